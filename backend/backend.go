@@ -14,7 +14,7 @@ import (
 	"github.com/dpgpd/dpgpd/backend/cpu"
 	"github.com/dpgpd/dpgpd/backend/cuda"
 	"github.com/dpgpd/dpgpd/backend/tape"
-	"github.com/dpgpd/dpgpd/internal/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/internal/fault"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/dpgpd/dpgpd/backend/cpu"
-	"github.com/dpgpd/dpgpd/internal/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/internal/fault"
 )
 

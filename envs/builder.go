@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/dpgpd/dpgpd/internal/compiler/graph"
 	"github.com/dpgpd/dpgpd/internal/fault"
-	"github.com/dpgpd/dpgpd/internal/graph"
-	"github.com/dpgpd/dpgpd/internal/model"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
 
 // Builder states a problem. Its calls mirror the keys of a problem file, and Build reports the

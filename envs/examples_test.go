@@ -9,10 +9,10 @@ import (
 
 	"github.com/dpgpd/dpgpd/backend"
 	"github.com/dpgpd/dpgpd/envs"
-	"github.com/dpgpd/dpgpd/internal/engine"
-	"github.com/dpgpd/dpgpd/internal/features"
-	"github.com/dpgpd/dpgpd/internal/model"
-	"github.com/dpgpd/dpgpd/internal/rollout"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/problem/features"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
+	"github.com/dpgpd/dpgpd/internal/problem/rollout"
 )
 
 func must[T any](value T, err error) T {

@@ -2,7 +2,7 @@ package envs
 
 import (
 	"github.com/dpgpd/dpgpd/envs/internal/reader"
-	"github.com/dpgpd/dpgpd/internal/model"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/internal/smallfile"
 )
 

@@ -13,9 +13,9 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/dpgpd/dpgpd/envs"
-	"github.com/dpgpd/dpgpd/internal/graph"
-	"github.com/dpgpd/dpgpd/internal/lane"
-	"github.com/dpgpd/dpgpd/internal/model"
+	"github.com/dpgpd/dpgpd/internal/compiler/graph"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
 
 func specOf(t *testing.T, text string) *model.Spec {

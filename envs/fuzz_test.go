@@ -14,7 +14,7 @@ import (
 
 	"github.com/dpgpd/dpgpd/envs"
 	"github.com/dpgpd/dpgpd/internal/fault"
-	"github.com/dpgpd/dpgpd/internal/model"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
 
 // FuzzParse reads its text as a file, as an expression in three places, and as a value for --set.

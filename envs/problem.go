@@ -3,8 +3,8 @@
 package envs
 
 import (
-	"github.com/dpgpd/dpgpd/internal/graph"
-	"github.com/dpgpd/dpgpd/internal/model"
+	"github.com/dpgpd/dpgpd/internal/compiler/graph"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
 
 // Problem is a checked problem: a model, an objective and budgets. It is safe for concurrent use.

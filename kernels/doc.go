@@ -1,4 +1,4 @@
-// Package kernels compiles gorgonia graphs to lane programs, and lane programs to CUDA source.
+// Package kernels prints lane programs as CUDA source.
 //
 // Nothing in it is for users. Its names are exported for the rest of this module, take internal
 // types, and may change or go in any release, as may the source that it prints. To run a problem

@@ -1,4 +1,4 @@
-// The draws of internal/philox, word for word.
+// The draws of internal/compiler/philox, word for word.
 
 enum Kind { START_UNIFORM, START_NORMAL, STEP_UNIFORM, STEP_NORMAL };
 

@@ -3,8 +3,8 @@ package kernels
 import (
 	"slices"
 
-	"github.com/dpgpd/dpgpd/internal/engine"
-	"github.com/dpgpd/dpgpd/internal/lane"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 )
 
 // NVRTC's time grows with the square of a function's length, or faster. So a part of more than

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/dpgpd/dpgpd/internal/engine"
-	"github.com/dpgpd/dpgpd/internal/lane"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 )
 
 // runSegments evaluates them in turn, as the generated code does.

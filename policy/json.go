@@ -10,9 +10,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/dpgpd/dpgpd/internal/atomicfile"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 	"github.com/dpgpd/dpgpd/internal/fault"
-	"github.com/dpgpd/dpgpd/internal/lane"
-	"github.com/dpgpd/dpgpd/internal/law"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/internal/smallfile"
 )
 
@@ -124,12 +124,12 @@ func (p *Policy) UnmarshalJSON(data []byte) error {
 	if err != nil {
 		return damaged(data, err)
 	}
-	*p = *law.Wrap[Policy](l)
+	*p = *feedback.Wrap[Policy](l)
 	return nil
 }
 
-func (s *stored) law() (*law.Law, error) {
-	l := &law.Law{
+func (s *stored) law() (*feedback.Law, error) {
+	l := &feedback.Law{
 		Problem: s.Problem, Inputs: s.Inputs, Actions: s.Actions, FeatureKind: s.FeatureKind, FeatureNames: s.Features,
 		Features: &lane.Program{Ports: []int{len(s.Inputs)}, Code: s.Code, Outputs: orElse(s.Outputs, -1)},
 		Min:      orElse(s.Min, math.Inf(-1)), Max: orElse(s.Max, math.Inf(1)),

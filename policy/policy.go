@@ -6,24 +6,24 @@ import (
 	"math"
 	"slices"
 
-	"github.com/dpgpd/dpgpd/internal/export"
 	"github.com/dpgpd/dpgpd/internal/fault"
-	"github.com/dpgpd/dpgpd/internal/law"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
+	"github.com/dpgpd/dpgpd/policy/internal/export"
 )
 
 // Policy is a trained deterministic controller: its action is Weights times the Features of its
 // input, clipped to its Bounds. It comes from package solver or from Load, and is safe for
 // concurrent use.
-type Policy law.Handle
+type Policy feedback.Handle
 
 var errEmpty = fault.Input("the policy is empty: train one, or load one")
 
 // parts returns the law, which has no parts for a nil or zero policy.
-func (p *Policy) parts() *law.Law {
-	if l := law.Of(p); l != nil {
+func (p *Policy) parts() *feedback.Law {
+	if l := feedback.Of(p); l != nil {
 		return l
 	}
-	return &law.Law{}
+	return &feedback.Law{}
 }
 
 // Inputs names the elements of the input, in order: what the problem observes, or else its states.
@@ -42,10 +42,10 @@ func (p *Policy) Bounds() (low, high []float64) {
 
 // Weights returns a row for each action, with a column for each feature.
 func (p *Policy) Weights() [][]float64 {
-	if law.Of(p) == nil {
+	if feedback.Of(p) == nil {
 		return nil
 	}
-	rows := law.Of(p).Rows()
+	rows := feedback.Of(p).Rows()
 	for i := range rows {
 		rows[i] = slices.Clone(rows[i])
 	}
@@ -55,7 +55,7 @@ func (p *Policy) Weights() [][]float64 {
 // Act returns the action for one input, in float64 and within the bounds. It fails, so that no
 // actuator gets it, where the action would be NaN or infinite.
 func (p *Policy) Act(input []float64) ([]float64, error) {
-	l := law.Of(p)
+	l := feedback.Of(p)
 	if l == nil {
 		return nil, errEmpty
 	}
@@ -87,8 +87,8 @@ func (p *Policy) Export(w io.Writer, format, name string) error {
 	return err
 }
 
-func (p *Policy) verified() (*law.Law, error) {
-	l := law.Of(p)
+func (p *Policy) verified() (*feedback.Law, error) {
+	l := feedback.Of(p)
 	if l == nil {
 		return nil, errEmpty
 	}

@@ -16,7 +16,7 @@ import (
 	"testing"
 
 	"github.com/dpgpd/dpgpd/internal/fault"
-	"github.com/dpgpd/dpgpd/internal/law"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/internal/testtool"
 )
 
@@ -59,7 +59,7 @@ func TestFormat1IsWrittenAsItIsRead(t *testing.T) {
 
 func TestRoundTripIsExact(t *testing.T) {
 	p, _ := loadSample(t)
-	l, random, path := law.Of(p), rand.New(rand.NewPCG(1, 1)), filepath.Join(t.TempDir(), "policy.json")
+	l, random, path := feedback.Of(p), rand.New(rand.NewPCG(1, 1)), filepath.Join(t.TempDir(), "policy.json")
 	l.Problem = "</script> \"é\"\n"
 	for range 20 {
 		for i := range l.Weights {

@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"github.com/dpgpd/dpgpd/backend"
-	"github.com/dpgpd/dpgpd/internal/model"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/policy"
 	"github.com/dpgpd/dpgpd/solver/internal/certify"
 )

@@ -13,11 +13,11 @@ import (
 
 	"github.com/dpgpd/dpgpd/backend"
 	"github.com/dpgpd/dpgpd/envs"
-	"github.com/dpgpd/dpgpd/internal/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/philox"
 	"github.com/dpgpd/dpgpd/internal/fault"
-	"github.com/dpgpd/dpgpd/internal/law"
-	"github.com/dpgpd/dpgpd/internal/model"
-	"github.com/dpgpd/dpgpd/internal/philox"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/policy"
 	"github.com/dpgpd/dpgpd/solver/internal/certify"
 	"github.com/dpgpd/dpgpd/solver/internal/method"
@@ -124,7 +124,7 @@ func (t *Trainer) Policy() (*policy.Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	return law.Wrap[policy.Policy](l), nil
+	return feedback.Wrap[policy.Policy](l), nil
 }
 
 // Finish judges the policy on noise that training never saw. Called before Done, it ends the
@@ -190,7 +190,7 @@ func judge(ctx context.Context, spec *model.Spec, on backend.Backend, p *policy.
 	if episodes == 0 {
 		episodes = certify.DefaultEpisodes(spec)
 	}
-	return certify.Judge(ctx, on, spec, law.Of(p), philox.Stream{Seed: seed, Purpose: purpose}, episodes, certify.Risk)
+	return certify.Judge(ctx, on, spec, feedback.Of(p), philox.Stream{Seed: seed, Purpose: purpose}, episodes, certify.Risk)
 }
 
 // Evaluate judges a policy on a problem, which may differ from the one it was trained on. Of the
@@ -199,7 +199,7 @@ func Evaluate(ctx context.Context, problem *envs.Problem, on backend.Backend, p 
 	if err := errors.Join(checkArguments(problem, on), settings.check()); err != nil {
 		return nil, err
 	}
-	if law.Of(p) == nil {
+	if feedback.Of(p) == nil {
 		return nil, fault.Input("there is no policy to evaluate")
 	}
 	start, seed := time.Now(), uint64(0)

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/dpgpd/dpgpd/backend/cpu"
-	"github.com/dpgpd/dpgpd/internal/engine"
-	"github.com/dpgpd/dpgpd/internal/lane"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 )
 
 // benchmarkPaths reports the fastest run's time for each unit of work, since that one shows the

@@ -6,7 +6,7 @@ import (
 
 	"github.com/dpgpd/dpgpd/backend/cpu"
 	"github.com/dpgpd/dpgpd/backend/internal/backendtest"
-	"github.com/dpgpd/dpgpd/internal/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 )
 
 // The suite's own tests cover the plain path.

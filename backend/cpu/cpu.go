@@ -14,7 +14,7 @@ import (
 
 	"github.com/dpgpd/dpgpd/backend/cpu/internal/batch"
 	"github.com/dpgpd/dpgpd/backend/cpu/internal/vm"
-	"github.com/dpgpd/dpgpd/internal/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 )
 
 // Paths names the paths that this processor has, the fastest first.

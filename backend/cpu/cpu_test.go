@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/dpgpd/dpgpd/backend/cpu"
-	"github.com/dpgpd/dpgpd/internal/engine"
-	"github.com/dpgpd/dpgpd/internal/lane"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 )
 
 func TestOpenRefusesAMissingPath(t *testing.T) {

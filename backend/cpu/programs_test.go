@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/dpgpd/dpgpd/backend/cpu"
-	"github.com/dpgpd/dpgpd/internal/engine"
-	"github.com/dpgpd/dpgpd/internal/lane"
-	"github.com/dpgpd/dpgpd/internal/philox"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
+	"github.com/dpgpd/dpgpd/internal/compiler/philox"
 )
 
 var stream = philox.Stream{Seed: 0x123456789abcdef, Purpose: engine.PurposeDisplay, Iteration: 77}

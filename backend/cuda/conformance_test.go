@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/dpgpd/dpgpd/backend/internal/backendtest"
-	"github.com/dpgpd/dpgpd/internal/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 )
 
 func TestConformance(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"github.com/ebitengine/purego"
 
 	"github.com/dpgpd/dpgpd/backend/cuda/internal/dynamic"
-	"github.com/dpgpd/dpgpd/internal/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/internal/testtool"
 )
 

@@ -14,7 +14,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/dpgpd/dpgpd/internal/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 )
 
 // These take each way in which a kernel keeps spare draws, reads params and lays out a step.

@@ -8,7 +8,7 @@ import (
 	"github.com/dpgpd/dpgpd/backend/cuda/internal/driver"
 	"github.com/dpgpd/dpgpd/backend/cuda/internal/executor"
 	"github.com/dpgpd/dpgpd/backend/cuda/internal/nvrtc"
-	"github.com/dpgpd/dpgpd/internal/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 )
 
 // Open starts the GPU with this number, counted from 0. Its errors match engine.ErrUnavailable,

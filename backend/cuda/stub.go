@@ -5,7 +5,7 @@ package cuda
 import (
 	"fmt"
 
-	"github.com/dpgpd/dpgpd/internal/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 )
 
 // Open always fails in this build, with an error that matches engine.ErrUnavailable.

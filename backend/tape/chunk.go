@@ -3,9 +3,9 @@ package tape
 import (
 	"context"
 
-	"github.com/dpgpd/dpgpd/internal/engine"
-	"github.com/dpgpd/dpgpd/internal/graph"
-	"github.com/dpgpd/dpgpd/internal/philox"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/graph"
+	"github.com/dpgpd/dpgpd/internal/compiler/philox"
 )
 
 // chunk rolls out a fixed number of lanes. Where a task leaves some spare, their results are dropped.

@@ -5,8 +5,8 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/dpgpd/dpgpd/internal/engine"
-	"github.com/dpgpd/dpgpd/internal/graph"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/graph"
 )
 
 // A task runs in chunks of a power of two of lanes, so that a few graphs serve every batch.

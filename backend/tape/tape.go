@@ -10,7 +10,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/dpgpd/dpgpd/internal/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 )
 
 // Open returns the backend. It ignores options.Threads.

@@ -16,12 +16,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dpgpd/dpgpd/backend"
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/measure"
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/problemarg"
 	"github.com/dpgpd/dpgpd/envs"
 	"github.com/dpgpd/dpgpd/internal/atomicfile"
-	"github.com/dpgpd/dpgpd/internal/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/internal/fault"
-	"github.com/dpgpd/dpgpd/internal/measure"
-	"github.com/dpgpd/dpgpd/internal/source"
 )
 
 // benchFlags span a grid. An empty list takes its default.
@@ -81,7 +81,7 @@ func benchProblems(names, assignments []string) (problems []*envs.Problem, err e
 		names = []string{"nav-abs", "burgers"}
 	}
 	for _, name := range names {
-		from, err := source.Find(name)
+		from, err := problemarg.Find(name)
 		if err == nil {
 			from, err = from.With(assignments, nil)
 		}

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dpgpd/dpgpd/internal/check"
-	"github.com/dpgpd/dpgpd/internal/model"
-	"github.com/dpgpd/dpgpd/internal/source"
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/check"
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/problemarg"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/solver"
 )
 
@@ -28,7 +28,7 @@ func checkCommand(c *console) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		from, err := source.Find(args[0])
+		from, err := problemarg.Find(args[0])
 		if err == nil {
 			from, err = from.With(*assignments, &settings)
 		}

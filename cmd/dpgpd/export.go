@@ -1,8 +1,10 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,11 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/run"
 	"github.com/dpgpd/dpgpd/internal/atomicfile"
-	"github.com/dpgpd/dpgpd/internal/export"
 	"github.com/dpgpd/dpgpd/internal/fault"
-	"github.com/dpgpd/dpgpd/internal/law"
-	"github.com/dpgpd/dpgpd/internal/run"
 	"github.com/dpgpd/dpgpd/policy"
 	"github.com/dpgpd/dpgpd/solver"
 )
@@ -23,6 +23,8 @@ import (
 const standardOutput = "-"
 
 var formatOfExtension = map[string]string{".h": "c", ".hpp": "c", ".py": "python", ".onnx": "onnx"}
+
+var exportFormats = slices.Compact(slices.Sorted(maps.Values(formatOfExtension)))
 
 // exported is what export is asked for, and what export --json prints.
 type exported struct {
@@ -48,14 +50,14 @@ RUN may also be a policy.json.`,
 	command.Flags().StringVar(&e.Format, "format", "", "c, python or onnx (default: by the ending of --out)")
 	command.Flags().StringVar(&e.File, "out", "", "the `file` to write, or - for standard output")
 	command.Flags().StringVar(&e.Name, "name", "policy", "the name of the function, so that two can be linked")
-	completeFlag(command, "format", export.Formats()...)
+	completeFlag(command, "format", exportFormats...)
 	asJSON := jsonFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		switch e.Format = cmp.Or(e.Format, formatOfExtension[strings.ToLower(filepath.Ext(e.File))]); {
 		case e.File == "":
 			return fault.Input("export needs a file: add --out FILE, or --out - for standard output")
 		case e.Format == "":
-			return fault.Input("export needs a --format: the choices are %s", strings.Join(export.Formats(), ", "))
+			return fault.Input("export needs a --format: the choices are %s", strings.Join(exportFormats, ", "))
 		case e.Name == "":
 			return fault.Input("--name needs a value")
 		case e.File == standardOutput && *asJSON:
@@ -78,18 +80,18 @@ func (e *exported) write(c *console, from string) error {
 	if err != nil {
 		return err
 	}
-	data, err := export.Encode(law.Of(p), e.Format, e.Name)
-	if err != nil {
+	var code bytes.Buffer
+	if err := p.Export(&code, e.Format, e.Name); err != nil {
 		return err
 	}
 	if e.Inputs, e.Actions = p.Inputs(), p.Actions(); e.File == standardOutput {
-		_, err = c.out.Write(data)
+		_, err = code.WriteTo(c.out)
 		return err
 	}
 	if err := checkOut(e.File, sources); err != nil {
 		return err
 	}
-	return atomicfile.WriteBytes(e.File, data)
+	return atomicfile.WriteBytes(e.File, code.Bytes())
 }
 
 // policyAt reads the policy of a run or of a file, and warns where it is not certified.

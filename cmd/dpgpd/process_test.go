@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dpgpd/dpgpd/internal/run"
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/run"
 	"github.com/dpgpd/dpgpd/internal/testtool"
 )
 

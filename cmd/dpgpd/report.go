@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/report"
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/run"
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/sweep"
 	"github.com/dpgpd/dpgpd/internal/atomicfile"
 	"github.com/dpgpd/dpgpd/internal/fault"
-	"github.com/dpgpd/dpgpd/internal/report"
-	"github.com/dpgpd/dpgpd/internal/run"
-	"github.com/dpgpd/dpgpd/internal/sweep"
 )
 
 func reportCommand(c *console) *cobra.Command {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/reproduce"
 	"github.com/dpgpd/dpgpd/internal/fault"
-	"github.com/dpgpd/dpgpd/internal/reproduce"
 )
 
 func reproduceCommand(c *console) *cobra.Command {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dpgpd/dpgpd/internal/reproduce"
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/reproduce"
 )
 
 func TestReproduceQuickWritesCurvesPlotsAndATable(t *testing.T) {

@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/dpgpd/dpgpd/backend"
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/problemarg"
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/run"
 	"github.com/dpgpd/dpgpd/internal/fault"
-	"github.com/dpgpd/dpgpd/internal/run"
-	"github.com/dpgpd/dpgpd/internal/source"
 	"github.com/dpgpd/dpgpd/solver"
 )
 
@@ -30,7 +30,7 @@ func (f *trainFlags) storedRun(args []string) (*run.Run, error) {
 	}
 	from := r.Source
 	if len(args) > 0 {
-		if from, err = source.Find(args[0]); err != nil {
+		if from, err = problemarg.Find(args[0]); err != nil {
 			return nil, err
 		}
 		if from.Set = r.Source.Set; !r.IsOf(from) {

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/dpgpd/dpgpd/backend"
-	"github.com/dpgpd/dpgpd/internal/run"
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/run"
 	"github.com/dpgpd/dpgpd/policy"
 	"github.com/dpgpd/dpgpd/solver"
 )

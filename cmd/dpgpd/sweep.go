@@ -11,11 +11,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/problemarg"
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/run"
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/sweep"
 	"github.com/dpgpd/dpgpd/internal/atomicfile"
 	"github.com/dpgpd/dpgpd/internal/fault"
-	"github.com/dpgpd/dpgpd/internal/run"
-	"github.com/dpgpd/dpgpd/internal/source"
-	"github.com/dpgpd/dpgpd/internal/sweep"
 	"github.com/dpgpd/dpgpd/solver"
 )
 
@@ -90,7 +90,7 @@ func (f *sweepFlags) run(ctx context.Context, c *console, problem string, option
 	if request.Settings, err = f.solver.settings(); err != nil {
 		return err
 	}
-	if request.Source, err = source.Find(problem); err != nil {
+	if request.Source, err = problemarg.Find(problem); err != nil {
 		return err
 	}
 	on, err := f.backend.open(c, 0)

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/dpgpd/dpgpd/internal/sweep"
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/sweep"
 )
 
 func quickSweep(dir string, more ...string) []string {

@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dpgpd/dpgpd/backend"
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/problemarg"
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/run"
 	"github.com/dpgpd/dpgpd/internal/fault"
-	"github.com/dpgpd/dpgpd/internal/model"
-	"github.com/dpgpd/dpgpd/internal/run"
-	"github.com/dpgpd/dpgpd/internal/source"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/solver"
 )
 
@@ -77,7 +77,7 @@ func (f *trainFlags) newRun(args []string) (*run.Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	from, err := source.Find(args[0])
+	from, err := problemarg.Find(args[0])
 	if err != nil && run.StateOf(args[0]) != run.Absent {
 		return nil, fault.Input("%s is a run, not a problem: go on with: %s", args[0], run.ResumeCommand(args[0]))
 	}

@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dpgpd/dpgpd/internal/engine"
-	"github.com/dpgpd/dpgpd/internal/graph"
-	"github.com/dpgpd/dpgpd/internal/philox"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/graph"
+	"github.com/dpgpd/dpgpd/internal/compiler/philox"
 )
 
 // walk is a random walk of params[0] steps with the drift params[1], and every kind of summary.

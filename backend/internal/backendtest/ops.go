@@ -3,9 +3,9 @@ package backendtest
 import (
 	"math"
 
-	"github.com/dpgpd/dpgpd/internal/engine"
-	"github.com/dpgpd/dpgpd/internal/graph"
-	"github.com/dpgpd/dpgpd/internal/lane"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/graph"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 )
 
 // special holds edges of the ops' domains and ranges. It leaves out -0, whose sign no backend has to keep.

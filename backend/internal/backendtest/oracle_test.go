@@ -6,7 +6,7 @@ import (
 
 	"github.com/dpgpd/dpgpd/backend/cpu"
 	"github.com/dpgpd/dpgpd/envs"
-	"github.com/dpgpd/dpgpd/internal/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 )
 
 func openPlain(options engine.Options) (engine.Backend, error) { return cpu.Open("plain", options) }

@@ -5,12 +5,12 @@ import (
 	"slices"
 
 	"github.com/dpgpd/dpgpd/envs"
-	"github.com/dpgpd/dpgpd/internal/engine"
-	"github.com/dpgpd/dpgpd/internal/features"
-	"github.com/dpgpd/dpgpd/internal/graph"
-	"github.com/dpgpd/dpgpd/internal/model"
-	"github.com/dpgpd/dpgpd/internal/reference"
-	"github.com/dpgpd/dpgpd/internal/rollout"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/graph"
+	"github.com/dpgpd/dpgpd/internal/problem/features"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
+	"github.com/dpgpd/dpgpd/internal/problem/reference"
+	"github.com/dpgpd/dpgpd/internal/problem/rollout"
 )
 
 func (s suite) loop(problem *envs.Problem, err error) *rollout.Loop {

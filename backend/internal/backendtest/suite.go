@@ -11,9 +11,9 @@ import (
 	"testing"
 
 	"github.com/dpgpd/dpgpd/backend/cpu"
-	"github.com/dpgpd/dpgpd/internal/engine"
-	"github.com/dpgpd/dpgpd/internal/philox"
-	"github.com/dpgpd/dpgpd/kernels"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/lower"
+	"github.com/dpgpd/dpgpd/internal/compiler/philox"
 )
 
 // Option adjusts the suite.
@@ -130,7 +130,7 @@ func (s suite) open(threads int) engine.Backend {
 
 func (s suite) compile(scan engine.Scan) *engine.Program {
 	s.Helper()
-	p, err := kernels.Compile(scan)
+	p, err := lower.Scan(scan)
 	s.must(err)
 	return p
 }

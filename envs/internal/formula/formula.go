@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/dpgpd/dpgpd/envs/internal/syntax"
-	"github.com/dpgpd/dpgpd/internal/graph"
-	"github.com/dpgpd/dpgpd/internal/model"
+	"github.com/dpgpd/dpgpd/internal/compiler/graph"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
 
 // MaxWork bounds the elements that one Evaluator computes. Constants fold outside any graph, where

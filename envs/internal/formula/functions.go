@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/dpgpd/dpgpd/envs/internal/syntax"
+	"github.com/dpgpd/dpgpd/internal/compiler/graph"
 	"github.com/dpgpd/dpgpd/internal/fault"
-	"github.com/dpgpd/dpgpd/internal/graph"
 )
 
 type function struct {

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/dpgpd/dpgpd/envs/internal/syntax"
-	"github.com/dpgpd/dpgpd/internal/graph"
+	"github.com/dpgpd/dpgpd/internal/compiler/graph"
 )
 
 // items evaluates what stands inside [ ] or concat.

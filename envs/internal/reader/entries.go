@@ -6,9 +6,9 @@ import (
 
 	"github.com/dpgpd/dpgpd/envs/internal/formula"
 	"github.com/dpgpd/dpgpd/envs/internal/syntax"
+	"github.com/dpgpd/dpgpd/internal/compiler/graph"
 	"github.com/dpgpd/dpgpd/internal/fault"
-	"github.com/dpgpd/dpgpd/internal/graph"
-	"github.com/dpgpd/dpgpd/internal/model"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
 
 func (r *reader) readVariables() {

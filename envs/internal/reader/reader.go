@@ -11,7 +11,7 @@ import (
 	"github.com/dpgpd/dpgpd/envs/internal/formula"
 	"github.com/dpgpd/dpgpd/envs/internal/syntax"
 	"github.com/dpgpd/dpgpd/internal/fault"
-	"github.com/dpgpd/dpgpd/internal/model"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
 
 // format is the latest that is understood.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/dpgpd/dpgpd/internal/fault"
-	"github.com/dpgpd/dpgpd/internal/model"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
 
 // override replaces the expressions of params and bounds.

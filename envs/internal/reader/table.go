@@ -6,7 +6,7 @@ import (
 
 	"github.com/dpgpd/dpgpd/envs/internal/document"
 	"github.com/dpgpd/dpgpd/internal/fault"
-	"github.com/dpgpd/dpgpd/internal/model"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
 
 // knownKeys lists the keys of each table that has a fixed set. The top of the file is "".

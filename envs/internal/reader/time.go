@@ -2,8 +2,8 @@ package reader
 
 import (
 	"github.com/dpgpd/dpgpd/envs/internal/syntax"
-	"github.com/dpgpd/dpgpd/internal/graph"
-	"github.com/dpgpd/dpgpd/internal/model"
+	"github.com/dpgpd/dpgpd/internal/compiler/graph"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
 
 // discountName is how the default horizon reads the discount. No expression can spell it.

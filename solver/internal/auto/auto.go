@@ -7,12 +7,12 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/dpgpd/dpgpd/internal/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/internal/fault"
-	"github.com/dpgpd/dpgpd/internal/features"
-	"github.com/dpgpd/dpgpd/internal/law"
-	"github.com/dpgpd/dpgpd/internal/model"
-	"github.com/dpgpd/dpgpd/internal/rollout"
+	"github.com/dpgpd/dpgpd/internal/problem/features"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
+	"github.com/dpgpd/dpgpd/internal/problem/rollout"
 	"github.com/dpgpd/dpgpd/solver/internal/method"
 )
 
@@ -200,7 +200,7 @@ func (a *Auto) Progress() method.Progress {
 }
 
 // Law implements method.Method.
-func (a *Auto) Law() (*law.Law, error) {
+func (a *Auto) Law() (*feedback.Law, error) {
 	s := a.begin()
 	basis := s.plant().basis
 	if len(s.Climbs) == 0 {

@@ -3,7 +3,7 @@ package auto
 import (
 	"math"
 
-	"github.com/dpgpd/dpgpd/internal/model"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
 
 // The shares of the step budget.

@@ -7,7 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/dpgpd/dpgpd/internal/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 )
 
 const (

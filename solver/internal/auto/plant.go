@@ -4,10 +4,10 @@ import (
 	"context"
 	"math"
 
-	"github.com/dpgpd/dpgpd/internal/engine"
-	"github.com/dpgpd/dpgpd/internal/features"
-	"github.com/dpgpd/dpgpd/internal/philox"
-	"github.com/dpgpd/dpgpd/internal/rollout"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/philox"
+	"github.com/dpgpd/dpgpd/internal/problem/features"
+	"github.com/dpgpd/dpgpd/internal/problem/rollout"
 )
 
 // plant is the problem, closed by one kind of policy and compiled.

@@ -9,10 +9,10 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/dpgpd/dpgpd/internal/graph"
-	"github.com/dpgpd/dpgpd/internal/lane"
-	"github.com/dpgpd/dpgpd/internal/model"
-	"github.com/dpgpd/dpgpd/internal/rollout"
+	"github.com/dpgpd/dpgpd/internal/compiler/graph"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
+	"github.com/dpgpd/dpgpd/internal/problem/rollout"
 )
 
 // typical is a sampler's result at the median of every draw.

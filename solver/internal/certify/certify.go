@@ -9,11 +9,11 @@ import (
 
 	"gonum.org/v1/gonum/stat/distuv"
 
-	"github.com/dpgpd/dpgpd/internal/engine"
-	"github.com/dpgpd/dpgpd/internal/law"
-	"github.com/dpgpd/dpgpd/internal/model"
-	"github.com/dpgpd/dpgpd/internal/philox"
-	"github.com/dpgpd/dpgpd/internal/rollout"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/philox"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
+	"github.com/dpgpd/dpgpd/internal/problem/rollout"
 )
 
 // Status is the verdict on a constraint, or on all of them.
@@ -72,7 +72,7 @@ func EpisodesForChance(chance model.Signal, risk float64) float64 {
 
 // Judge rolls a policy out, and is wrong in calling it feasible, or violated, with a chance of at most risk.
 // It uses the stream's iterations from its own on, one for each 65,536 episodes.
-func Judge(ctx context.Context, backend engine.Backend, spec *model.Spec, l *law.Law, stream philox.Stream, episodes int, risk float64) (*Verdict, error) {
+func Judge(ctx context.Context, backend engine.Backend, spec *model.Spec, l *feedback.Law, stream philox.Stream, episodes int, risk float64) (*Verdict, error) {
 	loop, err := rollout.OfLaw(spec, l)
 	if err != nil {
 		return nil, err

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/dpgpd/dpgpd/internal/lane"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 )
 
 // term is a product of two variables, the lesser first. Variable 0 is the constant 1.

@@ -13,9 +13,9 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/dpgpd/dpgpd/internal/engine"
-	"github.com/dpgpd/dpgpd/internal/model"
-	"github.com/dpgpd/dpgpd/kernels"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/lower"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
 
 // Problem is a discounted linear-quadratic problem. It is immutable.
@@ -127,7 +127,7 @@ func check(e *expansion, outputs []poly, what string, names []string) error {
 }
 
 func (r *reader) readNoise(*Problem) error {
-	program, err := kernels.Lower(r.spec.Noise.Func)
+	program, err := lower.Func(r.spec.Noise.Func)
 	if err != nil {
 		return err
 	}
@@ -146,7 +146,7 @@ func (r *reader) readDynamics(p *Problem) error {
 }
 
 func (r *reader) readStart(p *Problem) error {
-	program, err := kernels.Lower(r.spec.Init.Func)
+	program, err := lower.Func(r.spec.Init.Func)
 	if err != nil {
 		return err
 	}

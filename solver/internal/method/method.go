@@ -4,7 +4,7 @@ package method
 import (
 	"context"
 
-	"github.com/dpgpd/dpgpd/internal/law"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/solver/internal/certify"
 )
 
@@ -45,7 +45,7 @@ type Method interface {
 	Step(ctx context.Context) error
 	Progress() Progress
 	// Law is the last good policy. There is one before the first step too.
-	Law() (*law.Law, error)
+	Law() (*feedback.Law, error)
 	// State points to a struct that gob can encode, and that holds all that Step changes: a method
 	// made from the same input, with this struct overwritten, goes on with the same bits. Stored
 	// checkpoints depend on its field names.

@@ -6,8 +6,8 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/dpgpd/dpgpd/internal/engine"
-	"github.com/dpgpd/dpgpd/internal/philox"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/philox"
 )
 
 // proximal is the primal step: π⁺(s) = argmax Q(s, a) − (τ/2)‖a‖² − ‖a − π(s)‖²/(2η).

@@ -5,11 +5,11 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/dpgpd/dpgpd/internal/engine"
-	"github.com/dpgpd/dpgpd/internal/lane"
-	"github.com/dpgpd/dpgpd/internal/model"
-	"github.com/dpgpd/dpgpd/internal/philox"
-	"github.com/dpgpd/dpgpd/kernels"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
+	"github.com/dpgpd/dpgpd/internal/compiler/lower"
+	"github.com/dpgpd/dpgpd/internal/compiler/philox"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/solver/internal/method"
 )
 
@@ -20,7 +20,7 @@ func Approx(spec *model.Spec, _ engine.Backend, s *Settings) (method.Method, err
 	if err != nil {
 		return nil, err
 	}
-	nu, err := kernels.Lower(spec.Sample.Func)
+	nu, err := lower.Func(spec.Sample.Func)
 	if err != nil {
 		return nil, err
 	}

@@ -9,9 +9,9 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/dpgpd/dpgpd/internal/fault"
-	"github.com/dpgpd/dpgpd/internal/features"
-	"github.com/dpgpd/dpgpd/internal/law"
-	"github.com/dpgpd/dpgpd/internal/model"
+	"github.com/dpgpd/dpgpd/internal/problem/features"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/solver/internal/certify"
 	"github.com/dpgpd/dpgpd/solver/internal/lq"
 	"github.com/dpgpd/dpgpd/solver/internal/method"
@@ -94,7 +94,7 @@ func (c *closedForm) evaluator(s Settings) evaluator {
 	}
 }
 
-func (c *closedForm) lawOf(k []float64) (*law.Law, error) {
+func (c *closedForm) lawOf(k []float64) (*feedback.Law, error) {
 	var weights []float64
 	for row := range slices.Chunk(k, c.States+1) {
 		weights = append(weights, row[:c.basis.Size]...)

@@ -7,9 +7,9 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/dpgpd/dpgpd/internal/engine"
-	"github.com/dpgpd/dpgpd/internal/law"
-	"github.com/dpgpd/dpgpd/internal/model"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/solver/internal/method"
 )
 
@@ -39,7 +39,7 @@ func newExact(name string, spec *model.Spec, s *Settings) (*loop, *closedForm, e
 	}
 	l := &loop{
 		Settings: *s, spec: spec, evaluate: c.evaluator(*s), critic: c.critic(s.Tau), actor: proximal(c.Actions, s.Eta, s.Tau),
-		law: func(it *iterate) (*law.Law, error) { return c.lawOf(it.K) },
+		law: func(it *iterate) (*feedback.Law, error) { return c.lawOf(it.K) },
 		now: iterate{K: mat.DenseCopyOf(first.K).RawMatrix().Data, Lambda: make([]float64, len(c.Limits))},
 	}
 	if slices.ContainsFunc(l.now.K, func(k float64) bool { return k != 0 }) {

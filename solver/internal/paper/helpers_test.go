@@ -7,8 +7,8 @@ import (
 
 	"github.com/dpgpd/dpgpd/backend"
 	"github.com/dpgpd/dpgpd/envs"
-	"github.com/dpgpd/dpgpd/internal/law"
-	"github.com/dpgpd/dpgpd/internal/model"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/solver"
 )
 
@@ -41,7 +41,7 @@ func train(t *testing.T, p *envs.Problem, s solver.Settings) *solver.Result {
 	return r
 }
 
-func gain(r *solver.Result) []float64 { return law.Of(r.Policy).Weights }
+func gain(r *solver.Result) []float64 { return feedback.Of(r.Policy).Weights }
 
 // summary is λ, V_r, V_u and the gain of a problem with one constraint.
 func summary(r *solver.Result) []float64 {

@@ -12,8 +12,8 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/dpgpd/dpgpd/internal/law"
-	"github.com/dpgpd/dpgpd/internal/model"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/solver/internal/method"
 )
 
@@ -72,7 +72,7 @@ type loop struct {
 	actor    actor
 	// converged is nil for the methods whose noise never lets them tell.
 	converged func(it *iterate) bool
-	law       func(it *iterate) (*law.Law, error)
+	law       func(it *iterate) (*feedback.Law, error)
 	// judge is nil where the verdict is left to rollouts.
 	judge func(ctx context.Context, it *iterate) (method.Outcome, error)
 	notes []string
@@ -166,7 +166,7 @@ func (l *loop) Progress() method.Progress {
 	return p
 }
 
-func (l *loop) Law() (*law.Law, error) { return l.law(&l.now) }
+func (l *loop) Law() (*feedback.Law, error) { return l.law(&l.now) }
 
 func (l *loop) State() any { return &l.now }
 

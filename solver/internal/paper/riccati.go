@@ -5,9 +5,9 @@ import (
 	"context"
 	"math"
 
-	"github.com/dpgpd/dpgpd/internal/engine"
-	"github.com/dpgpd/dpgpd/internal/law"
-	"github.com/dpgpd/dpgpd/internal/model"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/solver/internal/lq"
 	"github.com/dpgpd/dpgpd/solver/internal/method"
 )
@@ -69,7 +69,7 @@ func (r *riccati) Progress() method.Progress {
 	return method.Progress{Iterations: r.now.Iterations, Values: r.signed(r.now.Point.Values), Multipliers: r.now.Point.Lambda, Stop: r.now.Stop}
 }
 
-func (r *riccati) Law() (*law.Law, error) { return r.lawOf(r.now.Point.K) }
+func (r *riccati) Law() (*feedback.Law, error) { return r.lawOf(r.now.Point.K) }
 
 func (r *riccati) State() any { return &r.now }
 

@@ -8,11 +8,11 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/dpgpd/dpgpd/internal/engine"
-	"github.com/dpgpd/dpgpd/internal/features"
-	"github.com/dpgpd/dpgpd/internal/law"
-	"github.com/dpgpd/dpgpd/internal/model"
-	"github.com/dpgpd/dpgpd/internal/rollout"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/problem/features"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
+	"github.com/dpgpd/dpgpd/internal/problem/rollout"
 	"github.com/dpgpd/dpgpd/solver/internal/lq"
 	"github.com/dpgpd/dpgpd/solver/internal/method"
 )
@@ -68,7 +68,7 @@ func newSampled(name string, spec *model.Spec, on engine.Backend, s *Settings) (
 	r.products.scan = sampleScan{Loop: r.loop, randomHorizon: s.SGD, products: true}.scan()
 	l := &loop{
 		Settings: *s, spec: spec, prepare: r.place, evaluate: r.evaluate, critic: r.leastSquares,
-		law: func(it *iterate) (*law.Law, error) { return basis.Law(it.Placement, it.K) },
+		law: func(it *iterate) (*feedback.Law, error) { return basis.Law(it.Placement, it.K) },
 		now: iterate{K: make([]float64, spec.ActionSize*basis.Size), Placement: basis.Place(nil), Lambda: make([]float64, len(spec.Constraints()))},
 	}
 	if s.SGD {

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/dpgpd/dpgpd/backend"
-	"github.com/dpgpd/dpgpd/internal/engine"
-	"github.com/dpgpd/dpgpd/internal/law"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/internal/testtool"
 	"github.com/dpgpd/dpgpd/solver"
 )
@@ -153,10 +153,10 @@ func TestAFailingRunNamesTheIterationAndKeepsTheLastGoodPolicy(t *testing.T) {
 	} {
 		trainer := must(solver.NewTrainer(parse(scalar, c.edits...), cpu, c.settings))
 		for iteration := 1; ; iteration++ {
-			good := law.Of(must(trainer.Policy())).Weights
+			good := feedback.Of(must(trainer.Policy())).Weights
 			if _, err := trainer.Step(t.Context()); err != nil {
 				mentions(t, err.Error(), fmt.Sprintf("iteration %d:", iteration), c.want)
-				near(t, "the policy", law.Of(must(trainer.Policy())).Weights, good, 0)
+				near(t, "the policy", feedback.Of(must(trainer.Policy())).Weights, good, 0)
 				break
 			}
 		}

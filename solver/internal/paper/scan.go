@@ -3,9 +3,9 @@ package paper
 import (
 	"math"
 
-	"github.com/dpgpd/dpgpd/internal/engine"
-	"github.com/dpgpd/dpgpd/internal/graph"
-	"github.com/dpgpd/dpgpd/internal/rollout"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/graph"
+	"github.com/dpgpd/dpgpd/internal/problem/rollout"
 )
 
 // sampleScan draws (s, a) from ν, takes that action, and then follows the policy to estimate Q.

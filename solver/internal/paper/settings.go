@@ -6,7 +6,7 @@ import (
 	"math"
 
 	"github.com/dpgpd/dpgpd/internal/fault"
-	"github.com/dpgpd/dpgpd/internal/model"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
 
 // Settings mirror the solver's. Each constructor fills the zero fields that its method reads,

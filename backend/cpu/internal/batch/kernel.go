@@ -9,7 +9,7 @@ import (
 
 	"github.com/dpgpd/dpgpd/backend/cpu/internal/compile"
 	"github.com/dpgpd/dpgpd/backend/cpu/internal/vm"
-	"github.com/dpgpd/dpgpd/internal/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 )
 
 // A call runs in rounds: the threads roll out some tiles, and then reduce them. These bound a round.

@@ -3,7 +3,7 @@ package batch
 import (
 	"sync"
 
-	"github.com/dpgpd/dpgpd/internal/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 )
 
 // panel lays out the factors of a tile's products in float64. A span is cut into groups of columns,

@@ -5,9 +5,9 @@ import (
 	"math"
 
 	"github.com/dpgpd/dpgpd/backend/cpu/internal/vm"
-	"github.com/dpgpd/dpgpd/internal/engine"
-	"github.com/dpgpd/dpgpd/internal/lane"
-	"github.com/dpgpd/dpgpd/internal/philox"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
+	"github.com/dpgpd/dpgpd/internal/compiler/philox"
 )
 
 // burst is about the most instructions that run between looks at the context. Go cannot preempt

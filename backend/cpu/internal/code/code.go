@@ -4,7 +4,7 @@
 // lane, and cells, with one number for all. Its accumulator is a slot that lives in registers.
 package code
 
-import "github.com/dpgpd/dpgpd/internal/lane"
+import "github.com/dpgpd/dpgpd/internal/compiler/lane"
 
 // Op is an operation on the accumulator x and the operands a and b.
 type Op uint8

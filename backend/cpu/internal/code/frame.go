@@ -3,7 +3,7 @@ package code
 import (
 	"math/bits"
 
-	"github.com/dpgpd/dpgpd/internal/philox"
+	"github.com/dpgpd/dpgpd/internal/compiler/philox"
 )
 
 // MaxLanes is the width of the widest tile.

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/dpgpd/dpgpd/backend/cpu/internal/code"
-	"github.com/dpgpd/dpgpd/internal/engine"
-	"github.com/dpgpd/dpgpd/internal/lane"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 )
 
 // maxDepth bounds the recursion over an expression, and so the operands that wait on it.

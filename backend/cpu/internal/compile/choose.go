@@ -2,7 +2,7 @@ package compile
 
 import (
 	"github.com/dpgpd/dpgpd/backend/cpu/internal/code"
-	"github.com/dpgpd/dpgpd/internal/lane"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 )
 
 var unaryOps = map[lane.Op]code.Op{lane.Neg: code.Neg, lane.Abs: code.Abs, lane.Sqrt: code.Sqrt, lane.Floor: code.Floor}

@@ -6,8 +6,8 @@ import (
 	"math"
 
 	"github.com/dpgpd/dpgpd/backend/cpu/internal/code"
-	"github.com/dpgpd/dpgpd/internal/engine"
-	"github.com/dpgpd/dpgpd/internal/lane"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 )
 
 // Image is a compiled program. Its addresses count elements from the start of memory.

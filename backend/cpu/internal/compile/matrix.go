@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/dpgpd/dpgpd/backend/cpu/internal/code"
-	"github.com/dpgpd/dpgpd/internal/lane"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 )
 
 // minTerms is the shortest sum that gains from being run with others.

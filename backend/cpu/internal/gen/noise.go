@@ -5,7 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/dpgpd/dpgpd/backend/cpu/internal/code"
-	"github.com/dpgpd/dpgpd/internal/philox"
+	"github.com/dpgpd/dpgpd/internal/compiler/philox"
 )
 
 // Only their layouts are used.

@@ -4,7 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/dpgpd/dpgpd/backend/cpu/internal/code"
-	"github.com/dpgpd/dpgpd/internal/philox"
+	"github.com/dpgpd/dpgpd/internal/compiler/philox"
 )
 
 const instrBytes = uint32(unsafe.Sizeof(code.Instr{}))

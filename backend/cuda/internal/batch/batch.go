@@ -3,7 +3,7 @@ package batch
 import (
 	"slices"
 
-	"github.com/dpgpd/dpgpd/internal/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 )
 
 // Limits bound a batch's memory, and the time for which one launch keeps the card.

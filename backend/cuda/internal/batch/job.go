@@ -3,8 +3,8 @@ package batch
 import (
 	"unsafe"
 
-	"github.com/dpgpd/dpgpd/internal/engine"
-	"github.com/dpgpd/dpgpd/internal/philox"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/philox"
 )
 
 // Job is one call's tasks on their way through the batches. It shares no memory with the call,

@@ -3,7 +3,7 @@ package batch
 import (
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/dpgpd/dpgpd/internal/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 )
 
 // summary is a piece's part of Output, as reduce.cu writes it.

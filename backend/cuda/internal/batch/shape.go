@@ -9,8 +9,8 @@ package batch
 import (
 	"math/bits"
 
-	"github.com/dpgpd/dpgpd/internal/engine"
-	"github.com/dpgpd/dpgpd/internal/lane"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 )
 
 // These are GROUP in rollout.cu, and THREADS and TILE in reduce.cu.

@@ -14,7 +14,7 @@ import (
 	"github.com/dpgpd/dpgpd/backend/cuda/internal/batch"
 	"github.com/dpgpd/dpgpd/backend/cuda/internal/driver"
 	"github.com/dpgpd/dpgpd/backend/cuda/internal/nvrtc"
-	"github.com/dpgpd/dpgpd/internal/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/kernels"
 )
 

@@ -1,0 +1,110 @@
+// Package callmerge lets many trainings fill one backend: their calls of equal programs go out as one.
+//
+// A result's bits depend on its task alone, so a member computes just what it would on its own.
+package callmerge
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+)
+
+// patience is how long a call waits for members that are busy on the host. It is long
+// enough for the small solve between two calls, and short beside a compile or a save.
+const patience = 2 * time.Millisecond
+
+// Group merges the calls of its members. A program has one merged call running at a time. The
+// next goes out when every member waits for a result, or when its patience ends.
+type Group struct {
+	backend engine.Backend
+
+	mutex  sync.Mutex
+	busy   int               // members that wait for no result
+	queues map[string]*queue // by Program.Key, while they have calls waiting or running
+}
+
+// New returns a group with no members. The backend stays the caller's to close.
+func New(backend engine.Backend) *Group {
+	return &Group{backend: backend, queues: map[string]*queue{}}
+}
+
+// Join returns the backend of a new member, such as one goroutine's trainer. Closing it leaves
+// the group, so that the others stop waiting for this member.
+func (g *Group) Join() engine.Backend {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	g.busy++
+	return &member{group: g}
+}
+
+type member struct {
+	group *Group
+	calls int // waiting or running
+	left  bool
+}
+
+func (m *member) Info() engine.Info { return m.group.backend.Info() }
+
+func (m *member) Load(ctx context.Context, p *engine.Program) (engine.Kernel, error) {
+	loaded, err := m.group.backend.Load(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	return &kernel{member: m, program: p, loaded: loaded}, nil
+}
+
+func (m *member) Close() error {
+	g := m.group
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	if m.isBusy() {
+		g.busy--
+	}
+	m.left = true
+	g.dispatch()
+	return nil
+}
+
+func (m *member) isBusy() bool { return !m.left && m.calls == 0 }
+
+// addCalls keeps the group's count of busy members. The caller holds the mutex.
+func (m *member) addCalls(n int) {
+	if m.isBusy() {
+		m.group.busy--
+	}
+	m.calls += n
+	if m.isBusy() {
+		m.group.busy++
+	}
+}
+
+type kernel struct {
+	member  *member
+	program *engine.Program
+	loaded  engine.Kernel
+}
+
+func (k *kernel) Run(ctx context.Context, tasks []engine.Task) ([]engine.Result, error) {
+	if err := k.program.Check(tasks); err != nil {
+		return nil, err
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	// A cancelled caller takes its memory back while the merged call still runs.
+	c := &call{member: k.member, tasks: slices.Clone(tasks), answered: make(chan struct{})}
+	for i := range c.tasks {
+		c.tasks[i].Params = slices.Clone(c.tasks[i].Params)
+	}
+	g := k.member.group
+	q := g.enqueue(k, c)
+	select {
+	case <-c.answered:
+	case <-ctx.Done():
+		g.abandon(q, c, ctx.Err())
+	}
+	return c.results, c.err
+}

@@ -1,0 +1,192 @@
+package callmerge
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
+)
+
+const (
+	callTime = time.Second // on the bubble's clock
+	poison   = 13          // the param that the echo backend fails on
+)
+
+var errPoison = errors.New("poison")
+
+// echo answers each task with its param, and notes the size of each call.
+type echo struct {
+	engine.Backend
+	mutex     sync.Mutex
+	sizes     []int
+	cancelled int
+}
+
+func (e *echo) Load(context.Context, *engine.Program) (engine.Kernel, error) { return e, nil }
+
+func (e *echo) Run(ctx context.Context, tasks []engine.Task) ([]engine.Result, error) {
+	select {
+	case <-time.After(callTime):
+	case <-ctx.Done():
+	}
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	if ctx.Err() != nil {
+		e.cancelled++
+		return nil, ctx.Err()
+	}
+	e.sizes = append(e.sizes, len(tasks))
+	var results []engine.Result
+	for _, task := range tasks {
+		if task.Params[0] == poison {
+			return nil, errPoison
+		}
+		results = append(results, engine.Result{Mean: task.Params})
+	}
+	return results, nil
+}
+
+// ask runs one task per value, and checks that the answers are its own.
+func ask(ctx context.Context, t *testing.T, on engine.Backend, key string, values ...float64) error {
+	kernel, err := on.Load(ctx, &engine.Program{Key: key, Start: &lane.Program{Ports: []int{1}}})
+	if err != nil {
+		return err
+	}
+	var tasks []engine.Task
+	for _, value := range values {
+		tasks = append(tasks, engine.Task{Lanes: int(value), Params: []float64{value}})
+	}
+	results, err := kernel.Run(ctx, tasks)
+	if err == nil && !slices.EqualFunc(results, values, func(r engine.Result, v float64) bool { return r.Mean[0] == v }) {
+		t.Errorf("asked %v, got %v", values, results)
+	}
+	return err
+}
+
+// together runs n members to their end, in a bubble that fails on a deadlock.
+func together(t *testing.T, n int, body func(t *testing.T, i int, on engine.Backend)) *echo {
+	backend := &echo{}
+	synctest.Test(t, func(t *testing.T) {
+		group := New(backend)
+		members := make([]engine.Backend, n)
+		for i := range members {
+			members[i] = group.Join()
+		}
+		var running sync.WaitGroup
+		for i, on := range members {
+			running.Go(func() {
+				defer on.Close()
+				body(t, i, on)
+			})
+		}
+		running.Wait()
+		synctest.Wait()
+		if group.busy != 0 || len(group.queues) != 0 {
+			t.Errorf("%d busy members and %d queues are left", group.busy, len(group.queues))
+		}
+	})
+	return backend
+}
+
+func want(t *testing.T, got, wanted error) {
+	t.Helper()
+	if !errors.Is(got, wanted) {
+		t.Errorf("got the error %v, want %v", got, wanted)
+	}
+}
+
+func TestCallsMergeAsMembersLeave(t *testing.T) {
+	backend := together(t, 4, func(t *testing.T, i int, on engine.Backend) {
+		for round := range i + 1 {
+			want(t, ask(t.Context(), t, on, "a", float64(100+i), float64(200+round)), nil)
+		}
+	})
+	if !slices.Equal(backend.sizes, []int{8, 6, 4, 2}) {
+		t.Errorf("the calls had %v tasks", backend.sizes)
+	}
+}
+
+func TestProgramsRunSideBySide(t *testing.T) {
+	backend := together(t, 6, func(t *testing.T, i int, on engine.Backend) {
+		start := time.Now()
+		want(t, ask(t.Context(), t, on, string(rune('a'+i%3)), float64(i+1)), nil)
+		if time.Since(start) != callTime {
+			t.Errorf("member %d waited %v", i, time.Since(start))
+		}
+	})
+	if !slices.Equal(backend.sizes, []int{2, 2, 2}) {
+		t.Errorf("the calls had %v tasks", backend.sizes)
+	}
+}
+
+func TestASlowMemberHoldsNobodyUp(t *testing.T) {
+	together(t, 2, func(t *testing.T, i int, on engine.Backend) {
+		time.Sleep(time.Duration(i) * time.Hour)
+		start := time.Now()
+		want(t, ask(t.Context(), t, on, "a", 1), nil)
+		if time.Since(start) > callTime+patience {
+			t.Errorf("member %d waited %v", i, time.Since(start))
+		}
+	})
+}
+
+func TestAFailureStaysWithItsMember(t *testing.T) {
+	together(t, 4, func(t *testing.T, i int, on engine.Backend) {
+		switch err := ask(t.Context(), t, on, "a", []float64{poison, 0, 1, 2}[i]); i {
+		case 0:
+			want(t, err, errPoison)
+		case 1:
+			if err == nil {
+				t.Error("a task of no lanes ran")
+			}
+		default:
+			want(t, err, nil)
+		}
+	})
+}
+
+func TestOnlyTheLastCancellationStopsACall(t *testing.T) {
+	for quitters, cancelled := range map[int]int{2: 0, 3: 1} {
+		backend := together(t, 3, func(t *testing.T, i int, on engine.Backend) {
+			if i >= quitters {
+				want(t, ask(t.Context(), t, on, "a", 1), nil)
+				return
+			}
+			ctx, cancel := context.WithTimeout(t.Context(), callTime/time.Duration(2+i))
+			defer cancel()
+			start := time.Now()
+			want(t, ask(ctx, t, on, "a", 2), context.DeadlineExceeded)
+			if time.Since(start) >= callTime {
+				t.Error("a cancelled member waited for the merged call")
+			}
+		})
+		if backend.cancelled != cancelled {
+			t.Errorf("with %d of 3 members cancelled, %d calls were", quitters, backend.cancelled)
+		}
+	}
+}
+
+func TestRandomMembersAllGetTheirOwnAnswers(t *testing.T) {
+	for seed := range uint64(20) {
+		together(t, 16, func(t *testing.T, i int, on engine.Backend) {
+			random := rand.New(rand.NewPCG(seed, uint64(i)))
+			for range random.IntN(20) {
+				time.Sleep(time.Duration(random.IntN(4)) * time.Millisecond)
+				value := float64(1 + random.IntN(40))
+				ctx, cancel := context.WithTimeout(t.Context(), time.Duration(random.IntN(40))*callTime/4)
+				err := ask(ctx, t, on, string(rune('a'+random.IntN(3))), value)
+				if ctx.Err() == nil && (err != nil) != (value == poison) {
+					t.Errorf("the value %v gave the error %v", value, err)
+				}
+				cancel()
+			}
+		})
+	}
+}

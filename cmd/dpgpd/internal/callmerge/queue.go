@@ -1,0 +1,144 @@
+package callmerge
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+)
+
+// call is one member's Run.
+type call struct {
+	member   *member
+	tasks    []engine.Task
+	results  []engine.Result
+	err      error
+	answered chan struct{}
+}
+
+func (c *call) isAnswered() bool {
+	select {
+	case <-c.answered:
+		return true
+	default:
+		return false
+	}
+}
+
+// answer wakes the caller, unless it has been woken. The group's mutex is held.
+func (c *call) answer(results []engine.Result, err error) {
+	if !c.isAnswered() {
+		c.results, c.err = results, err
+		c.member.addCalls(-1)
+		close(c.answered)
+	}
+}
+
+// queue holds the calls of one program.
+type queue struct {
+	kernel           engine.Kernel
+	waiting, running []*call
+	cancel           context.CancelFunc // of the running calls
+	timer            *time.Timer        // ends the patience of the waiting calls
+}
+
+func (q *queue) stopTimer() {
+	if q.timer != nil {
+		q.timer.Stop()
+		q.timer = nil
+	}
+}
+
+func (g *Group) enqueue(k *kernel, c *call) *queue {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	q := g.queues[k.program.Key]
+	if q == nil {
+		q = &queue{kernel: k.loaded}
+		g.queues[k.program.Key] = q
+	}
+	q.waiting = append(q.waiting, c)
+	c.member.addCalls(1)
+	g.dispatch()
+	return q
+}
+
+// abandon answers a cancelled call, and cancels a merged call that nobody waits for any more.
+func (g *Group) abandon(q *queue, c *call, err error) {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	c.answer(nil, err)
+	q.waiting = slices.DeleteFunc(q.waiting, (*call).isAnswered)
+	if q.running != nil && !slices.ContainsFunc(q.running, func(c *call) bool { return !c.isAnswered() }) {
+		q.cancel()
+	}
+	g.dispatch()
+}
+
+// dispatch moves every queue on after a change. The mutex is held.
+func (g *Group) dispatch() {
+	for key, q := range g.queues {
+		switch {
+		case q.running != nil:
+		case len(q.waiting) == 0:
+			q.stopTimer()
+			delete(g.queues, key)
+		case g.busy == 0:
+			g.start(q)
+		case q.timer == nil:
+			g.startLater(q)
+		}
+	}
+}
+
+func (g *Group) startLater(q *queue) {
+	var timer *time.Timer
+	timer = time.AfterFunc(patience, func() {
+		g.mutex.Lock()
+		defer g.mutex.Unlock()
+		if q.timer == timer {
+			g.start(q)
+		}
+	})
+	q.timer = timer
+}
+
+func (g *Group) start(q *queue) {
+	q.stopTimer()
+	ctx, cancel := context.WithCancel(context.Background())
+	q.running, q.waiting, q.cancel = q.waiting, nil, cancel
+	go func(calls []*call) {
+		defer cancel()
+		results, errs := runTogether(ctx, q.kernel, calls)
+		g.mutex.Lock()
+		defer g.mutex.Unlock()
+		for i, c := range calls {
+			c.answer(results[i], errs[i])
+		}
+		q.running = nil
+		g.dispatch()
+	}(q.running)
+}
+
+// runTogether makes one call of many. If that fails, say for want of memory, each runs alone, so
+// that a member meets only the errors that it would have met on its own.
+func runTogether(ctx context.Context, kernel engine.Kernel, calls []*call) ([][]engine.Result, []error) {
+	var tasks []engine.Task
+	for _, c := range calls {
+		tasks = append(tasks, c.tasks...)
+	}
+	merged, err := kernel.Run(ctx, tasks)
+	results, errs := make([][]engine.Result, len(calls)), make([]error, len(calls))
+	for i, c := range calls {
+		switch n := len(c.tasks); {
+		case err == nil:
+			results[i], merged = merged[:n:n], merged[n:]
+		case len(calls) == 1:
+			errs[i] = err
+		case !c.isAnswered():
+			results[i], errs[i] = kernel.Run(ctx, c.tasks)
+		}
+	}
+	return results, errs
+}

@@ -1,0 +1,227 @@
+// Package check describes a problem, and tries it briefly for what would spoil a training.
+package check
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/dpgpd/dpgpd/backend"
+	"github.com/dpgpd/dpgpd/envs"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
+	"github.com/dpgpd/dpgpd/internal/fault"
+	"github.com/dpgpd/dpgpd/internal/problem/features"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
+	"github.com/dpgpd/dpgpd/solver"
+)
+
+// Report describes a problem. Its JSON is what dpgpd check --json prints.
+type Report struct {
+	Format   int     `json:"format"`
+	Problem  string  `json:"problem"`
+	Discount float64 `json:"discount"`
+	Horizon  int     `json:"horizon"`
+	// Dt and Substeps are 0 unless a state has a rate.
+	Dt       float64 `json:"dt,omitempty"`
+	Substeps int     `json:"substeps,omitempty"`
+
+	States        []Variable `json:"states"`
+	Actions       []Variable `json:"actions"`
+	Noises        []Variable `json:"noises"`
+	EpisodeNoises []Variable `json:"episode_noises"`
+	Inputs        []Variable `json:"inputs"`
+	Features      string     `json:"features"`
+	FeatureCount  int        `json:"feature_count"`
+
+	Objective   Signal   `json:"objective"`
+	Constraints []Signal `json:"constraints"`
+
+	Deterministic   bool     `json:"deterministic"`
+	LinearQuadratic bool     `json:"linear_quadratic"`
+	Methods         []Method `json:"methods"`
+
+	// Episodes and Steps are the size of the trial of the starting policy.
+	Episodes int       `json:"trial_episodes"`
+	Steps    int       `json:"trial_steps"`
+	Warnings []Warning `json:"warnings"`
+}
+
+// Variable is a named vector. An action has bounds for each element, null in JSON where it has none.
+type Variable struct {
+	Name string          `json:"name"`
+	Size int             `json:"size"`
+	Min  []solver.Number `json:"min,omitempty"`
+	Max  []solver.Number `json:"max,omitempty"`
+}
+
+// Signal is the objective, which has a Sense, or a constraint, which has AtLeast or AtMost.
+type Signal struct {
+	Name    string   `json:"name,omitempty"`
+	Sense   string   `json:"sense,omitempty"`
+	Over    string   `json:"over"`
+	AtLeast *float64 `json:"at_least,omitempty"`
+	AtMost  *float64 `json:"at_most,omitempty"`
+	// PerStep is the constant value whose sum is the bound.
+	PerStep *float64 `json:"per_step,omitempty"`
+	// Start is the mean under the starting policy, and NaN if no whole finite episodes were run.
+	Start solver.Number `json:"start"`
+}
+
+// Method says whether a method applies, or why not.
+type Method struct {
+	Name    string `json:"name"`
+	Applies bool   `json:"applies"`
+	Reason  string `json:"reason,omitempty"`
+}
+
+// Warning has a Kind for scripts, and a Message for people.
+type Warning struct {
+	Kind    string `json:"kind"`
+	Message string `json:"message"`
+}
+
+func (r *Report) warn(kind, format string, args ...any) {
+	r.Warnings = append(r.Warnings, Warning{kind, fmt.Sprintf(format, args...)})
+}
+
+// Describe checks a problem as it would be trained with these settings. It refuses features past
+// their limit, and a chosen method that does not apply.
+func Describe(ctx context.Context, problem *envs.Problem, settings solver.Settings) (*Report, error) {
+	spec := *model.Of(problem)
+	suggested := func(key string) string {
+		word, _ := spec.Suggested("")[key].(string)
+		return word
+	}
+	basis, err := features.New(&spec, cmp.Or(settings.Features, suggested("features")))
+	if err != nil {
+		return nil, fmt.Errorf("policy, features: %w", err)
+	}
+	r := newReport(&spec)
+	r.Features, r.FeatureCount = basis.Kind, basis.Size
+	if err := r.listMethods(spec, cmp.Or(settings.Method, suggested("method"))); err != nil {
+		return nil, err
+	}
+	r.warnOfHorizon(&spec)
+	r.warnOfIdleActions(&spec)
+	if err := r.try(ctx, &spec); err != nil {
+		return nil, err
+	}
+	return r, r.warnOfSettings(problem, settings)
+}
+
+func newReport(spec *model.Spec) *Report {
+	r := &Report{
+		Format: 1, Problem: spec.Name, Discount: spec.Discount, Horizon: spec.Horizon, Deterministic: spec.Deterministic(),
+		States: variables(spec.States), Actions: variables(spec.Actions), Noises: variables(spec.Noises),
+		EpisodeNoises: variables(spec.EpisodeNoises), Inputs: variables(spec.Observations),
+		Objective:   Signal{Sense: "maximize", Over: string(spec.Signals[0].Over)},
+		Constraints: []Signal{}, Warnings: []Warning{},
+	}
+	if spec.Refined != nil {
+		r.Dt, r.Substeps = spec.Dt, spec.Substeps
+	}
+	if spec.Signals[0].Sign < 0 {
+		r.Objective.Sense = "minimize"
+	}
+	element := 0
+	for i := range r.Actions {
+		for a := &r.Actions[i]; len(a.Min) < a.Size; element++ {
+			a.Min, a.Max = append(a.Min, solver.Number(spec.Min[element])), append(a.Max, solver.Number(spec.Max[element]))
+		}
+	}
+	for _, c := range spec.Constraints() {
+		signal := Signal{Name: c.Name, Over: string(c.Over), AtLeast: &c.Bound}
+		if c.Sign < 0 {
+			signal.AtLeast, signal.AtMost = nil, &c.Bound
+		}
+		if c.Over == model.Sum {
+			signal.PerStep = new(c.Bound / totalWeight(spec))
+		}
+		r.Constraints = append(r.Constraints, signal)
+	}
+	return r
+}
+
+func variables(list []model.Variable) []Variable {
+	described := make([]Variable, len(list))
+	for i, v := range list {
+		described[i] = Variable{Name: v.Name, Size: v.Size}
+	}
+	return described
+}
+
+// totalWeight is the discounted sum of 1.
+func totalWeight(spec *model.Spec) float64 {
+	if spec.Discount == 1 {
+		return float64(spec.Horizon)
+	}
+	return (1 - math.Pow(spec.Discount, float64(spec.Horizon))) / (1 - spec.Discount)
+}
+
+func (r *Report) listMethods(spec model.Spec, chosen string) error {
+	spec.FeatureKind, spec.Settings = r.Features, nil
+	for _, m := range solver.Methods(model.Wrap[envs.Problem](&spec)) {
+		method := Method{Name: m.Method, Applies: m.Err == nil}
+		if m.Err != nil {
+			if m.Method == chosen {
+				return fault.Input("solver: %w", m.Err)
+			}
+			method.Reason = strings.TrimSuffix(m.Err.Error(), "; use the method auto")
+		}
+		r.Methods = append(r.Methods, method)
+	}
+	r.LinearQuadratic = slices.Contains(r.Methods, Method{Name: "riccati", Applies: true}) || linearQuadratic(spec)
+	return nil
+}
+
+// linearQuadratic asks whether the closed forms would apply, but for the features and the steps' weights.
+func linearQuadratic(spec model.Spec) bool {
+	weighted := func(s model.Signal) bool { return s.Over != model.Sum }
+	if spec.FeatureKind != "linear" && spec.FeatureKind != "list" && spec.Discount < 1 && !slices.ContainsFunc(spec.Signals, weighted) {
+		return false // neither is what bars them
+	}
+	spec.FeatureKind, spec.Discount, spec.Signals = "affine", 0.5, slices.Clone(spec.Signals)
+	for i, signal := range spec.Signals {
+		if signal.Over != model.Ever {
+			spec.Signals[i].Over = model.Sum
+		}
+	}
+	return slices.Contains(solver.Methods(model.Wrap[envs.Problem](&spec)), solver.Applicability{Method: "riccati"})
+}
+
+func (r *Report) warnOfHorizon(spec *model.Spec) {
+	const much = 0.05
+	tail := math.Pow(spec.Discount, float64(spec.Horizon))
+	if spec.Discount < 1 && tail > much && slices.ContainsFunc(spec.Signals, func(s model.Signal) bool { return s.Over == model.Sum }) {
+		r.warn("horizon", "the horizon of %d steps cuts off %.3g%% of a discounted sum's weight; if the plant runs on after it, %d steps would hold nearly all",
+			spec.Horizon, 100*tail, model.DefaultHorizon(spec.Discount))
+	}
+}
+
+func (r *Report) warnOfIdleActions(spec *model.Spec) {
+	const actionPort = 1
+	read := make([]bool, spec.ActionSize)
+	for _, in := range slices.Concat(spec.Dynamics.Code, spec.Scores.Code) {
+		if in.Op == lane.Input && in.Port == actionPort {
+			read[in.Index] = true
+		}
+	}
+	if i := slices.Index(read, false); i >= 0 {
+		r.warn("idle_action", "the action %s has no effect: no state, objective or constraint reads it", model.ElementNames(spec.Actions)[i])
+	}
+}
+
+// warnOfSettings only warns, since train's flags can supply what is lacking.
+func (r *Report) warnOfSettings(problem *envs.Problem, settings solver.Settings) error {
+	on, err := backend.Open("cpu", backend.Options{Threads: 1})
+	if err != nil {
+		return err
+	}
+	if _, err := solver.NewTrainer(problem, on, settings); err != nil {
+		r.warn("settings", "train would refuse these settings: %v", err)
+	}
+	return on.Close()
+}

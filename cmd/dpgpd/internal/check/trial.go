@@ -1,0 +1,162 @@
+package check
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/dpgpd/dpgpd/internal/problem/model"
+	"github.com/dpgpd/dpgpd/solver"
+)
+
+const divergenceAdvice = "if the plant is unstable until it is controlled, the method auto starts from a policy that steadies it; if not, check the dynamics' signs and step"
+
+// trial is the rollouts of the starting policy.
+type trial struct {
+	*plant
+	steps int
+	// The names of the elements that are watched.
+	stateNames, noiseNames, inputNames, signalNames []string
+	// peaks holds each state's largest magnitude up to the end of each quarter of the steps.
+	peaks [4][]float64
+	// fault is the first that ended an episode.
+	fault *Warning
+}
+
+func (r *Report) try(ctx context.Context, spec *model.Spec) error {
+	p, err := newPlant(spec)
+	if err != nil {
+		return err
+	}
+	if r.Episodes, r.Steps = p.trialSize(); spec.Deterministic() {
+		r.Episodes = 1
+	}
+	t, means := newTrial(p, r.Steps), make([]float64, len(spec.Signals))
+	for i := 0; i < r.Episodes && t.fault == nil && ctx.Err() == nil; i++ {
+		floats.AddScaled(means, 1/float64(r.Episodes), t.episode())
+	}
+	if t.fault != nil || r.Steps < spec.Horizon {
+		floats.Scale(math.NaN(), means)
+	}
+	r.Objective.Start = solver.Number(means[0])
+	for i := range r.Constraints {
+		r.Constraints[i].Start = solver.Number(means[i+1])
+	}
+	if t.fault != nil {
+		r.Warnings = append(r.Warnings, *t.fault)
+	} else if i := t.fastGrowing(); i >= 0 {
+		r.warn("divergence", "under the starting policy %s diverges, to %.2g within %d steps; %s", t.stateNames[i], t.peaks[3][i], r.Steps, divergenceAdvice)
+	}
+	if spec.Refined != nil {
+		if err := r.warnOfStep(p); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func newTrial(p *plant, steps int) *trial {
+	label := func(kind string, variables []model.Variable) (names []string) {
+		for _, name := range model.ElementNames(variables) {
+			names = append(names, "the "+kind+" "+name)
+		}
+		return names
+	}
+	t := &trial{
+		plant: p, steps: steps, stateNames: append(label("state", p.States), label("noise", p.EpisodeNoises)...),
+		noiseNames: label("noise", p.Noises), inputNames: label("observation", p.Observations), signalNames: []string{"the objective"},
+	}
+	for _, name := range p.FeatureNames {
+		t.inputNames = append(t.inputNames, "the feature "+name)
+	}
+	for _, c := range p.Constraints() {
+		t.signalNames = append(t.signalNames, "the constraint "+c.Name)
+	}
+	for i := range t.peaks {
+		t.peaks[i] = make([]float64, p.FullSize)
+	}
+	return t
+}
+
+// episode returns each signal's value, which means nothing after a fault.
+func (t *trial) episode() []float64 {
+	x, values, weight := t.init(), make([]float64, len(t.Signals)), 1.0
+	for step := 0; step < t.steps && t.watchState(x, step); step++ {
+		now := []float64{float64(step)}
+		w := t.noise(x, now)
+		obs, scores := t.observe(x, w, now), t.score(x, t.resting, w, now)
+		for i, signal := range t.Signals {
+			switch signal.Over {
+			case model.Sum:
+				values[i] += weight * scores[i]
+			case model.Average:
+				values[i] += scores[i] / float64(t.Horizon)
+			case model.Ever:
+				values[i] = max(values[i], math.Ceil(min(math.Abs(scores[i]), 1)))
+			case model.Final:
+			}
+		}
+		t.watch(t.noiseNames, w, step)
+		t.watch(t.inputNames, append(obs, t.features(obs)...), step)
+		t.watch(t.signalNames, values, step)
+		x, weight = t.next(x, t.resting, w, now), weight*t.Discount
+	}
+	if t.watchState(x, t.steps) && t.steps == t.Horizon {
+		t.scoreEnd(x, values)
+	}
+	return values
+}
+
+func (t *trial) scoreEnd(x, values []float64) {
+	last := t.score(x, t.resting, make([]float64, t.NoiseSize), []float64{float64(t.Horizon)})
+	for i, signal := range t.Signals {
+		if signal.Over == model.Final {
+			values[i] = last[i]
+		} else if signal.Over == model.Ever && signal.StateOnly && last[i] != 0 {
+			values[i] = 1
+		}
+	}
+	t.watch(t.signalNames, values, t.Horizon)
+}
+
+// watch notes the first value that is not finite.
+func (t *trial) watch(names []string, values []float64, step int) {
+	i := slices.IndexFunc(values, func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) })
+	if i < 0 || t.fault != nil {
+		return
+	}
+	what := "NaN; look for the root or the log of a negative number, or for 0/0"
+	if math.IsInf(values[i], 0) {
+		what = "infinite; look for a division by 0, log(0), or an exp or a power that diverges"
+	}
+	t.fault = &Warning{"nan", fmt.Sprintf("at step %d of the starting policy, %s is %s", step, names[i], what)}
+}
+
+// watchState reports whether the episode can go on.
+func (t *trial) watchState(x []float64, step int) bool {
+	t.watch(t.stateNames, x, step)
+	quarter := max(4*step-1, 0) / t.steps
+	for i, value := range x {
+		if math.Abs(value) > math.MaxFloat32 && t.fault == nil {
+			t.fault = &Warning{"divergence", fmt.Sprintf("under the starting policy %s diverges, to %.2g at step %d; %s", t.stateNames[i], value, step, divergenceAdvice)}
+		}
+		for _, peaks := range t.peaks[quarter:] {
+			peaks[i] = max(peaks[i], math.Abs(value))
+		}
+	}
+	return t.fault == nil
+}
+
+// fastGrowing finds a state that keeps growing faster than a chain of integrators does, or gives -1.
+func (t *trial) fastGrowing() int {
+	const growth = 4
+	for i, half := range t.peaks[1] {
+		if half > 0 && t.peaks[2][i] > growth*half && t.peaks[3][i] > growth*t.peaks[2][i] {
+			return i
+		}
+	}
+	return -1
+}

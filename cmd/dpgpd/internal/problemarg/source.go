@@ -1,0 +1,133 @@
+// Package problemarg turns what users type for PROBLEM and --set into a problem.
+package problemarg
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dpgpd/dpgpd/envs"
+	"github.com/dpgpd/dpgpd/internal/fault"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
+	"github.com/dpgpd/dpgpd/internal/smallfile"
+	"github.com/dpgpd/dpgpd/solver"
+)
+
+// Source is all that it takes to build a problem again, even after its file has changed.
+type Source struct {
+	// BuiltIn names a built-in problem. If it is empty, File is the path that Text was read from.
+	BuiltIn, File string
+	Text          []byte
+	// Set holds changed values, by param.NAME, bound.CONSTRAINT or a bare name.
+	Set map[string]string
+}
+
+// Find takes a built-in problem's name or, failing that, a file's path.
+func Find(arg string) (Source, error) {
+	if slices.Contains(envs.BuiltIns(), arg) {
+		return Source{BuiltIn: arg}, nil
+	}
+	text, err := smallfile.Read(arg, model.MaxFileSize)
+	if errors.Is(err, fs.ErrNotExist) {
+		choices := envs.BuiltIns()
+		return Source{}, fault.Input("%q is neither a file nor a built-in problem%s; the built-in problems are %s",
+			arg, fault.Hint(arg, choices), strings.Join(choices, ", "))
+	}
+	if err != nil {
+		return Source{}, err
+	}
+	return Source{File: arg, Text: text}, model.CheckFileSize(arg, text)
+}
+
+// With returns a copy with each KEY=VALUE applied in order; Problem checks the names and values.
+// solver.SETTING goes to settings, and is refused if that is nil.
+func (s Source) With(assignments []string, settings *solver.Settings) (Source, error) {
+	s.Set = maps.Clone(s.Set)
+	for _, assignment := range assignments {
+		key, value, _ := strings.Cut(assignment, "=")
+		key, value = strings.TrimSpace(key), strings.TrimSpace(value)
+		if key == "" || value == "" {
+			return Source{}, fault.Input("--set takes KEY=VALUE, not %.60q", assignment)
+		}
+		if err := s.assign(key, value, settings); err != nil {
+			return Source{}, fault.Input("--set %.60s: %w", key, err)
+		}
+	}
+	return s, nil
+}
+
+func (s *Source) assign(key, value string, settings *solver.Settings) error {
+	switch kind, name, qualified := strings.Cut(key, "."); {
+	case !qualified:
+		delete(s.Set, "param."+key)
+		delete(s.Set, "bound."+key)
+	case kind == "param" || kind == "bound":
+		delete(s.Set, name)
+	case kind != "solver":
+		return fault.Unknown("prefix", kind, []string{"param", "bound", "solver"})
+	case settings == nil:
+		return errors.New("solver settings do not apply to this command")
+	default:
+		return settings.Set(name, value)
+	}
+	if s.Set == nil {
+		s.Set = map[string]string{}
+	}
+	s.Set[key] = value
+	return nil
+}
+
+// Problem builds the problem, and checks its solver settings too.
+func (s Source) Problem() (*envs.Problem, error) {
+	if s.BuiltIn != "" {
+		return s.builtIn()
+	}
+	problem, err := envs.Parse(s.File, s.Text, s.Set)
+	if err != nil {
+		return nil, err
+	}
+	suggested := model.Of(problem).Suggested("")
+	for _, key := range slices.Sorted(maps.Keys(suggested)) {
+		if err := new(solver.Settings).Set(key, suggested[key]); err != nil {
+			return nil, fault.Input("%s: solver: %w", s.File, err)
+		}
+	}
+	return problem, nil
+}
+
+func (s Source) builtIn() (*envs.Problem, error) {
+	problem, err := envs.BuiltIn(s.BuiltIn)
+	if err != nil {
+		return nil, err
+	}
+	spec := model.Of(problem)
+	for _, key := range slices.Sorted(maps.Keys(s.Set)) {
+		if spec, err = withBound(spec, key, s.Set[key]); err != nil {
+			return nil, fault.Input("%s: --set %.60s: %w", s.BuiltIn, key, err)
+		}
+	}
+	return model.Wrap[envs.Problem](spec), nil
+}
+
+func withBound(spec *model.Spec, key, value string) (*model.Spec, error) {
+	if strings.HasPrefix(key, "param.") {
+		return nil, errors.New("a built-in problem has no params; a problem file does")
+	}
+	var names []string
+	for _, c := range spec.Constraints() {
+		names = append(names, c.Name)
+	}
+	name := strings.TrimPrefix(key, "bound.")
+	position := slices.Index(names, name)
+	if position < 0 {
+		return nil, fault.Unknown("constraint", name, names)
+	}
+	bound, err := strconv.ParseFloat(value, 64)
+	if err != nil {
+		return nil, fault.Input("%.60q is not a number", value)
+	}
+	return spec.WithBound(position, bound)
+}

@@ -1,0 +1,204 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/dpgpd/dpgpd/internal/problem/model"
+	"github.com/dpgpd/dpgpd/solver"
+)
+
+// unfinished is the status of a run that has no result.
+const unfinished = "unfinished"
+
+// verdict is the top of a run's page.
+type verdict struct {
+	Status, Sentence, Basis string
+	Notes                   []string
+	Scores                  []score // the objective, then the constraints
+}
+
+// score is a signal's value, and for a constraint how it stands to its bound.
+type score struct {
+	Name, Goal, Status         string
+	Value, Interval, Remainder string
+	Multiplier                 string
+	Gauge                      *gauge
+}
+
+// gauge shows an estimate on a scale around its bound.
+type gauge struct {
+	AtMost                         bool
+	Left, Bound, Right             string // labels
+	LowAt, MeanAt, HighAt, BoundAt string
+	Beyond                         string // the width to the right of the bound
+}
+
+func newVerdict(run Run) verdict {
+	r := run.Result
+	if r == nil {
+		v := verdict{Status: unfinished, Sentence: "This run has not finished, so its policy has not been judged."}
+		if len(run.History) > 0 {
+			v.Basis = "The values are the method's own estimates at its last iteration, and certify nothing."
+		}
+		v.Scores = scores(run)
+		return v
+	}
+	v := verdict{Status: r.Status, Sentence: sentence(r), Scores: scores(run)}
+	switch {
+	case r.Episodes == 0:
+		v.Basis = "The values are the saved policy's, in closed form."
+	case run.Spec.Deterministic():
+		v.Basis = "The problem has no noise, so one episode gives the saved policy's values."
+	default:
+		v.Basis = fmt.Sprintf("The values are the saved policy's, over %s episodes of noise that training never saw. Each end of an interval holds with 99%% confidence or more.", count(r.Episodes))
+	}
+	for _, note := range r.Notes[:min(len(r.Notes), 2*model.MaxConstraints)] {
+		v.Notes = append(v.Notes, shorten(note, 600))
+	}
+	return v
+}
+
+func sentence(r *solver.Result) string {
+	named := func(status string) string {
+		var names []string
+		for _, c := range r.Constraints {
+			if c.Status == status {
+				names = append(names, brief(c.Name))
+			}
+		}
+		return strings.Join(names, ", ")
+	}
+	confidence := ", at 99% confidence."
+	if r.Episodes <= 1 {
+		confidence = "."
+	}
+	switch {
+	case r.Diverged > 0:
+		return fmt.Sprintf("The plant diverged under this policy in %s of %s episodes.", count(r.Diverged), count(r.Episodes))
+	case r.Status == solver.Feasible && len(r.Constraints) == 0:
+		return "The problem has no budgets to keep."
+	case r.Status == solver.Feasible:
+		return "The policy keeps every budget" + confidence
+	case r.Status == solver.Borderline:
+		return "The episodes cannot tell whether the policy keeps its budget on " + named(solver.Borderline) + "."
+	case named(solver.Violated) == "":
+		return "The objective is not a finite number under this policy."
+	default:
+		return "The policy breaks its budget on " + named(solver.Violated) + confidence
+	}
+}
+
+func scores(run Run) []score {
+	all := make([]score, len(run.Spec.Signals))
+	for i, signal := range run.Spec.Signals {
+		s, chance := &all[i], signal.Over == model.Ever
+		*s = score{Name: signal.Name, Goal: goal(run.Spec, i), Value: "–"}
+		switch r := run.Result; {
+		case r != nil && i == 0:
+			s.Value, s.Interval = estimate(r.Objective.Estimate, math.NaN(), chance)
+		case r != nil:
+			c := r.Constraints[i-1]
+			s.Value, s.Interval = estimate(c.Estimate, signal.Bound, chance)
+			s.Status, s.Multiplier, s.Gauge = c.Status, number(float64(c.Multiplier)), newGauge(c.Estimate, signal)
+			if chance && c.Multiplier > 0 {
+				s.Multiplier += ", or " + number(float64(c.Multiplier)/100) + " a point"
+			}
+			if s.Remainder = remainder(float64(c.Mean), signal); c.Best != nil {
+				s.Remainder += "; the best reached is " + quantity(float64(*c.Best), 0, chance)
+			}
+		case len(run.History) > 0:
+			s.Value = quantity(signalValue(run.History[len(run.History)-1], i), 0, chance)
+		}
+	}
+	return all
+}
+
+func signalValue(it solver.Iterate, signal int) float64 {
+	if signal == 0 {
+		return it.Objective
+	}
+	return it.Constraints[signal-1]
+}
+
+// measure words how a signal's steps are scored.
+func measure(spec *model.Spec, signal model.Signal) string {
+	if signal.Over == model.Sum && spec.Discount < 1 {
+		return "discounted sum"
+	}
+	return map[model.Over]string{model.Sum: "sum", model.Average: "average", model.Final: "final value", model.Ever: "chance"}[signal.Over]
+}
+
+// goal words what is asked of a signal: "average, minimized" or "chance at most 5%".
+func goal(spec *model.Spec, i int) string {
+	signal := spec.Signals[i]
+	sense, side := "maximized", "at least"
+	if signal.Sign < 0 {
+		sense, side = "minimized", "at most"
+	}
+	if i == 0 {
+		return measure(spec, signal) + ", " + sense
+	}
+	return measure(spec, signal) + " " + side + " " + stated(signal.Bound, signal.Over == model.Ever)
+}
+
+// estimate spells a mean to the digits that its interval supports, or else that part it from its bound.
+func estimate(e solver.Estimate, bound float64, chance bool) (value, interval string) {
+	mean, low, high := float64(e.Mean), float64(e.Low), float64(e.High)
+	if !(high > low) {
+		return quantity(mean, min(math.Abs(mean-bound), math.Abs(mean)*1e-4), chance), ""
+	}
+	width := (high - low) / 2
+	return quantity(mean, width, chance), quantity(low, width, chance) + " to " + quantity(high, width, chance)
+}
+
+// remainder words the room between a mean and its bound, in the signal's own units.
+func remainder(mean float64, signal model.Signal) string {
+	room, unit := signal.Sign*(mean-signal.Bound), ""
+	if signal.Over == model.Ever {
+		room, unit = 100*room, " points"
+	}
+	switch {
+	case !finite(room):
+		return "not a finite number"
+	case math.Abs(room) <= 1e-9*math.Abs(signal.Bound):
+		return "on the bound"
+	case room > 0:
+		return significant(room, 2) + unit + " to spare"
+	default:
+		return significant(-room, 2) + unit + " past the bound"
+	}
+}
+
+func newGauge(e solver.Estimate, signal model.Signal) *gauge {
+	mean, bound, chance := float64(e.Mean), signal.Bound, signal.Over == model.Ever
+	if !finite(mean) {
+		return nil
+	}
+	reach := emptyAxis()
+	reach.cover(math.Abs(bound)/2000, math.Abs(mean-bound), math.Abs(float64(e.Low)-bound), math.Abs(float64(e.High)-bound))
+	half := 1.0
+	if reach.high > 1/hugest {
+		unit := math.Pow10(decade(reach.high))
+		half = unit * math.Ceil(1.1*reach.high/unit)
+	}
+	scale := axis{low: bound - half, high: bound + half}
+	if chance {
+		scale.low, scale.high = max(scale.low, 0), min(scale.high, 1)
+	}
+	at := func(n solver.Number) string {
+		if math.IsNaN(float64(n)) {
+			n = e.Mean
+		}
+		return percentage(scale.place(float64(n)))
+	}
+	g := &gauge{
+		AtMost: signal.Sign < 0, Left: quantity(scale.low, half, chance), Right: quantity(scale.high, half, chance),
+		LowAt: at(e.Low), MeanAt: at(e.Mean), HighAt: at(e.High), BoundAt: at(solver.Number(bound)), Beyond: percentage(1 - scale.place(bound)),
+	}
+	if place := scale.place(bound); place > 0.25 && place < 0.75 { // else its label would meet that of an end
+		g.Bound = quantity(bound, half, chance)
+	}
+	return g
+}

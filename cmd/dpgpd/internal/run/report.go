@@ -1,0 +1,39 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/report"
+	"github.com/dpgpd/dpgpd/internal/atomicfile"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
+)
+
+// Report reads all that a page shows. An unfinished run has no Result, and may have no Law.
+func (r *Run) Report() (report.Run, error) {
+	problem, err := r.Problem()
+	if err != nil {
+		return report.Run{}, err
+	}
+	page := report.Run{Name: r.Dir, Spec: model.Of(problem), Settings: r.Settings, Set: r.Source.Set}
+	if page.Result, err = r.Result(); err != nil && !errors.Is(err, ErrUnfinished) {
+		return page, err
+	}
+	p, err := r.Policy()
+	if err != nil && !errors.Is(err, ErrUnfinished) {
+		return page, err
+	}
+	page.Law = feedback.Of(p)
+	page.History, err = r.History()
+	return page, err
+}
+
+func (r *Run) writeReport(ctx context.Context) error {
+	page, err := r.Report()
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(r.Path(ReportFile), func(w io.Writer) error { return report.Write(ctx, w, page) })
+}

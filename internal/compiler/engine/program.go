@@ -1,0 +1,104 @@
+package engine
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
+)
+
+// The ports of a Program's three parts. Each part has all five, the unused ones of width 0.
+const (
+	PortParams   = iota // Task.Params, the same for every lane
+	PortCarry           // what a lane keeps from step to step; empty in Start
+	PortIndex           // one number: the lane in Start, the step from 0 in Step; empty in Finish
+	PortUniforms        // fresh draws from (0, 1); empty in Finish
+	PortNormals         // fresh standard normals; empty in Finish
+	NumPorts
+)
+
+// Program is what every lane of a batch runs:
+//
+//	carry, steps = Start(params, lane, uniforms, normals)
+//	for t < steps: carry = Step(params, carry, t, uniforms, normals)
+//	row = Finish(params, carry)
+//
+// steps, Start's last output, is a whole number from 0 to MaxSteps. Where it differs between
+// lanes, Step leaves a finished lane's carry as it is, so a backend may run a group of lanes for
+// as long as the longest.
+//
+// A backend may fuse a multiplication into an addition and flush subnormals to zero. It keeps
+// the order of every sum.
+type Program struct {
+	Start, Step, Finish *lane.Program
+	// Stats is the number of leading elements of the row whose mean and variance are wanted.
+	Stats    int
+	Products []Product
+	// Key is equal for two programs only if they compute the same thing.
+	Key string
+	// Plan holds the graphs that the parts were lowered from. Only the tape backend reads it.
+	Plan *Plan
+}
+
+// MaxSteps keeps a step's number exact in float32.
+const MaxSteps = 1 << 24
+
+// Span is a run of a row's elements.
+type Span struct{ First, Len int }
+
+// Product asks for the sum over lanes of left × rightᵀ, such as ΦᵀΦ or ΦᵀY.
+type Product struct{ Left, Right Span }
+
+// Params is the length of Task.Params.
+func (p *Program) Params() int { return p.Start.Ports[PortParams] }
+
+// Carry is the number of values that a lane keeps between steps.
+func (p *Program) Carry() int { return len(p.Step.Outputs) }
+
+// Width is the length of a lane's row.
+func (p *Program) Width() int { return len(p.Finish.Outputs) }
+
+// Seal checks that the parts fit together, and sets Key.
+func (p *Program) Seal() error {
+	hash := sha256.New()
+	for _, part := range []*lane.Program{p.Start, p.Step, p.Finish} {
+		if err := part.Verify(); err != nil {
+			return fmt.Errorf("malformed program: %w", err)
+		}
+		if len(part.Ports) != NumPorts {
+			return fmt.Errorf("malformed program: a part has %d ports", len(part.Ports))
+		}
+		text := fmt.Appendln(nil, part.Ports, part.Outputs)
+		for _, in := range part.Code {
+			text = fmt.Appendln(text, uint8(in.Op), in.Args[0], in.Args[1], in.Args[2], in.Port, in.Index, math.Float64bits(in.Value))
+		}
+		hash.Write(text)
+	}
+	hash.Write(fmt.Appendln(nil, p.Stats, p.Products))
+	p.Key = hex.EncodeToString(hash.Sum(nil))
+	return p.checkShapes()
+}
+
+func (p *Program) checkShapes() error {
+	params, carry := p.Params(), p.Carry()
+	if len(p.Start.Outputs) != carry+1 ||
+		!slices.Equal(p.Start.Ports[:PortUniforms], []int{params, 0, 1}) ||
+		!slices.Equal(p.Step.Ports[:PortUniforms], []int{params, carry, 1}) ||
+		!slices.Equal(p.Finish.Ports, []int{params, carry, 0, 0, 0}) {
+		return fmt.Errorf("malformed program: start %v → %d, step %v → %d and finish %v do not fit",
+			p.Start.Ports, len(p.Start.Outputs), p.Step.Ports, carry, p.Finish.Ports)
+	}
+	spans := []Span{{0, p.Stats}}
+	for _, product := range p.Products {
+		spans = append(spans, product.Left, product.Right)
+	}
+	for _, s := range spans {
+		if s.First < 0 || s.Len < 0 || s.First+s.Len > p.Width() {
+			return fmt.Errorf("malformed program: span %v leaves a row of %d", s, p.Width())
+		}
+	}
+	return nil
+}

@@ -1,0 +1,28 @@
+package graph
+
+import "github.com/dpgpd/dpgpd/internal/compiler/lane"
+
+// Raise builds a verified lane program's outputs on these ports, so that a stored policy can act
+// inside a graph.
+func Raise(p *lane.Program, ports ...Expr) Expr {
+	values := make([]Expr, len(p.Code))
+	for i := range p.Code {
+		switch in := &p.Code[i]; in.Op {
+		case lane.Const:
+			values[i] = Vector(in.Value)
+		case lane.Input:
+			values[i] = ports[in.Port].At(int(in.Index))
+		default:
+			var operands []any
+			for _, arg := range in.Operands() {
+				operands = append(operands, values[arg])
+			}
+			values[i] = Map(in.Op, operands...)
+		}
+	}
+	outputs := make([]Expr, len(p.Outputs))
+	for i, out := range p.Outputs {
+		outputs[i] = values[out]
+	}
+	return Concat(outputs...)
+}

@@ -1,0 +1,120 @@
+// Package features builds ψ, the features that a policy is linear in.
+package features
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/dpgpd/dpgpd/internal/compiler/graph"
+	"github.com/dpgpd/dpgpd/internal/compiler/lower"
+	"github.com/dpgpd/dpgpd/internal/fault"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
+)
+
+// Basis is a kind of features for one problem. Every named kind starts with the observation, and
+// all but linear go on with the constant 1.
+//
+// quadratic and rbf also need a placement: the centre and the inverse scale of each input, then
+// for rbf each bump's centre and its sharpness, both in scaled inputs.
+type Basis struct {
+	Kind  string
+	Size  int
+	spec  *model.Spec
+	bumps int
+}
+
+// New returns the basis of a kind, or the problem's own for "".
+func New(spec *model.Spec, kind string) (*Basis, error) {
+	if kind == "" {
+		kind = spec.FeatureKind
+	}
+	b, n := &Basis{Kind: kind, spec: spec}, spec.ObsSize
+	switch {
+	case kind == "linear":
+		b.Size = n
+	case kind == "affine":
+		b.Size = n + 1
+	case kind == "quadratic":
+		b.Size = n + 1 + n*(n+1)/2
+	case kind == "rbf":
+		b.bumps = min(16*n, 64)
+		b.Size = n + 1 + b.bumps
+	case kind == "list" && spec.FeatureList != nil:
+		b.Size = spec.FeatureList.Size()
+	default:
+		return nil, fault.Unknown("kind of features", kind, model.FeatureKinds)
+	}
+	if b.Size > model.MaxFeatures {
+		return nil, fault.Input("%s features of %d inputs make %d policy features, past the limit of %d", kind, n, b.Size, model.MaxFeatures)
+	}
+	return b, nil
+}
+
+// PlacementSize is 0 for the kinds that need no placement.
+func (b *Basis) PlacementSize() int {
+	if b.Kind != "quadratic" && b.Kind != "rbf" {
+		return 0
+	}
+	return 2*b.spec.ObsSize + b.bumps*(b.spec.ObsSize+1)
+}
+
+// Eval builds the features of an observation.
+func (b *Basis) Eval(obs, placement graph.Expr) graph.Expr {
+	switch b.Kind {
+	case "linear":
+		return obs
+	case "affine":
+		return graph.Concat(obs, graph.Vector(1))
+	case "list":
+		return b.spec.FeatureList.Call(obs)
+	}
+	n, place := b.spec.ObsSize, graph.Read(placement)
+	scaled := obs.Sub(place.Take(n)).Mul(place.Take(n))
+	if b.Kind == "quadratic" {
+		left, right := graph.Pairs(scaled)
+		return graph.Concat(obs, graph.Vector(1), left.Mul(right))
+	}
+	offsets := graph.Gather(scaled, b.bumps*n, func(i int) int { return i % n }).Sub(place.Take(b.bumps * n))
+	distances := graph.Reshape(offsets.Square(), n).Dot(graph.Broadcast(graph.Vector(1), n))
+	return graph.Concat(obs, graph.Vector(1), distances.Mul(place.Take(b.bumps).Neg()).Exp())
+}
+
+func (b *Basis) names(inputs []string) []string {
+	if b.Kind == "list" {
+		return b.spec.FeatureNames
+	}
+	names := append(slices.Clone(inputs), "1")
+	for i := range b.bumps {
+		names = append(names, fmt.Sprintf("bump[%d]", i))
+	}
+	for i := 0; b.Kind == "quadratic" && i < len(inputs); i++ {
+		for _, other := range inputs[i:] {
+			names = append(names, fmt.Sprintf("scaled(%s)*scaled(%s)", inputs[i], other))
+		}
+	}
+	return names[:b.Size]
+}
+
+// Law is the self-contained policy with these row-major weights.
+func (b *Basis) Law(placement, weights []float64) (*feedback.Law, error) {
+	f, err := graph.Define(func(args ...graph.Expr) graph.Expr { return b.Eval(args[0], graph.Vector(placement...)) }, b.spec.ObsSize)
+	if err != nil {
+		return nil, err
+	}
+	program, err := lower.Func(f)
+	if err != nil {
+		return nil, err
+	}
+	inputs := model.ElementNames(b.spec.Observations)
+	return &feedback.Law{
+		Problem: b.spec.Name, Inputs: inputs, Actions: model.ElementNames(b.spec.Actions),
+		FeatureKind: b.Kind, FeatureNames: b.names(inputs), Features: program,
+		Weights: slices.Clone(weights), Min: b.spec.Min, Max: b.spec.Max,
+	}, nil
+}
+
+// Affine is the affine basis, whatever its size.
+func Affine(spec *model.Spec) *Basis {
+	return &Basis{Kind: "affine", Size: spec.ObsSize + 1, spec: spec}
+}

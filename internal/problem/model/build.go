@@ -1,0 +1,193 @@
+package model
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/dpgpd/dpgpd/internal/compiler/graph"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
+	"github.com/dpgpd/dpgpd/internal/compiler/lower"
+	"github.com/dpgpd/dpgpd/internal/fault"
+)
+
+// stepRoles is what the dynamics and the signals may read.
+var stepRoles = []Role{RoleState, RoleEpisodeNoise, RoleAction, RoleNoise, roleTime}
+
+// Build checks the draft and returns its problem. Every error is an *Error.
+func (d *Draft) Build() (*Spec, error) {
+	if err := CheckTitle(d.Name); err != nil {
+		return nil, &Error{Place{Key: "name"}, err}
+	}
+	s := &Spec{Name: d.Name, Settings: map[string]map[string]any{}}
+	for method, settings := range d.Settings {
+		s.Settings[method] = maps.Clone(settings)
+	}
+	for _, settle := range []func(*Spec) error{
+		d.settleTime, d.settleVariables, d.settleBounds, d.settleDraws,
+		d.settleDynamics, d.settleScore, d.settleObservation, d.settleFeatures, realize,
+	} {
+		if err := settle(s); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// spread binds the entries to consecutive parts of a vector.
+func spread(b graph.Binding, entries []*Entry, vector graph.Expr) {
+	cursor := graph.Read(vector)
+	for _, e := range entries {
+		b.Bind(e.Value, cursor.Take(e.Size))
+	}
+}
+
+// realize turns the sketches, now checked, into the gorgonia graphs that are compiled.
+func realize(s *Spec) (err error) {
+	for _, f := range []**graph.Func{&s.Init.Func, &s.Sample.Func, &s.Noise.Func, &s.Observe, &s.Score, &s.Next, &s.FeatureList} {
+		if *f != nil && err == nil {
+			*f, err = (*f).Realize()
+		}
+	}
+	if err == nil {
+		s.Dynamics, err = lower.Func(s.Next)
+	}
+	if err == nil {
+		s.Scores, err = lower.Func(s.Score)
+	}
+	if err != nil {
+		return Place{}.errorf("%w", err)
+	}
+	return nil
+}
+
+// fullState lists the entries that make up x.
+func (d *Draft) fullState() []*Entry {
+	return append(d.withRole(RoleState), d.withRole(RoleEpisodeNoise)...)
+}
+
+// stepFunc is value as a function of (x, a, w, t).
+func (d *Draft) stepFunc(s *Spec, value graph.Expr) (*graph.Func, error) {
+	return graph.Sketch(func(args ...graph.Expr) graph.Expr {
+		b := graph.Binding{}
+		b.Bind(d.time, args[3])
+		spread(b, d.fullState(), args[0])
+		spread(b, d.withRole(RoleAction), args[1])
+		spread(b, d.withRole(RoleNoise), args[2])
+		return b.Rebuild(value)
+	}, s.FullSize, s.ActionSize, s.NoiseSize, 1)
+}
+
+// measure counts the operations of a compiled function, and refuses more than MaxInstructions.
+func measure(f *graph.Func) (operations int, err error) {
+	p, err := lower.FuncWithin(f, 3*MaxInstructions) // with room for constants and dead code
+	if err == nil {
+		operations = len(slices.DeleteFunc(p.Code, func(in lane.Instr) bool { return in.Op.Arity() == 0 }))
+	}
+	if operations > MaxInstructions || errors.Is(err, graph.ErrTooLarge) {
+		err = errProgramTooLarge
+	}
+	return operations, err
+}
+
+var errProgramTooLarge = fmt.Errorf("the compiled program is %w: the limit is %d scalar operations", graph.ErrTooLarge, MaxInstructions)
+
+func (d *Draft) settleScore(s *Spec) error {
+	values, err := d.settleSignals(s)
+	if err != nil {
+		return err
+	}
+	if s.Score, err = d.stepFunc(s, graph.Concat(values...)); err == nil {
+		_, err = measure(s.Score)
+	}
+	if err != nil {
+		return Place{}.errorf("the objective and the constraints: %w", err)
+	}
+	return nil
+}
+
+func (d *Draft) settleObservation(s *Spec) error {
+	at := Place{Table: "policy", Key: "observe"}
+	observed := d.Observe
+	if s.Observed = observed != nil; !s.Observed {
+		for _, e := range d.withRole(RoleState) {
+			observed = append(observed, Named{e.Name, e.Value})
+		}
+	}
+	var obs graph.Expr
+	var err error
+	if s.Observations, obs, err = d.checkList(at, observed, MaxObservations); err != nil {
+		return err
+	}
+	s.ObsSize = obs.Size()
+	withAction, err := d.stepFunc(s, obs)
+	if err == nil {
+		_, err = measure(withAction)
+	}
+	if err == nil {
+		s.Observe, err = graph.Sketch(func(args ...graph.Expr) graph.Expr {
+			return withAction.Call(args[0], graph.Zeros(s.ActionSize), args[1], args[2])
+		}, s.FullSize, s.NoiseSize, 1)
+	}
+	if err != nil {
+		return at.errorf("%w", err)
+	}
+	return nil
+}
+
+// checkList joins a list of vectors that may read anything but actions.
+func (d *Draft) checkList(at Place, list []Named, limit int) (names []Variable, joined graph.Expr, err error) {
+	var values []graph.Expr
+	size := 0
+	for _, item := range list {
+		value, err := d.check(at, item.Value, 0, RoleState, RoleEpisodeNoise, RoleNoise, roleTime)
+		if err != nil {
+			return nil, value, err
+		}
+		if size += value.Size(); size > limit {
+			return nil, value, at.errorf("too many elements: the limit is %d", limit)
+		}
+		names, values = append(names, Variable{item.Name, value.Size()}), append(values, value)
+	}
+	if size == 0 {
+		return nil, joined, at.errorf("the list is empty")
+	}
+	return names, graph.Concat(values...), nil
+}
+
+func (d *Draft) settleFeatures(s *Spec) error {
+	at := Place{Table: "policy", Key: "features"}
+	if d.FeatureList == nil {
+		if s.FeatureKind = d.FeatureKind; s.FeatureKind == "" {
+			s.FeatureKind = "affine"
+		}
+		if !slices.Contains(FeatureKinds, s.FeatureKind) {
+			return &Error{at, fault.Unknown("kind of features", s.FeatureKind, FeatureKinds)}
+		}
+		return nil
+	}
+	obs := d.leaf(RoleState, "obs", s.ObsSize).Value
+	names, features, err := d.checkList(at, d.FeatureList(obs), MaxFeatures)
+	if err != nil {
+		return err
+	}
+	b := graph.Binding{}
+	b.Bind(obs, obs)
+	if !s.Observed {
+		spread(b, d.withRole(RoleState), obs)
+	}
+	for _, input := range graph.Inputs(features) {
+		if read := d.leaves[input]; !b.Binds(input) {
+			return at.errorf("features read only what the policy sees, and it does not see the %s %q: list that in observe, and read it from obs", read.Role, read.Name)
+		}
+	}
+	s.FeatureKind, s.FeatureNames = "list", ElementNames(names)
+	if s.FeatureList, err = graph.NewFunc(b.Rebuild(features), obs); err == nil {
+		_, err = measure(s.FeatureList)
+	}
+	if err != nil {
+		return at.errorf("%w", err)
+	}
+	return nil
+}

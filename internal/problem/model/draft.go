@@ -1,0 +1,192 @@
+package model
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/dpgpd/dpgpd/internal/compiler/graph"
+	"github.com/dpgpd/dpgpd/internal/fault"
+)
+
+// Role is what a variable is to a problem.
+type Role string
+
+// The roles, as messages word them.
+const (
+	RoleState        Role = "state"
+	RoleAction       Role = "action"
+	RoleNoise        Role = "per-step noise"
+	RoleEpisodeNoise Role = "per-episode noise"
+	roleTime         Role = "step number"
+	roleUniform      Role = "uniform draw"
+	roleNormal       Role = "normal draw"
+)
+
+// Entry is a declared variable and what is stated of it. A zero Expr is a key not given.
+type Entry struct {
+	Variable
+	Role Role
+	// Value stands for the variable in expressions.
+	Value graph.Expr
+
+	Init, Next, Rate, Sample, Min, Max, Draw graph.Expr
+}
+
+// SignalDraft is a signal and its expression.
+type SignalDraft struct {
+	Signal
+	Value graph.Expr
+}
+
+// Named is an expression and its text.
+type Named struct {
+	Name  string
+	Value graph.Expr
+}
+
+// Draft is a problem being stated, by Go code or from a file. Build checks it all.
+type Draft struct {
+	Name     string
+	Discount float64
+	Horizon  int     // 0 for the default
+	Dt       float64 // 0 for none
+	Substeps int     // 0 for the default
+
+	Objective   *SignalDraft
+	Constraints []SignalDraft
+	// Observe is nil for a policy that sees the states.
+	Observe []Named
+	// FeatureKind is empty for the default, and ignored if there is a FeatureList.
+	FeatureKind string
+	// FeatureList builds a list of features from what the policy sees, as one flat vector.
+	FeatureList func(obs graph.Expr) []Named
+	Settings    map[string]map[string]any
+
+	graph   *graph.Graph
+	entries []*Entry
+	leaves  map[graph.Expr]*Entry
+	time    graph.Expr
+	taken   map[string]bool
+	sizes   map[Role]int
+}
+
+// NewDraft starts a problem.
+func NewDraft(name string) *Draft {
+	d := &Draft{
+		Name: name, Settings: map[string]map[string]any{},
+		graph: graph.NewSketch(), leaves: map[graph.Expr]*Entry{}, taken: map[string]bool{}, sizes: map[Role]int{},
+	}
+	d.time = d.leaf(roleTime, "t", 1).Value
+	return d
+}
+
+func (d *Draft) leaf(role Role, name string, size int) *Entry {
+	e := &Entry{Variable: Variable{name, size}, Role: role, Value: d.graph.Input(size)}
+	d.leaves[e.Value] = e
+	return e
+}
+
+// Declare adds a variable. Its keys may be set at any time before Build. If its name or its size is
+// at fault, its Value carries the *Error.
+func (d *Draft) Declare(role Role, name string, size int) *Entry {
+	e := &Entry{Variable: Variable{name, size}, Role: role}
+	if err := d.admit(e); err != nil {
+		e.Value = graph.Fail(err)
+	} else {
+		e = d.leaf(role, name, size)
+	}
+	d.entries = append(d.entries, e)
+	return e
+}
+
+// Time is the number of the step, from 0.
+func (d *Draft) Time() graph.Expr { return d.time }
+
+// Uniform is size independent draws between low and high, which are scalars or of that size.
+func (d *Draft) Uniform(low, high graph.Expr, size int) graph.Expr {
+	width := high.Sub(low)
+	if anyNegative(width) {
+		return graph.Fail(fmt.Errorf("uniform's low is above its high"))
+	}
+	return d.draw(roleUniform, "uniform", size, width, low)
+}
+
+// Normal is size independent draws, of a mean and a standard deviation that are scalars or of that size.
+func (d *Draft) Normal(mean, sd graph.Expr, size int) graph.Expr {
+	if anyNegative(sd) {
+		return graph.Fail(fmt.Errorf("normal's standard deviation is negative"))
+	}
+	return d.draw(roleNormal, "normal", size, sd, mean)
+}
+
+func (d *Draft) draw(role Role, name string, size int, scale, shift graph.Expr) graph.Expr {
+	for _, arg := range []graph.Expr{scale, shift} {
+		if values, _ := graph.Values(arg); slices.ContainsFunc(values, notFinite) {
+			return graph.Fail(fmt.Errorf("%s's arguments must be finite, and not NaN", name))
+		}
+	}
+	return d.leaf(role, name, size).Value.Mul(graph.Broadcast(scale, size)).Add(graph.Broadcast(shift, size))
+}
+
+func notFinite(x float64) bool { return math.IsNaN(x) || math.IsInf(x, 0) }
+
+func anyNegative(x graph.Expr) bool {
+	negative, known := graph.Values(x.Less(0).Sum())
+	return known && negative[0] > 0
+}
+
+func (d *Draft) withRole(role Role) (entries []*Entry) {
+	for _, e := range d.entries {
+		if e.Role == role {
+			entries = append(entries, e)
+		}
+	}
+	return entries
+}
+
+func given(x graph.Expr) bool { return x != graph.Expr{} }
+
+// Place locates a key of a problem, as a problem file would spell it.
+type Place struct {
+	Table string // state, action, noise, objective, constraint or policy; empty at the top
+	Name  string // of the entry, if it has one
+	Key   string
+}
+
+func (e *Entry) place(key string) Place {
+	if e.Role == RoleNoise || e.Role == RoleEpisodeNoise {
+		return Place{"noise", e.Name, key}
+	}
+	return Place{string(e.Role), e.Name, key}
+}
+
+func (p Place) String() string {
+	text := p.Table
+	if p.Name != "" {
+		text += fmt.Sprintf(" %.60q", p.Name)
+	}
+	if text != "" && p.Key != "" {
+		text += ", "
+	}
+	return text + p.Key
+}
+
+func (p Place) errorf(format string, args ...any) error {
+	return &Error{p, fault.Input(format, args...)}
+}
+
+// Error is a fault in the statement of a problem. It matches fault.ErrInput.
+type Error struct {
+	Place
+	Cause error
+}
+
+func (e *Error) Error() string {
+	if e.Place == (Place{}) {
+		return e.Cause.Error()
+	}
+	return fmt.Sprintf("%v: %v", e.Place, e.Cause)
+}
+
+func (e *Error) Unwrap() error { return e.Cause }

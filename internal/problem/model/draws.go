@@ -1,0 +1,148 @@
+package model
+
+import (
+	"math"
+	"slices"
+
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/graph"
+)
+
+// drawn is a variable and the expression that draws it.
+type drawn struct {
+	entry *Entry
+	key   string
+	value graph.Expr
+}
+
+func (d *Draft) settleDraws(s *Spec) (err error) {
+	var init, sample, noise []drawn
+	for _, e := range d.withRole(RoleEpisodeNoise) {
+		init = append(init, drawn{e, "draw", e.Draw})
+	}
+	sample = slices.Clone(init)
+	for _, e := range d.withRole(RoleState) {
+		init = append(init, drawn{e, "init", e.Init})
+		if given(e.Sample) {
+			sample = append(sample, drawn{e, "sample", e.Sample})
+		} else {
+			sample = append(sample, drawn{e, "init", e.Init})
+		}
+	}
+	first := 0
+	for _, e := range d.withRole(RoleAction) {
+		value := e.Sample
+		if !given(value) {
+			value = d.defaultActionSample(s.Min[first:first+e.Size], s.Max[first:first+e.Size])
+		}
+		sample, first = append(sample, drawn{e, "sample", value}), first+e.Size
+	}
+	for _, e := range d.withRole(RoleNoise) {
+		noise = append(noise, drawn{e, "draw", e.Draw})
+	}
+
+	if s.Init, err = d.sampler(init, d.fullState()); err != nil {
+		return err
+	}
+	if s.Sample, err = d.sampler(sample, append(d.fullState(), d.withRole(RoleAction)...)); err != nil {
+		return err
+	}
+	s.Noise, err = d.sampler(noise, d.withRole(RoleNoise), s.FullSize, 1)
+	return err
+}
+
+// defaultActionSample is uniform in the bounds. With none it is uniform in [-1, 1]; with one, that
+// range moves just inside it.
+func (d *Draft) defaultActionSample(mins, maxes []float64) graph.Expr {
+	low, high := slices.Clone(mins), slices.Clone(maxes)
+	for i := range low {
+		if math.IsInf(mins[i], 0) || math.IsInf(maxes[i], 0) {
+			centre := min(max(0, mins[i]+1), maxes[i]-1)
+			low[i], high[i] = centre-1, centre+1
+		}
+	}
+	return d.Uniform(graph.Vector(low...), graph.Vector(high...), len(low))
+}
+
+// mayRead says who reads what among the draws.
+func (v drawn) mayRead() []Role {
+	switch v.entry.Role {
+	case RoleEpisodeNoise:
+		return []Role{roleUniform, roleNormal}
+	case RoleNoise:
+		return []Role{roleUniform, roleNormal, RoleEpisodeNoise, RoleState, roleTime}
+	default:
+		return []Role{roleUniform, roleNormal, RoleEpisodeNoise, RoleState}
+	}
+}
+
+// sampler draws the variables in order, and returns the results in theirs. Random numbers are
+// handed out in the order of the variables, which fixes the noise of a problem however it was
+// stated. known is empty, or the sizes of x and t.
+func (d *Draft) sampler(variables []drawn, results []*Entry, known ...int) (Sampler, error) {
+	draws, err := d.checkDraws(variables, len(known) > 0)
+	if err != nil {
+		return Sampler{}, err
+	}
+	counts := engine.Draws{Uniforms: sizeOf(draws[roleUniform]), Normals: sizeOf(draws[roleNormal])}
+	if counts.Uniforms+counts.Normals > 4*MaxNoises {
+		return Sampler{}, Place{}.errorf("too many random numbers at once: the limit is %d", 4*MaxNoises)
+	}
+	f, err := graph.Sketch(func(args ...graph.Expr) graph.Expr {
+		b := graph.Binding{}
+		if len(known) > 0 {
+			spread(b, d.fullState(), args[0])
+			b.Bind(d.time, args[1])
+		}
+		spread(b, draws[roleUniform], args[len(known)])
+		spread(b, draws[roleNormal], args[len(known)+1])
+		for _, v := range variables {
+			b.Bind(v.entry.Value, b.Rebuild(v.value))
+		}
+		values := make([]graph.Expr, len(results))
+		for i, e := range results {
+			values[i] = b.Rebuild(e.Value)
+		}
+		return graph.Concat(values...)
+	}, append(known, counts.Uniforms, counts.Normals)...)
+	if err == nil {
+		_, err = measure(f)
+	}
+	if err != nil {
+		return Sampler{}, Place{}.errorf("the draws: %w", err)
+	}
+	return Sampler{f, counts}, nil
+}
+
+// checkDraws brings each variable's value to its size, and lists the draws that they take.
+func (d *Draft) checkDraws(variables []drawn, statesKnown bool) (map[Role][]*Entry, error) {
+	draws, ready := map[Role][]*Entry{}, map[*Entry]bool{}
+	for i, v := range variables {
+		at := v.entry.place(v.key)
+		value, err := d.check(at, v.value, v.entry.Size, v.mayRead()...)
+		if err != nil {
+			return nil, err
+		}
+		if values, _ := graph.Values(value); slices.ContainsFunc(values, notFinite) {
+			return nil, at.errorf("the value is infinite")
+		}
+		for _, input := range graph.Inputs(value) {
+			switch read := d.leaves[input]; {
+			case ready[read]:
+			case read.Role == roleUniform || read.Role == roleNormal:
+				draws[read.Role], ready[read] = append(draws[read.Role], read), true
+			case read.Role == RoleState && !statesKnown:
+				return nil, at.errorf("it reads the state %q, but may read only the states declared before", read.Name)
+			}
+		}
+		variables[i].value, ready[v.entry] = value, true
+	}
+	return draws, nil
+}
+
+func sizeOf(entries []*Entry) (size int) {
+	for _, e := range entries {
+		size += e.Size
+	}
+	return size
+}

@@ -1,0 +1,161 @@
+// Package model turns the statement of a problem into checked functions of flat vectors.
+package model
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/graph"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
+)
+
+// The limits on a problem.
+const (
+	MaxStates         = 256
+	MaxActions        = 256
+	MaxNoises         = 1024 // per step, and per episode
+	MaxObservations   = 1024
+	MaxConstraints    = 32
+	MaxFeatures       = 1024
+	MaxCriticFeatures = 4096
+	MaxHorizon        = 1_000_000
+	MaxSubsteps       = 1000
+	MaxNameLength     = 100
+	// MaxInstructions bounds the scalar operations of each compiled part, such as the dynamics of one step.
+	MaxInstructions = 300_000
+)
+
+// Over is how a signal's steps make up the value of an episode.
+type Over string
+
+// The ways to score a signal.
+const (
+	Sum     Over = "sum"
+	Average Over = "average"
+	Final   Over = "final"
+	Ever    Over = "ever"
+)
+
+// Variable is a named vector.
+type Variable struct {
+	Name string
+	Size int
+}
+
+// ElementNames names each element of the variables: x, or p[0] and p[1].
+func ElementNames(variables []Variable) []string {
+	var names []string
+	for _, v := range variables {
+		if v.Size == 1 {
+			names = append(names, v.Name)
+			continue
+		}
+		for i := range v.Size {
+			names = append(names, fmt.Sprintf("%s[%d]", v.Name, i))
+		}
+	}
+	return names
+}
+
+// Signal is the objective or a constraint. Its values and its bound are in the user's sign.
+type Signal struct {
+	Name string
+	// Sign is 1 where more is better (maximize, at least), and -1 where less is.
+	Sign  float64
+	Bound float64
+	Over  Over
+	// StateOnly holds if the signal reads no action and no per-step noise.
+	StateOnly bool
+}
+
+// Sampler is a function whose last two arguments are uniform and normal draws.
+type Sampler struct {
+	*graph.Func
+	engine.Draws
+}
+
+// Spec is a checked problem. It is immutable, and its functions work on flat vectors:
+// x holds the states and then the per-episode noise, a the actions, w the per-step noise.
+type Spec struct {
+	Name          string
+	Discount      float64
+	Horizon       int
+	HorizonStated bool
+	Dt            float64 // 0 unless stated
+	Substeps      int
+
+	States, EpisodeNoises, Actions, Noises, Observations []Variable
+	// StateSize counts the states alone, and FullSize all of x.
+	StateSize, FullSize, ActionSize, NoiseSize, ObsSize int
+	// Observed holds if the policy sees a stated list, and not simply the states.
+	Observed bool
+	// Min and Max are infinite where an action has no bound.
+	Min, Max []float64
+	// Signals holds the objective and then the constraints.
+	Signals []Signal
+
+	Init    Sampler     // (draws) → x
+	Sample  Sampler     // (draws) → x and a, from the distribution that the paper's critics are fitted on
+	Noise   Sampler     // (x, t, draws) → w
+	Observe *graph.Func // (x, w, t) → what the policy sees
+	Score   *graph.Func // (x, a, w, t) → each signal
+	Next    *graph.Func // (x, a, w, t) → x
+	// Dynamics and Scores are Next and Score, lowered.
+	Dynamics, Scores *lane.Program
+	// Refined builds Next with twice the substeps. It is nil if no state has a rate.
+	Refined func() (*graph.Func, error)
+
+	// FeatureKind is linear, affine, quadratic, rbf or list.
+	FeatureKind  string
+	FeatureList  *graph.Func // (observation) → features, for a list
+	FeatureNames []string    // of a list
+
+	// Settings holds the solver settings that the problem suggests for each method, and under ""
+	// for all methods. Keys are those of a file's [solver] table.
+	Settings map[string]map[string]any
+}
+
+// Constraints is Signals without the objective.
+func (s *Spec) Constraints() []Signal { return s.Signals[1:] }
+
+// Deterministic holds if every episode is the same.
+func (s *Spec) Deterministic() bool {
+	return s.Init.Draws == engine.Draws{} && s.Noise.Draws == engine.Draws{}
+}
+
+// Suggested returns the settings that the problem suggests for a method.
+func (s *Spec) Suggested(method string) map[string]any {
+	settings := map[string]any{}
+	maps.Copy(settings, s.Settings[""])
+	maps.Copy(settings, s.Settings[method])
+	return settings
+}
+
+// WithBound returns a copy with another bound on one constraint.
+func (s *Spec) WithBound(constraint int, bound float64) (*Spec, error) {
+	changed := *s
+	changed.Signals = slices.Clone(s.Signals)
+	changed.Constraints()[constraint].Bound = bound
+	return &changed, changed.Constraints()[constraint].checkBound()
+}
+
+// Handle is the underlying type of envs.Problem, which keeps the Spec out of the public API.
+type Handle struct{ spec *Spec }
+
+type handle interface{ ~struct{ spec *Spec } }
+
+// Wrap returns the public face of a spec: model.Wrap[envs.Problem](s).
+func Wrap[P handle](s *Spec) *P {
+	p := P(Handle{s})
+	return &p
+}
+
+// Of returns the spec behind a problem, and nil for a nil or zero problem.
+func Of[P handle](p *P) *Spec {
+	if p == nil {
+		return nil
+	}
+	return Handle(*p).spec
+}

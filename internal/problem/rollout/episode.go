@@ -1,0 +1,120 @@
+package rollout
+
+import (
+	"math"
+
+	"github.com/dpgpd/dpgpd/internal/compiler/graph"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
+)
+
+// Episode is one copy of the plant in a lane, with its score so far.
+type Episode struct {
+	X    graph.Expr
+	sums graph.Expr
+	lost graph.Expr // the sums' rounding errors, on long horizons
+	peak graph.Expr // the largest watched magnitude
+}
+
+// Begin starts an episode at x.
+func (l *Loop) Begin(x graph.Expr) Episode {
+	return l.Unpack(graph.Read(graph.Concat(x, graph.Zeros(2*len(l.Signals)+1))))
+}
+
+// Pack lays an episode out for the carry.
+func (e Episode) Pack() graph.Expr { return graph.Concat(e.X, e.sums, e.lost, e.peak) }
+
+// Unpack reads the next episode of a carry.
+func (l *Loop) Unpack(carry *graph.Cursor) Episode {
+	lost, peak := 0, 0
+	if l.Horizon > longHorizon {
+		lost = len(l.Signals)
+	}
+	if len(l.watched) > 0 || l.watchAction {
+		peak = 1
+	}
+	return Episode{carry.Take(l.FullSize), carry.Take(len(l.Signals)), carry.Take(lost), carry.Take(peak)}
+}
+
+// Advance scores step t and moves. action is clipped already, and discount weighs the signals that are sums.
+func (l *Loop) Advance(e Episode, action, w, t, discount graph.Expr) Episode {
+	scores := l.Score.Call(e.X, action, w, t)
+	sums, lost := make([]graph.Expr, len(l.Signals)), make([]graph.Expr, e.lost.Size())
+	for i, signal := range l.Signals {
+		sum, term := e.sums.At(i), scores.At(i)
+		switch signal.Over {
+		case model.Sum:
+			term = term.Mul(discount)
+		case model.Average:
+		case model.Final:
+			term = graph.Vector(0)
+		case model.Ever:
+			sum, term = term.Select(1, sum), graph.Vector(0)
+		}
+		if len(lost) > 0 { // Kahan's summation
+			term = term.Sub(e.lost.At(i))
+			lost[i] = sum.Add(term).Sub(sum).Sub(term)
+		}
+		sums[i] = sum.Add(term)
+	}
+	next := Episode{l.Next.Call(e.X, action, w, t), graph.Concat(sums...), graph.Concat(lost...), e.peak}
+	if e.peak.Size() > 0 {
+		watched := graph.Gather(e.X, len(l.watched), func(i int) int { return l.watched[i] })
+		if l.watchAction {
+			watched = graph.Concat(watched, action)
+		}
+		next.peak = graph.Concat(e.peak, watched.Abs()).Greatest()
+	}
+	return next
+}
+
+// End returns each signal's value in the user's sign, and 1 if a state or a value was ever NaN or
+// infinite, else 0.
+func (l *Loop) End(e Episode) (values, diverged graph.Expr) {
+	last := l.Score.Call(e.X, graph.Zeros(l.ActionSize), graph.Zeros(l.NoiseSize), graph.Of(l.Horizon))
+	each := make([]graph.Expr, len(l.Signals))
+	for i, signal := range l.Signals {
+		switch each[i] = e.sums.At(i); {
+		case signal.Over == model.Average:
+			each[i] = each[i].Div(l.Horizon)
+		case signal.Over == model.Final:
+			each[i] = last.At(i)
+		case signal.Over == model.Ever && signal.StateOnly:
+			each[i] = last.At(i).Select(1, each[i])
+		}
+	}
+	values = graph.Concat(each...)
+	return values, graph.Concat(e.X, e.peak, values).Abs().Greatest().Less(math.Inf(1)).Not()
+}
+
+// forgetful lists the elements of x that can turn finite again after being NaN or infinite. The
+// others feed their own next value through ops that keep it so, and need a look only at the end.
+func forgetful(dynamics *lane.Program) (elements []int) {
+	const words = (model.MaxStates + model.MaxNoises + 63) / 64
+	spoiledBy := make([][words]uint64, len(dynamics.Code))
+	for i := range dynamics.Code {
+		var keeps []lane.Ref
+		switch in := &dynamics.Code[i]; in.Op {
+		case lane.Input:
+			if in.Port == 0 {
+				spoiledBy[i][in.Index/64] = 1 << (in.Index % 64)
+			}
+		case lane.Neg, lane.Abs, lane.Add, lane.Sub, lane.Mul, lane.Sqrt, lane.Log, lane.Sin, lane.Cos, lane.Floor:
+			keeps = in.Operands()
+		case lane.Div:
+			keeps = in.Args[:1]
+		default:
+		}
+		for _, arg := range keeps {
+			for w, bits := range spoiledBy[arg] {
+				spoiledBy[i][w] |= bits
+			}
+		}
+	}
+	for element, out := range dynamics.Outputs {
+		if spoiledBy[out][element/64]>>(element%64)&1 == 0 {
+			elements = append(elements, element)
+		}
+	}
+	return elements
+}

@@ -1,0 +1,93 @@
+package rollout
+
+import (
+	"context"
+	"slices"
+
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/graph"
+	"github.com/dpgpd/dpgpd/internal/compiler/lower"
+)
+
+// Load compiles a scan and loads it on a backend.
+func Load(ctx context.Context, backend engine.Backend, scan engine.Scan) (engine.Kernel, error) {
+	program, err := lower.Scan(scan)
+	if err != nil {
+		return nil, err
+	}
+	return backend.Load(ctx, program)
+}
+
+// RunOne runs a single task.
+func RunOne(ctx context.Context, kernel engine.Kernel, task engine.Task) (engine.Result, error) {
+	results, err := kernel.Run(ctx, []engine.Task{task})
+	if err != nil {
+		return engine.Result{}, err
+	}
+	return results[0], nil
+}
+
+// Returns rolls the policy out from the problem's start. Its stats, which are its whole row, are
+// each signal's value in the user's sign, and then 1 for an episode that diverged.
+func (l *Loop) Returns() engine.Scan {
+	return engine.Scan{
+		Params: l.PolicyParams(), StartDraws: l.Init.Draws, StepDraws: l.Noise.Draws,
+		Start: func(in engine.Inputs) (graph.Expr, graph.Expr) {
+			return graph.Concat(l.Begin(l.Init.Call(in.Uniforms, in.Normals)).Pack(), graph.Vector(1)), graph.Of(l.Horizon)
+		},
+		Step: func(in engine.Inputs) graph.Expr {
+			carry := graph.Read(in.Carry)
+			e := l.Unpack(carry)
+			discount, nextDiscount := l.Decay(l.Discount, carry.Take(1), in.Index)
+			w, obs := l.Sense(e.X, in.Index, in.Uniforms, in.Normals)
+			_, action := l.Act(in.Params, obs)
+			return graph.Concat(l.Advance(e, l.Clip(action), w, in.Index, discount).Pack(), nextDiscount)
+		},
+		Finish: func(in engine.Inputs) engine.Row {
+			return engine.Row{Stats: graph.Concat(l.End(l.Unpack(graph.Read(in.Carry))))}
+		},
+	}
+}
+
+// Trajectory is one episode, at some of its steps.
+type Trajectory struct {
+	Steps []int
+	// States and Actions hold, for each of Steps, the states and the clipped action taken there.
+	States, Actions [][]float64
+}
+
+// Trajectories runs episodes on the host, on the noise of the first lanes of Returns. It covers
+// the first steps of each, and keeps at most points of them, evenly spaced.
+func (l *Loop) Trajectories(ctx context.Context, task engine.Task, steps, points int) ([]Trajectory, error) {
+	recorded := l.StateSize + l.ActionSize
+	program, err := lower.Scan(engine.Scan{
+		Params: l.PolicyParams(), StartDraws: l.Init.Draws, StepDraws: l.Noise.Draws,
+		Start: func(in engine.Inputs) (graph.Expr, graph.Expr) {
+			return graph.Concat(l.Init.Call(in.Uniforms, in.Normals), graph.Zeros(recorded)), graph.Of(steps)
+		},
+		Step: func(in engine.Inputs) graph.Expr {
+			x := in.Carry.Slice(0, l.FullSize)
+			w, obs := l.Sense(x, in.Index, in.Uniforms, in.Normals)
+			_, action := l.Act(in.Params, obs)
+			action = l.Clip(action)
+			return graph.Concat(l.Next.Call(x, action, w, in.Index), x.Slice(0, l.StateSize), action)
+		},
+		Finish: func(engine.Inputs) engine.Row { return engine.Row{Stats: graph.Vector()} },
+	})
+	if err != nil {
+		return nil, err
+	}
+	stride := (steps + points - 1) / points
+	episodes := make([]Trajectory, task.Lanes)
+	for i := range episodes {
+		e := &episodes[i]
+		program.Trace(task, i, func(done int, carry []float64) bool {
+			if done > 0 && (done-1)%stride == 0 {
+				record := slices.Clone(carry[l.FullSize:])
+				e.Steps, e.States, e.Actions = append(e.Steps, done-1), append(e.States, record[:l.StateSize]), append(e.Actions, record[l.StateSize:])
+			}
+			return ctx.Err() == nil
+		})
+	}
+	return episodes, ctx.Err()
+}

@@ -95,6 +95,7 @@ func (o Options) settle() (engine.Options, error) {
 	}
 	return engine.Options{
 		Precision: cmp.Or(engine.Precision(o.Precision), engine.Float32),
+		Chosen:    o.Precision != "",
 		Threads:   cmp.Or(o.Threads, runtime.GOMAXPROCS(0)),
 	}, nil
 }

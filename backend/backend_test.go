@@ -52,7 +52,7 @@ func TestNamesAndJobSizesChooseTheBackend(t *testing.T) {
 func TestOptionsReachTheBackend(t *testing.T) {
 	for options, want := range map[Options]engine.Info{
 		{}:                             {Name: "cpu", Device: "plain", Precision: "f32", Threads: runtime.GOMAXPROCS(0)},
-		{Precision: "f64", Threads: 3}: {Name: "cpu", Device: "plain", Precision: "f64", Threads: 3},
+		{Precision: "f64", Threads: 3}: {Name: "cpu", Device: "plain", Precision: "f64", Threads: 3, Chosen: true},
 	} {
 		if b, err := Open("cpu:plain", options); err != nil || b.Info() != want {
 			t.Errorf("%+v: got %v, %v", options, b, err)

@@ -5,6 +5,7 @@
 package cpu
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,12 +37,7 @@ func Open(path string, options engine.Options) (engine.Backend, error) {
 		return nil, fmt.Errorf("%w: this processor has no cpu path %q; it has %s", engine.ErrUnavailable, path, strings.Join(Paths(), ", "))
 	}
 	b := &backend{path: vm.Paths()[index], options: options, kernels: map[string]func() (engine.Kernel, error){}}
-	switch options.Precision {
-	case engine.Float32:
-		b.load = batch.Load[float32]
-	case engine.Float64:
-		b.load = batch.Load[float64]
-	default:
+	if loaders[options.Precision] == nil {
 		return nil, fmt.Errorf("unknown precision %q; choose %s or %s", options.Precision, engine.Float32, engine.Float64)
 	}
 	if options.Threads < 1 {
@@ -50,17 +46,20 @@ func Open(path string, options engine.Options) (engine.Backend, error) {
 	return b, nil
 }
 
+var loaders = map[engine.Precision]func(p *engine.Program, path *vm.Path, threads int) (engine.Kernel, error){
+	engine.Float32: batch.Load[float32], engine.Float64: batch.Load[float64],
+}
+
 type backend struct {
 	path    *vm.Path
 	options engine.Options
-	load    func(p *engine.Program, path *vm.Path, threads int) (engine.Kernel, error)
 
 	mutex   sync.Mutex
 	kernels map[string]func() (engine.Kernel, error) // by Key; nil once closed
 }
 
 func (b *backend) Info() engine.Info {
-	return engine.Info{Name: "cpu", Device: b.path.Name, Precision: b.options.Precision, Threads: b.options.Threads}
+	return engine.Info{Name: "cpu", Device: b.path.Name, Precision: b.options.Precision, Threads: b.options.Threads, Chosen: b.options.Chosen}
 }
 
 func (b *backend) Load(ctx context.Context, p *engine.Program) (engine.Kernel, error) {
@@ -81,7 +80,8 @@ func (b *backend) loader(p *engine.Program) func() (engine.Kernel, error) {
 		return func() (engine.Kernel, error) { return nil, errors.New("the cpu backend is closed") }
 	}
 	if b.kernels[p.Key] == nil {
-		b.kernels[p.Key] = sync.OnceValues(func() (engine.Kernel, error) { return b.load(p, b.path, b.options.Threads) })
+		load := loaders[cmp.Or(p.Precision, b.options.Precision)]
+		b.kernels[p.Key] = sync.OnceValues(func() (engine.Kernel, error) { return load(p, b.path, b.options.Threads) })
 	}
 	return b.kernels[p.Key]
 }

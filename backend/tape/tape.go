@@ -5,6 +5,7 @@
 package tape
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,28 +16,25 @@ import (
 
 // Open returns the backend. It ignores options.Threads.
 func Open(options engine.Options) (engine.Backend, error) {
-	b := &backend{precision: options.Precision, kernels: map[string]engine.Kernel{}}
-	switch options.Precision {
-	case engine.Float32:
-		b.newKernel = newKernel[float32]
-	case engine.Float64:
-		b.newKernel = newKernel[float64]
-	default:
+	b := &backend{precision: options.Precision, chosen: options.Chosen, kernels: map[string]engine.Kernel{}}
+	if kernelMakers[options.Precision] == nil {
 		return nil, fmt.Errorf("the tape backend has no precision %q", options.Precision)
 	}
 	return b, nil
 }
 
+var kernelMakers = map[engine.Precision]func(*engine.Program) engine.Kernel{engine.Float32: newKernel[float32], engine.Float64: newKernel[float64]}
+
 type backend struct {
 	precision engine.Precision
-	newKernel func(*engine.Program) engine.Kernel
+	chosen    bool
 
 	mutex   sync.Mutex
 	kernels map[string]engine.Kernel // by Key; nil once closed
 }
 
 func (b *backend) Info() engine.Info {
-	return engine.Info{Name: "tape", Device: "gorgonia", Precision: b.precision, Threads: 1}
+	return engine.Info{Name: "tape", Device: "gorgonia", Precision: b.precision, Threads: 1, Chosen: b.chosen}
 }
 
 func (b *backend) Load(ctx context.Context, p *engine.Program) (engine.Kernel, error) {
@@ -48,7 +46,7 @@ func (b *backend) Load(ctx context.Context, p *engine.Program) (engine.Kernel, e
 	case p.Key == "" || p.Plan == nil:
 		return nil, errors.New("the tape backend needs a sealed program with its graphs")
 	case b.kernels[p.Key] == nil:
-		b.kernels[p.Key] = b.newKernel(p)
+		b.kernels[p.Key] = kernelMakers[cmp.Or(p.Precision, b.precision)](p)
 	}
 	return b.kernels[p.Key], ctx.Err()
 }

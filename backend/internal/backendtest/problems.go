@@ -133,9 +133,8 @@ func paired(loop *rollout.Loop) engine.Scan {
 			var next []graph.Expr
 			for _, sign := range signs {
 				e := loop.Unpack(carry)
-				w, obs := loop.Sense(e.X, in.Index, in.Uniforms, in.Normals)
-				_, action := loop.Act(in.Params, obs)
-				next = append(next, loop.Advance(e, action.Add(delta.Mul(sign)), w, in.Index, graph.Of(loop.Discount).Pow(in.Index)).Pack())
+				move := loop.Decide(in.Params, e.State, in.Index, in.Uniforms, in.Normals)
+				next = append(next, loop.Advance(e, move.Wanting(move.Wanted.Add(delta.Mul(sign))), in.Index, graph.Of(loop.Discount).Pow(in.Index)).Pack())
 			}
 			return graph.Concat(next...)
 		},

@@ -24,10 +24,11 @@ const (
 	Float64 Precision = "f64"
 )
 
-// Options configure a backend. Those that reach one have no zero fields.
+// Options configure a backend. Those that reach one have a precision and threads.
 type Options struct {
 	Precision Precision
 	Threads   int
+	Chosen    bool // see Info
 }
 
 // Info describes an open backend.
@@ -36,6 +37,8 @@ type Info struct {
 	Device    string // the instruction set or the card
 	Precision Precision
 	Threads   int
+	// Chosen holds if the user asked for Precision, so that training must keep to it.
+	Chosen bool
 }
 
 // Backend compiles programs. It and its kernels are safe for concurrent use.
@@ -51,7 +54,8 @@ type Backend interface {
 type Kernel interface {
 	// Run returns one Result per task. A result's bits depend on its task and the backend's
 	// path alone: not on the other tasks, the thread count or the order of work. Memory grows
-	// with neither the steps nor, unless Rows is set, the lanes. Once ctx is done, Run returns
+	// with the root of the steps at most, and with the lanes only if Rows is set.
+	// Once ctx is done, Run returns
 	// its error within a fraction of a second.
 	Run(ctx context.Context, tasks []Task) ([]Result, error)
 }
@@ -78,6 +82,12 @@ type Result struct {
 	Rows []float64
 	// Steps is the sum of the lanes' step counts.
 	Steps int64
+
+	// A program with a Reverse also gives Gradient, the derivative of the loss in each param that is a
+	// weight of a network in Step (0 for the others), and Notes. Both are sums over the lanes but for
+	// the Lost ones.
+	Gradient, Notes []float64
+	Lost            int
 }
 
 // Check reports the first task that the program cannot run.

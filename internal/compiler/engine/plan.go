@@ -29,13 +29,25 @@ type Scan struct {
 	Start                 func(Inputs) (carry, steps graph.Expr)
 	Step                  func(Inputs) (carry graph.Expr)
 	Finish                func(Inputs) Row
+
+	// Loss, a number made of the params and the last carry, asks for its gradient. All of a task's
+	// lanes must then take as many steps. A method that wants no gradient from a lane makes its loss NaN.
+	Loss func(Inputs) graph.Expr
+	// Adjust, which may be nil, is a method's say on the way back. It follows the derivative of each
+	// step, with that step's inputs and the adjoint of its carry. Notes are that many numbers of
+	// its own, which start at 0.
+	Adjust func(in Inputs, adjoint, notes graph.Expr) (graph.Expr, graph.Expr)
+	Notes  int
 }
 
 // Plan is a Scan's graphs, each a function of the five ports.
 type Plan struct {
 	Start, Step, Finish *graph.Func
-	Stats               int
-	Products            []Product
+	// Loss and Adjust are nil without a gradient. Adjust has a sixth port, which like its result holds
+	// the adjoint and then the notes.
+	Loss, Adjust *graph.Func
+	Stats        int
+	Products     []Product
 }
 
 // Plan builds the graphs.
@@ -54,12 +66,38 @@ func (s Scan) Plan() (*Plan, error) {
 	if plan.Finish, err = s.part(finish, carry, 0, Draws{}); err != nil {
 		return nil, fmt.Errorf("building a rollout's row: %w", err)
 	}
+	if s.Loss == nil {
+		return plan, nil
+	}
+	if plan.Loss, err = s.part(s.Loss, carry, 0, Draws{}); err != nil {
+		return nil, fmt.Errorf("building a rollout's loss: %w", err)
+	}
+	if plan.Adjust, err = s.adjustment(carry); err != nil {
+		return nil, fmt.Errorf("building a rollout's way back: %w", err)
+	}
+	if plan.Loss.Size() != 1 || plan.Adjust.Size() != carry+s.Notes {
+		return nil, fmt.Errorf("a loss of %d numbers and an adjoint of %d do not fit a carry of %d and %d notes", plan.Loss.Size(), plan.Adjust.Size(), carry, s.Notes)
+	}
 	return plan, nil
+}
+
+func inputsOf(ports []graph.Expr) Inputs {
+	return Inputs{ports[PortParams], ports[PortCarry], ports[PortIndex], ports[PortUniforms], ports[PortNormals]}
+}
+
+func (s Scan) adjustment(carry int) (*graph.Func, error) {
+	return graph.Define(func(ports ...graph.Expr) graph.Expr {
+		if s.Adjust == nil {
+			return ports[PortAdjoint]
+		}
+		adjoint := graph.Read(ports[PortAdjoint])
+		return graph.Concat(s.Adjust(inputsOf(ports), adjoint.Take(carry), adjoint.Take(s.Notes)))
+	}, s.Params, carry, 1, s.StepDraws.Uniforms, s.StepDraws.Normals, carry+s.Notes)
 }
 
 func (s Scan) part(body func(Inputs) graph.Expr, carry, index int, draws Draws) (*graph.Func, error) {
 	return graph.Define(func(ports ...graph.Expr) graph.Expr {
-		return body(Inputs{ports[PortParams], ports[PortCarry], ports[PortIndex], ports[PortUniforms], ports[PortNormals]})
+		return body(inputsOf(ports))
 	}, s.Params, carry, index, draws.Uniforms, draws.Normals)
 }
 

@@ -3,6 +3,7 @@ package engine
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -18,6 +19,9 @@ const (
 	PortUniforms        // fresh draws from (0, 1); empty in Finish
 	PortNormals         // fresh standard normals; empty in Finish
 	NumPorts
+
+	// PortAdjoint is the sixth port, which only Reverse.Back has.
+	PortAdjoint = NumPorts
 )
 
 // Program is what every lane of a batch runs:
@@ -37,10 +41,31 @@ type Program struct {
 	// Stats is the number of leading elements of the row whose mean and variance are wanted.
 	Stats    int
 	Products []Product
+	// Reverse is nil unless a gradient is wanted.
+	Reverse *Reverse
+	// Precision overrides the backend's, unless it is empty. See In.
+	Precision Precision
 	// Key is equal for two programs only if they compute the same thing.
 	Key string
 	// Plan holds the graphs that the parts were lowered from. Only the tape backend reads it.
 	Plan *Plan
+}
+
+// Reverse is the way back through a rollout:
+//
+//	adjoint = Seed(params, carry after the last step)
+//	for t from the last step down: adjoint = Back(params, carry before step t, t, uniforms, normals, adjoint)
+//
+// Back's Backward instructions add to the gradient. Its Forward instructions repeat those of Step
+// with the same Site, so a backend may keep their results instead.
+//
+// An adjoint has an element for each of the carry's, then the notes, and last the spoilage: 0, or NaN
+// once the loss or anything that the gradient is made of has not been finite. A lane that ends
+// spoiled is lost, and must add nothing from any step. Back sends zeros into the networks of a lane
+// that is spoiled already, but their units may hold NaN.
+type Reverse struct {
+	Seed, Back *lane.Program
+	Notes      int
 }
 
 // MaxSteps keeps a step's number exact in float32.
@@ -61,19 +86,35 @@ func (p *Program) Carry() int { return len(p.Step.Outputs) }
 // Width is the length of a lane's row.
 func (p *Program) Width() int { return len(p.Finish.Outputs) }
 
+// backPart is the place of Reverse.Back among the Parts.
+const backPart = 4
+
+// Parts lists Start, Step and Finish, and then Seed and Back if there is a Reverse.
+func (p *Program) Parts() []*lane.Program {
+	if p.Reverse == nil {
+		return []*lane.Program{p.Start, p.Step, p.Finish}
+	}
+	return []*lane.Program{p.Start, p.Step, p.Finish, p.Reverse.Seed, p.Reverse.Back}
+}
+
 // Seal checks that the parts fit together, and sets Key.
 func (p *Program) Seal() error {
 	hash := sha256.New()
-	for _, part := range []*lane.Program{p.Start, p.Step, p.Finish} {
+	for i, part := range p.Parts() {
 		if err := part.Verify(); err != nil {
 			return fmt.Errorf("malformed program: %w", err)
 		}
-		if len(part.Ports) != NumPorts {
+		if len(part.Ports) != NumPorts && i != backPart {
 			return fmt.Errorf("malformed program: a part has %d ports", len(part.Ports))
 		}
 		text := fmt.Appendln(nil, part.Ports, part.Outputs)
 		for _, in := range part.Code {
 			text = fmt.Appendln(text, uint8(in.Op), in.Args[0], in.Args[1], in.Args[2], in.Port, in.Index, math.Float64bits(in.Value))
+			if in.Call != nil {
+				text = fmt.Appendln(text, *in.Call)
+			} else if in.Table != nil {
+				text = append(text, in.Table.Digest[:]...)
+			}
 		}
 		hash.Write(text)
 	}
@@ -90,6 +131,9 @@ func (p *Program) checkShapes() error {
 		!slices.Equal(p.Finish.Ports, []int{params, carry, 0, 0, 0}) {
 		return fmt.Errorf("malformed program: start %v → %d, step %v → %d and finish %v do not fit",
 			p.Start.Ports, len(p.Start.Outputs), p.Step.Ports, carry, p.Finish.Ports)
+	}
+	if p.Reverse != nil && p.Start.Reads(PortIndex, PortUniforms, PortNormals)[p.Start.Outputs[carry]] {
+		return errors.New("malformed program: a gradient needs lanes that all take as many steps")
 	}
 	spans := []Span{{0, p.Stats}}
 	for _, product := range p.Products {

@@ -18,6 +18,8 @@ import (
 const (
 	// MaxSize bounds the elements of one value.
 	MaxSize = 1 << 19
+	// MaxInput bounds an input, which may hold a network's weights.
+	MaxInput = 1 << 23
 	// MaxElements bounds the elements of all the nodes of a graph.
 	MaxElements = 1 << 24
 	// pageNodes keeps building linear: gorgonia scans a whole graph for each node that it adds.
@@ -78,7 +80,7 @@ func (g *Graph) page() *page { return g.pages[len(g.pages)-1] }
 
 // Input is a new vector whose value is given later.
 func (g *Graph) Input(size int) Expr {
-	if err := checkSize(size); err != nil {
+	if err := checkSizeWithin(size, MaxInput); err != nil {
 		return Fail(err)
 	}
 	if size == 0 {
@@ -91,12 +93,14 @@ func (g *Graph) Input(size int) Expr {
 	return Expr{node: &node{graph: g, ref: g.newInput(size), size: size}}
 }
 
-func checkSize(size int) error {
+func checkSize(size int) error { return checkSizeWithin(size, MaxSize) }
+
+func checkSizeWithin(size, limit int) error {
 	if size < 0 {
 		return fmt.Errorf("a size of %d is negative", size)
 	}
-	if size > MaxSize {
-		return fmt.Errorf("a value of %d elements is %w; the limit is %d", size, ErrTooLarge, MaxSize)
+	if size > limit {
+		return fmt.Errorf("a value of %d elements is %w; the limit is %d", size, ErrTooLarge, limit)
 	}
 	return nil
 }

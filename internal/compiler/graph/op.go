@@ -29,15 +29,22 @@ const (
 	KindGather
 	// KindReduce folds Op from the left over each of Size equal runs of its operand.
 	KindReduce
+	// KindLookup reads Table at each element of its operand.
+	KindLookup
+	// KindNetwork applies Network to its second operand, with the weights from First on in its first.
+	KindNetwork
 )
 
 // Operation describes what a node computes.
 type Operation struct {
-	Kind   Kind
-	Op     lane.Op
-	Size   int
-	Index  []int32
-	Values []float64
+	Kind    Kind
+	Op      lane.Op
+	Size    int
+	Index   []int32
+	Values  []float64
+	Table   *lane.Table
+	Network lane.Network
+	First   int
 }
 
 // op is an Operation as a gorgonia.Op, for those that gorgonia lacks or gets wrong.
@@ -104,7 +111,7 @@ func identify(ref *gorgonia.Node) (*op, error) {
 }
 
 func (o *op) same(other *op) bool {
-	return o == other || o.Kind != KindGather && o.Kind == other.Kind && o.Op == other.Op && o.Size == other.Size
+	return o == other || (o.Kind == KindMap || o.Kind == KindReduce) && o.Kind == other.Kind && o.Op == other.Op && o.Size == other.Size
 }
 
 func (o *op) Arity() int           { return o.arity }
@@ -118,6 +125,10 @@ func (o *op) String() string {
 		return "gather"
 	case KindReduce:
 		return "reduce " + o.Op.String()
+	case KindLookup:
+		return "lookup"
+	case KindNetwork:
+		return "network"
 	default:
 		return o.Op.String()
 	}
@@ -182,6 +193,12 @@ func evaluate[T float32 | float64](o *op, lanes int, operands [][]T) []T {
 				out[i] = T(o.Op.Eval(float64(out[i]), float64(column[k*lanes]), 0))
 			}
 		}
+	case KindLookup:
+		for i, place := range operands[0] {
+			out[i] = T(o.Table.At(float64(place)))
+		}
+	case KindNetwork:
+		evaluateNetwork(o, lanes, operands[0], operands[1], out)
 	default:
 		for i := range out {
 			var args [3]float64

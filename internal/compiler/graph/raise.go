@@ -2,7 +2,7 @@ package graph
 
 import "github.com/dpgpd/dpgpd/internal/compiler/lane"
 
-// Raise builds a verified lane program's outputs on these ports, so that a stored policy can act
+// Raise builds the outputs of a verified lane program with no calls on these ports, so that a stored policy can act
 // inside a graph.
 func Raise(p *lane.Program, ports ...Expr) Expr {
 	values := make([]Expr, len(p.Code))
@@ -12,6 +12,8 @@ func Raise(p *lane.Program, ports ...Expr) Expr {
 			values[i] = Vector(in.Value)
 		case lane.Input:
 			values[i] = ports[in.Port].At(int(in.Index))
+		case lane.Lookup:
+			values[i] = apply(&op{Operation: Operation{Kind: KindLookup, Size: 1, Table: in.Table}}, values[in.Args[0]])
 		default:
 			var operands []any
 			for _, arg := range in.Operands() {

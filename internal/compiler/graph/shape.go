@@ -110,6 +110,12 @@ type Cursor struct {
 // Read starts a cursor at x's first element.
 func Read(x Expr) *Cursor { return &Cursor{of: x} }
 
+// Skip passes over some elements, and returns the cursor.
+func (c *Cursor) Skip(size int) *Cursor {
+	c.next += size
+	return c
+}
+
 // Take returns the next size elements.
 func (c *Cursor) Take(size int) Expr {
 	first := c.next

@@ -7,6 +7,7 @@ type Builder struct {
 	ports []int
 	code  []Instr
 	known map[instrKey]Ref
+	sites int
 }
 
 // instrKey holds a constant's bits, so that NaN equals itself and 0 differs from -0.
@@ -15,6 +16,7 @@ type instrKey struct {
 	args        [3]Ref
 	port, index int32
 	bits        uint64
+	table       *Table
 }
 
 // NewBuilder starts a program whose ports have these widths.
@@ -43,15 +45,78 @@ func (b *Builder) Apply(op Op, operands ...Ref) Ref {
 	return b.share(in)
 }
 
+// Value reports whether x is a constant, and which.
+func (b *Builder) Value(x Ref) (float64, bool) { return b.code[x].Value, b.code[x].Op == Const }
+
+// Lookup reads a table.
+func (b *Builder) Lookup(table *Table, place Ref) Ref {
+	if value, constant := b.Value(place); constant {
+		return b.Const(table.At(value))
+	}
+	return b.share(Instr{Op: Lookup, Args: [3]Ref{place}, Table: table})
+}
+
+// Forward runs a network whose weights start at first.
+func (b *Builder) Forward(network Network, first int, inputs []Ref) Ref {
+	b.sites++
+	return b.add(Instr{Op: Forward, Call: &Call{network, first, b.sites - 1, inputs}})
+}
+
+// Backward takes adjoints back through a Forward.
+func (b *Builder) Backward(forward Ref, adjoints []Ref) Ref {
+	call := *b.code[forward].Call
+	call.Operands = append([]Ref{forward}, adjoints...)
+	return b.add(Instr{Op: Backward, Call: &call})
+}
+
+// Element is one result of a Forward or a Backward.
+func (b *Builder) Element(call Ref, index int) Ref {
+	return b.share(Instr{Op: Element, Args: [3]Ref{call}, Index: int32(index)})
+}
+
+// Copy adds an instruction of another program, whose operands have been renamed to this one's.
+// It drops the marks for the way back.
+func (b *Builder) Copy(in Instr) Ref {
+	switch {
+	case in.Op.Marks():
+		return in.Args[0]
+	case in.Call != nil:
+		return b.add(in)
+	case in.Op == Lookup:
+		return b.Lookup(in.Table, in.Args[0])
+	case in.Op == Const || in.Op == Input || in.Op == Element:
+		return b.share(in)
+	default:
+		return b.Apply(in.Op, in.Operands()...)
+	}
+}
+
+// Inline copies a program whose inputs are given, and returns where each of its values now is.
+func (b *Builder) Inline(p *Program, input func(port, index int) Ref) []Ref {
+	values := make([]Ref, len(p.Code))
+	for i, in := range p.Code {
+		if in.Op == Input {
+			values[i] = input(int(in.Port), int(in.Index))
+		} else {
+			values[i] = b.Copy(in.Renamed(func(arg Ref) Ref { return values[arg] }))
+		}
+	}
+	return values
+}
+
+func (b *Builder) add(in Instr) Ref {
+	b.code = append(b.code, in)
+	return Ref(len(b.code) - 1)
+}
+
 func (b *Builder) share(in Instr) Ref {
-	key := instrKey{in.Op, in.Args, in.Port, in.Index, math.Float64bits(in.Value)}
+	key := instrKey{in.Op, in.Args, in.Port, in.Index, math.Float64bits(in.Value), in.Table}
 	if (in.Op == Add || in.Op == Mul) && key.args[0] > key.args[1] {
 		key.args[0], key.args[1] = key.args[1], key.args[0]
 	}
 	ref, ok := b.known[key]
 	if !ok {
-		ref = Ref(len(b.code))
-		b.code = append(b.code, in)
+		ref = b.add(in)
 		b.known[key] = ref
 	}
 	return ref
@@ -64,6 +129,7 @@ func (b *Builder) Finish(outputs ...Ref) *Program {
 		live[out] = true
 	}
 	for i := len(b.code) - 1; i >= 0; i-- {
+		live[i] = live[i] || b.code[i].Call != nil
 		for _, arg := range b.code[i].Operands() {
 			live[arg] = live[arg] || live[i]
 		}
@@ -74,11 +140,8 @@ func (b *Builder) Finish(outputs ...Ref) *Program {
 		if !live[i] {
 			continue
 		}
-		for j, arg := range in.Operands() {
-			in.Args[j] = moved[arg]
-		}
 		moved[i] = Ref(len(p.Code))
-		p.Code = append(p.Code, in)
+		p.Code = append(p.Code, in.Renamed(func(arg Ref) Ref { return moved[arg] }))
 	}
 	for i, out := range outputs {
 		p.Outputs[i] = moved[out]

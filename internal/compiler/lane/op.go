@@ -32,11 +32,25 @@ const (
 	LessEq
 	Equal
 	Select
-	// NumOps is one past the last op.
+	// NumOps is one past the last op on numbers alone.
 	NumOps
+
+	// Lookup reads Instr.Table at its operand.
+	Lookup
+	// Forward runs a network, and Backward takes its outputs' adjoints back to its inputs, adding to
+	// the gradient of its weights. Both use Instr.Call, and neither is ever dead code.
+	Forward
+	Backward
+	// Element is result number Instr.Index of a Forward or a Backward.
+	Element
+
+	// Slope and OneWay give their first operand, and only mark the way back. No backend meets them.
+	Slope
+	OneWay
+	endOps
 )
 
-var ops = [NumOps]struct {
+var ops = [endOps]struct {
 	name  string // also the op's name in stored policies
 	arity int
 	eval  func(a, b, c float64) float64
@@ -64,7 +78,21 @@ var ops = [NumOps]struct {
 	LessEq: {"less_eq", 2, func(a, b, _ float64) float64 { return truth(a <= b) }},
 	Equal:  {"equal", 2, func(a, b, _ float64) float64 { return truth(a == b) }},
 	Select: {"select", 3, choose},
+
+	Lookup:   {"lookup", 1, nil},
+	Forward:  {"forward", 0, nil},
+	Backward: {"backward", 0, nil},
+	Element:  {"element", 1, nil},
+	Slope:    {"slope", 2, first},
+	OneWay:   {"one_way", 2, first},
 }
+
+func first(a, _, _ float64) float64 { return a }
+
+// Marks reports whether the op only marks the way back.
+func (op Op) Marks() bool { return op == Slope || op == OneWay }
+
+func (op Op) known() bool { return op != NumOps && op < endOps }
 
 func unary(f func(float64) float64) func(a, b, c float64) float64 {
 	return func(a, _, _ float64) float64 { return f(a) }
@@ -88,14 +116,14 @@ func choose(condition, then, otherwise float64) float64 {
 }
 
 func (op Op) String() string {
-	if op >= NumOps {
+	if !op.known() {
 		return "invalid"
 	}
 	return ops[op].name
 }
 
-// Arity is the number of operands.
+// Arity is the number of Instr.Args that the op reads.
 func (op Op) Arity() int { return ops[op].arity }
 
-// Eval defines every op but Const and Input. Operands past the arity are ignored.
+// Eval defines the ops that need nothing but their operands. Operands past the arity are ignored.
 func (op Op) Eval(a, b, c float64) float64 { return ops[op].eval(a, b, c) }

@@ -14,6 +14,8 @@ type Dialect struct {
 	// Const and Input must return text that is safe as an operand, so -1 needs parentheses.
 	Const func(value float64) string
 	Input func(port, index int) string
+	// Lookup spells lane.Table.At, for a program that has tables.
+	Lookup func(table *Table, place string) string
 }
 
 // Print returns the program's statements, and the expression of each output.
@@ -27,6 +29,9 @@ func (d *Dialect) Print(p *Program, prefix string) (statements string, outputs [
 			names[i] = d.Const(in.Value)
 		case Input:
 			names[i] = d.Input(int(in.Port), int(in.Index))
+		case Lookup:
+			names[i] = fmt.Sprint(prefix, i)
+			fmt.Fprintf(&text, d.Assign, names[i], d.Lookup(in.Table, names[in.Args[0]]))
 		default:
 			var operands []any
 			for _, arg := range in.Operands() {

@@ -12,12 +12,49 @@ type Ref int32
 type Instr struct {
 	Op          Op
 	Args        [3]Ref
-	Port, Index int32   // of an Input
+	Port, Index int32   // of an Input; Index also of an Element
 	Value       float64 // of a Const
+	Table       *Table  // of a Lookup
+	Call        *Call   // of a Forward or a Backward
 }
 
-// Operands returns the Args that the op reads.
-func (in *Instr) Operands() []Ref { return in.Args[:in.Op.Arity()] }
+// Operands returns the values that the op reads.
+func (in *Instr) Operands() []Ref {
+	if in.Call != nil {
+		return in.Call.Operands
+	}
+	return in.Args[:in.Op.Arity()]
+}
+
+// Eval is the value of an instruction that needs neither ports nor a call.
+func (in *Instr) Eval(a, b, c float64) float64 {
+	if in.Op == Lookup {
+		return in.Table.At(a)
+	}
+	return in.Op.Eval(a, b, c)
+}
+
+// Results counts the Elements of a Forward or a Backward.
+func (in *Instr) Results() int {
+	if in.Op == Backward {
+		return in.Call.Inputs
+	}
+	return in.Call.Outputs
+}
+
+// Renamed is the instruction on other operands.
+func (in Instr) Renamed(rename func(Ref) Ref) Instr {
+	if in.Call != nil {
+		call := *in.Call
+		call.Operands = slices.Clone(call.Operands)
+		in.Call = &call
+	}
+	operands := in.Operands()
+	for i, operand := range operands {
+		operands[i] = rename(operand)
+	}
+	return in
+}
 
 // Program maps input vectors, its ports, to one output vector. It is immutable once built.
 // An output may repeat, and may be a Const or an Input.
@@ -34,7 +71,7 @@ func (p *Program) Verify() error {
 	}
 	for i := range p.Code {
 		in := &p.Code[i]
-		if in.Op >= NumOps {
+		if !in.Op.known() {
 			return fmt.Errorf("instruction %d has unknown op %d", i, in.Op)
 		}
 		if in.Op == Input && (in.Port < 0 || int(in.Port) >= len(p.Ports) || in.Index < 0 || int(in.Index) >= p.Ports[in.Port]) {
@@ -44,6 +81,9 @@ func (p *Program) Verify() error {
 			if arg < 0 || int(arg) >= i {
 				return fmt.Errorf("instruction %d reads value %d, which is not an earlier one", i, arg)
 			}
+		}
+		if !p.verifyParts(in) {
+			return fmt.Errorf("instruction %d is a malformed %v", i, in.Op)
 		}
 	}
 	for i, out := range p.Outputs {
@@ -59,7 +99,7 @@ func (p *Program) Reads(ports ...int) []bool {
 	reads := make([]bool, len(p.Code))
 	for i := range p.Code {
 		in := &p.Code[i]
-		reads[i] = in.Op == Input && slices.Contains(ports, int(in.Port))
+		reads[i] = in.Op == Input && slices.Contains(ports, int(in.Port)) || in.Call != nil && slices.Contains(ports, WeightsPort)
 		for _, arg := range in.Operands() {
 			reads[i] = reads[i] || reads[arg]
 		}
@@ -67,31 +107,33 @@ func (p *Program) Reads(ports ...int) []bool {
 	return reads
 }
 
-// Evaluator runs a program in float64, one lane at a time. It serves one goroutine.
-type Evaluator struct {
-	program *Program
-	values  []float64
-}
-
-// NewEvaluator prepares to run a verified program.
-func NewEvaluator(p *Program) *Evaluator {
-	return &Evaluator{p, make([]float64, len(p.Code))}
-}
-
-// Eval writes the outputs to dst, which may be one of the ports.
-func (e *Evaluator) Eval(dst []float64, ports ...[]float64) {
-	v := e.values
-	for i := range e.program.Code {
-		switch in := &e.program.Code[i]; in.Op {
-		case Const:
-			v[i] = in.Value
-		case Input:
-			v[i] = ports[in.Port][in.Index]
-		default:
-			v[i] = in.Op.Eval(v[in.Args[0]], v[in.Args[1]], v[in.Args[2]])
+// Calls lists the program's Forward and Backward instructions.
+func (p *Program) Calls() (calls []Ref) {
+	for i := range p.Code {
+		if p.Code[i].Call != nil {
+			calls = append(calls, Ref(i))
 		}
 	}
-	for i, out := range e.program.Outputs {
-		dst[i] = v[out]
+	return calls
+}
+
+// verifyParts checks what an instruction with valid operands holds beside them.
+func (p *Program) verifyParts(in *Instr) bool {
+	call := in.Call
+	if (call != nil) != (in.Op == Forward || in.Op == Backward) || (in.Table != nil) != (in.Op == Lookup) {
+		return false
+	}
+	switch in.Op {
+	case Lookup:
+		return len(in.Table.Values) > 0 && len(in.Table.Values) <= MaxTable
+	case Forward:
+		return len(call.Operands) == call.Inputs && call.First >= 0 && len(p.Ports) > WeightsPort && call.First+call.Weights() <= p.Ports[WeightsPort]
+	case Backward:
+		return len(call.Operands) == 1+call.Outputs && p.Code[call.Operands[0]].Op == Forward
+	case Element:
+		of := &p.Code[in.Args[0]]
+		return of.Call != nil && in.Index >= 0 && int(in.Index) < of.Results()
+	default:
+		return true
 	}
 }

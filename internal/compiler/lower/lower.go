@@ -2,6 +2,7 @@
 package lower
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
@@ -29,6 +30,11 @@ func Scan(scan engine.Scan) (*engine.Program, error) {
 	if p.Finish, err = Func(plan.Finish); err != nil {
 		return nil, err
 	}
+	if plan.Loss != nil {
+		if p.Reverse, err = reverse(plan); err != nil {
+			return nil, err
+		}
+	}
 	return p, p.Seal()
 }
 
@@ -36,65 +42,104 @@ func Scan(scan engine.Scan) (*engine.Program, error) {
 func Func(f *graph.Func) (*lane.Program, error) { return FuncWithin(f, maxInstructions) }
 
 // FuncWithin is Func that gives up past a number of instructions, dead ones included.
-func FuncWithin(f *graph.Func, limit int) (*lane.Program, error) {
+func FuncWithin(f *graph.Func, limit int) (*lane.Program, error) { return emit(f, limit, false) }
+
+func checkLength(instructions, limit int) error {
+	if instructions > limit {
+		return fault.Input("the compiled program is %w; the limit is %d instructions", graph.ErrTooLarge, limit)
+	}
+	return nil
+}
+
+// emitter writes out each element of each node.
+type emitter struct {
+	*lane.Builder
+	nodes  []graph.Node
+	values [][]lane.Ref
+	marks  bool
+}
+
+// emit keeps the ops that only mark the way back if marks is set.
+func emit(f *graph.Func, limit int, marks bool) (*lane.Program, error) {
 	ports := make([]int, f.Args)
 	for i := range ports {
 		ports[i] = f.Nodes[i].Size
 	}
-	b := lane.NewBuilder(ports...)
-	values := make([][]lane.Ref, len(f.Nodes))
-	for i, n := range f.Nodes {
-		operands := make([][]lane.Ref, len(n.Operands))
-		for j, at := range n.Operands {
-			operands[j] = values[at]
-		}
-		element, err := lowerNode(b, i, n, operands)
+	e := emitter{lane.NewBuilder(ports...), f.Nodes, make([][]lane.Ref, len(f.Nodes)), marks}
+	for i := f.Args; i < len(f.Nodes); i++ {
+		element, err := e.elementsOf(f.Nodes[i])
 		if err != nil {
 			return nil, err
 		}
-		values[i] = make([]lane.Ref, n.Size)
-		for k := range values[i] {
-			values[i][k] = element(k)
+		e.values[i] = make([]lane.Ref, f.Nodes[i].Size)
+		for k := range e.values[i] {
+			e.values[i][k] = element(k)
 		}
-		if b.Len() > limit {
-			return nil, fault.Input("the compiled program is %w; the limit is %d instructions", graph.ErrTooLarge, limit)
+		if err := checkLength(e.Len(), limit); err != nil {
+			return nil, err
 		}
 	}
-	return b.Finish(values[f.Result]...), nil
+	return e.Finish(e.all(f.Result)...), nil
 }
 
-// lowerNode returns the function that emits each element of a node.
-func lowerNode(b *lane.Builder, position int, n graph.Node, operands [][]lane.Ref) (func(k int) lane.Ref, error) {
+// at reads an argument's element only when it is needed: most weights never are.
+func (e *emitter) at(node, k int) lane.Ref {
+	if e.nodes[node].Kind == graph.KindInput {
+		return e.Input(node, k)
+	}
+	return e.values[node][k]
+}
+
+func (e *emitter) all(node int) []lane.Ref {
+	refs := make([]lane.Ref, e.nodes[node].Size)
+	for k := range refs {
+		refs[k] = e.at(node, k)
+	}
+	return refs
+}
+
+// elementsOf returns the function that emits each element of a node.
+func (e *emitter) elementsOf(n graph.Node) (func(k int) lane.Ref, error) {
 	switch n.Kind {
-	case graph.KindInput:
-		return func(k int) lane.Ref { return b.Input(position, k) }, nil
 	case graph.KindConstant:
-		return func(k int) lane.Ref { return b.Const(n.Values[k]) }, nil
+		return func(k int) lane.Ref { return e.Const(n.Values[k]) }, nil
 	case graph.KindMap:
 		return func(k int) lane.Ref {
 			var args [3]lane.Ref
-			for j, operand := range operands {
-				args[j] = operand[k]
+			for j, operand := range n.Operands {
+				args[j] = e.at(operand, k)
 			}
-			return b.Apply(n.Op, args[:len(operands)]...)
+			if n.Op.Marks() && !e.marks {
+				return args[0]
+			}
+			return e.Apply(n.Op, args[:len(n.Operands)]...)
 		}, nil
 	case graph.KindGather:
 		return func(k int) lane.Ref {
-			from, part := int(n.Index[k]), 0
-			for ; from >= len(operands[part]); part++ {
-				from -= len(operands[part])
+			from, parts := int(n.Index[k]), n.Operands
+			for ; from >= e.nodes[parts[0]].Size; parts = parts[1:] {
+				from -= e.nodes[parts[0]].Size
 			}
-			return operands[part][from]
+			return e.at(parts[0], from)
 		}, nil
 	case graph.KindReduce:
-		run := len(operands[0]) / n.Size
+		terms := e.all(n.Operands[0])
+		run := len(terms) / n.Size
 		return func(k int) lane.Ref {
-			total := operands[0][k*run]
-			for _, term := range operands[0][k*run+1 : (k+1)*run] {
-				total = b.Apply(n.Op, total, term)
+			total := terms[k*run]
+			for _, term := range terms[k*run+1 : (k+1)*run] {
+				total = e.Apply(n.Op, total, term)
 			}
 			return total
 		}, nil
+	case graph.KindLookup:
+		return func(k int) lane.Ref { return e.Lookup(n.Table, e.at(n.Operands[0], k)) }, nil
+	case graph.KindNetwork:
+		if n.Operands[0] != lane.WeightsPort || e.nodes[lane.WeightsPort].Kind != graph.KindInput {
+			return nil, errors.New("a network's weights must be in the function's first argument")
+		}
+		call := e.Forward(n.Network, n.First, e.all(n.Operands[1]))
+		return func(k int) lane.Ref { return e.Element(call, k) }, nil
 	default:
 		return nil, fmt.Errorf("the compiler does not know op %v of kind %d", n.Op, n.Kind)
 	}

@@ -1,0 +1,57 @@
+package lane
+
+// Evaluator runs a program in float64, one lane at a time. It serves one goroutine.
+type Evaluator struct {
+	// Gradient is what Backward instructions add to. It is as long as WeightsPort.
+	Gradient []float64
+
+	program *Program
+	values  []float64
+	passes  map[Ref]*Pass     // of each Forward
+	results map[Ref][]float64 // of each call
+}
+
+// NewEvaluator prepares to run a verified program.
+func NewEvaluator(p *Program) *Evaluator {
+	return &Evaluator{program: p, values: make([]float64, len(p.Code)), passes: map[Ref]*Pass{}, results: map[Ref][]float64{}}
+}
+
+// Eval writes the outputs to dst, which may be one of the ports.
+func (e *Evaluator) Eval(dst []float64, ports ...[]float64) {
+	v := e.values
+	for i := range e.program.Code {
+		switch in := &e.program.Code[i]; in.Op {
+		case Const:
+			v[i] = in.Value
+		case Input:
+			v[i] = ports[in.Port][in.Index]
+		case Forward:
+			e.results[Ref(i)] = e.forward(Ref(i), in.Call, ports[WeightsPort])
+		case Backward:
+			adjoints := e.gather(make([]float64, in.Call.Outputs), in.Call.Operands[1:])
+			e.results[Ref(i)] = e.passes[in.Call.Operands[0]].Backward(ports[WeightsPort][in.Call.First:], adjoints, e.Gradient[in.Call.First:])
+		case Element:
+			v[i] = e.results[in.Args[0]][in.Index]
+		default:
+			v[i] = in.Eval(v[in.Args[0]], v[in.Args[1]], v[in.Args[2]])
+		}
+	}
+	e.gather(dst, e.program.Outputs)
+}
+
+func (e *Evaluator) gather(dst []float64, refs []Ref) []float64 {
+	for i, ref := range refs {
+		dst[i] = e.values[ref]
+	}
+	return dst
+}
+
+func (e *Evaluator) forward(at Ref, call *Call, weights []float64) []float64 {
+	if e.passes[at] == nil {
+		e.passes[at] = call.NewPass()
+	}
+	pass := e.passes[at]
+	e.gather(pass.Inputs, call.Operands)
+	pass.Forward(weights[call.First:])
+	return pass.Outputs
+}

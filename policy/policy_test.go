@@ -161,7 +161,7 @@ func FuzzUnmarshal(f *testing.F) {
 
 func TestLinksNoGorgonia(t *testing.T) {
 	out, err := exec.CommandContext(t.Context(), testtool.Path(t, "go"), "list", "-deps", ".").Output()
-	if err != nil || !bytes.Contains(out, []byte("internal/lane")) || bytes.Contains(out, []byte("gorgonia")) || bytes.Contains(out, []byte("gonum")) {
+	if err != nil || !bytes.Contains(out, []byte("internal/compiler/lane")) || bytes.Contains(out, []byte("gorgonia")) || bytes.Contains(out, []byte("gonum")) {
 		t.Errorf("%v; the package links:\n%s", err, out)
 	}
 }

@@ -2,6 +2,7 @@ package solver
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"math"
 	"reflect"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/dpgpd/dpgpd/internal/fault"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
+	"github.com/dpgpd/dpgpd/policy"
 	"github.com/dpgpd/dpgpd/solver/internal/certify"
 )
 
@@ -20,8 +22,14 @@ import (
 type Settings struct {
 	// Method is auto (the default), sampled, approx, exact, pgdual or riccati.
 	Method string `json:"method,omitempty"`
-	// Features overrides the problem's: linear, affine, quadratic or rbf.
+	// Features overrides the problem's: linear, affine, quadratic, rbf or neural.
 	Features string `json:"features,omitempty"`
+	// Hidden overrides the widths of the problem's hidden layers, as in "32,32". "0" means none.
+	Hidden string `json:"hidden,omitempty"`
+	// Memory overrides how many numbers the policy learns to keep from step to step.
+	Memory *int `json:"memory,omitempty"`
+	// Init is a policy for auto to start from. If it keeps the budgets, the result is no worse.
+	Init *policy.Policy `json:"-"`
 	// Seed addresses all the noise. The default is 0.
 	Seed *uint64 `json:"seed,omitempty"`
 	// Iterations is the most that are run.
@@ -30,6 +38,8 @@ type Settings struct {
 	TimeLimit float64 `json:"time_limit,omitempty"`
 	// MaxSteps is auto's budget of simulated steps.
 	MaxSteps int64 `json:"max_steps,omitempty"`
+	// Width multiplies the starts that auto races, and its default MaxSteps. The default is 1.
+	Width int `json:"width,omitempty"`
 	// Episodes is how many the certificate takes.
 	Episodes int `json:"episodes,omitempty"`
 
@@ -55,7 +65,9 @@ func (s *Settings) fields() map[string]reflect.Value {
 	fields := map[string]reflect.Value{}
 	for field, value := range reflect.ValueOf(s).Elem().Fields() {
 		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		fields[key] = value
+		if key != "-" {
+			fields[key] = value
+		}
 	}
 	return fields
 }
@@ -68,6 +80,9 @@ func (s *Settings) Set(key string, value any) error {
 		return fault.Unknown("solver setting", key, slices.Sorted(maps.Keys(fields)))
 	}
 	text, isText := value.(string)
+	if key == "hidden" && !isText {
+		text, isText = strings.Trim(fmt.Sprint(value), "[]"), true
+	}
 	if field.Kind() == reflect.String {
 		if !isText {
 			return fault.Input("the setting %s takes a word, not %v", key, value)
@@ -104,7 +119,10 @@ func (s *Settings) check() error {
 			return fault.Unknown(word.what, word.value, word.choices)
 		}
 	}
-	limits := map[string]float64{"iterations": 1e9, "episodes": certify.MaxEpisodes, "samples": 1 << 24, "rollouts": 1 << 24, "time_limit": 1e9}
+	if _, err := s.shape(&model.Spec{}); err != nil {
+		return err
+	}
+	limits := map[string]float64{"iterations": 1e9, "episodes": certify.MaxEpisodes, "samples": 1 << 24, "rollouts": 1 << 24, "time_limit": 1e9, "width": 1024}
 	fields := s.fields()
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
 		field := reflect.Indirect(fields[key])
@@ -120,6 +138,21 @@ func (s *Settings) check() error {
 		}
 	}
 	return nil
+}
+
+// shape returns the problem with the hidden layers and the memory that the settings ask for.
+func (s *Settings) shape(spec *model.Spec) (*model.Spec, error) {
+	shaped := *spec
+	if s.Hidden != "" {
+		var err error
+		if shaped.Hidden, err = model.ParseHidden(s.Hidden); err != nil {
+			return nil, err
+		}
+	}
+	if s.Memory != nil {
+		shaped.Memory = *s.Memory
+	}
+	return &shaped, model.CheckNetwork(shaped.Hidden, shaped.Memory)
 }
 
 // withSuggestions fills the zero fields from the problem, and names the method.

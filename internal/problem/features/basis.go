@@ -1,4 +1,4 @@
-// Package features builds ψ, the features that a policy is linear in.
+// Package features builds ψ, the features that a policy's network reads.
 package features
 
 import (
@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/graph"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 	"github.com/dpgpd/dpgpd/internal/compiler/lower"
 	"github.com/dpgpd/dpgpd/internal/fault"
 	"github.com/dpgpd/dpgpd/internal/problem/feedback"
@@ -18,10 +19,13 @@ import (
 // quadratic and rbf also need a placement: the centre and the inverse scale of each input, then
 // for rbf each bump's centre and its sharpness, both in scaled inputs.
 type Basis struct {
-	Kind  string
-	Size  int
-	spec  *model.Spec
-	bumps int
+	Kind string
+	Size int
+	// Hidden and Memory shape the network on top of the features.
+	Hidden []int
+	Memory int
+	spec   *model.Spec
+	bumps  int
 }
 
 // New returns the basis of a kind, or the problem's own for "".
@@ -29,7 +33,12 @@ func New(spec *model.Spec, kind string) (*Basis, error) {
 	if kind == "" {
 		kind = spec.FeatureKind
 	}
-	b, n := &Basis{Kind: kind, spec: spec}, spec.ObsSize
+	b, n := &Basis{Kind: kind, Hidden: spec.Hidden, Memory: spec.Memory, spec: spec}, spec.ObsSize
+	if kind == "neural" {
+		if b.Kind, kind = "affine", "affine"; b.Hidden == nil {
+			b.Hidden = defaultHidden(spec)
+		}
+	}
 	switch {
 	case kind == "linear":
 		b.Size = n
@@ -48,8 +57,31 @@ func New(spec *model.Spec, kind string) (*Basis, error) {
 	if b.Size > model.MaxFeatures {
 		return nil, fault.Input("%s features of %d inputs make %d policy features, past the limit of %d", kind, n, b.Size, model.MaxFeatures)
 	}
+	if err := model.CheckNetwork(b.Hidden, b.Memory); err != nil {
+		return nil, err
+	}
+	if weights := b.Network().Weights(); weights > model.MaxWeights {
+		return nil, fault.Input("the hidden layers %v make %d weights, past the limit of %d", b.Hidden, weights, model.MaxWeights)
+	}
 	return b, nil
 }
+
+// defaultHidden is two layers that are no narrower than what goes in or comes out, up to a point.
+func defaultHidden(spec *model.Spec) []int {
+	width := 32
+	for width < min(max(spec.ObsSize, 2*spec.ActionSize), 128) {
+		width *= 2
+	}
+	return []int{width, width}
+}
+
+// Network maps the features and the memory to the actions and the next memory.
+func (b *Basis) Network() lane.Network {
+	return lane.Network{Inputs: b.Size + b.Memory, Hidden: b.Hidden, Outputs: b.spec.ActionSize + b.Memory}
+}
+
+// Linear reports whether the policy is one matrix times the features.
+func (b *Basis) Linear() bool { return len(b.Hidden) == 0 && b.Memory == 0 }
 
 // PlacementSize is 0 for the kinds that need no placement.
 func (b *Basis) PlacementSize() int {
@@ -96,7 +128,7 @@ func (b *Basis) names(inputs []string) []string {
 	return names[:b.Size]
 }
 
-// Law is the self-contained policy with these row-major weights.
+// Law is the self-contained policy with these weights of its Network.
 func (b *Basis) Law(placement, weights []float64) (*feedback.Law, error) {
 	f, err := graph.Define(func(args ...graph.Expr) graph.Expr { return b.Eval(args[0], graph.Vector(placement...)) }, b.spec.ObsSize)
 	if err != nil {
@@ -109,7 +141,7 @@ func (b *Basis) Law(placement, weights []float64) (*feedback.Law, error) {
 	inputs := model.ElementNames(b.spec.Observations)
 	return &feedback.Law{
 		Problem: b.spec.Name, Inputs: inputs, Actions: model.ElementNames(b.spec.Actions),
-		FeatureKind: b.Kind, FeatureNames: b.names(inputs), Features: program,
+		FeatureKind: b.Kind, FeatureNames: b.names(inputs), Features: program, Hidden: b.Hidden, Memory: b.Memory,
 		Weights: slices.Clone(weights), Min: b.spec.Min, Max: b.spec.Max,
 	}, nil
 }

@@ -10,15 +10,30 @@ import (
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 )
 
-// Law is action = clip(Weights × Features(input), Min, Max). It is immutable once built.
+// MemoryLimit keeps each number of a policy's learned memory within ± itself, whatever the inputs.
+const MemoryLimit = 16.0
+
+// Law is a policy as a function. It is immutable once built.
+//
+//	wanted, kept = Network(Features(input), memory)
+//	action, next memory = clip(wanted, Min, Max), clip(kept, ±MemoryLimit)
+//
+// The memory starts at 0.
 type Law struct {
 	Problem         string
 	Inputs, Actions []string // one name per element, such as "p[0]"
 	FeatureKind     string   // linear, affine, quadratic, rbf or list
 	FeatureNames    []string
 	Features        *lane.Program // one port, the input; one output per feature
-	Weights         []float64     // row-major, a row per action
-	Min, Max        []float64     // infinite where an action has no bound
+	Hidden          []int
+	Memory          int
+	Weights         []float64 // of the Network
+	Min, Max        []float64 // infinite where an action has no bound
+}
+
+// Network maps the features and the memory to the actions and the next memory.
+func (l *Law) Network() lane.Network {
+	return lane.Network{Inputs: len(l.Features.Outputs) + l.Memory, Hidden: l.Hidden, Outputs: len(l.Actions) + l.Memory}
 }
 
 // Rows returns the weights of each action, without copying them.

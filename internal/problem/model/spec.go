@@ -4,6 +4,7 @@ package model
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
@@ -22,6 +23,10 @@ const (
 	MaxCriticFeatures = 4096
 	MaxHorizon        = 1_000_000
 	MaxSubsteps       = 1000
+	MaxLayers         = 16 // hidden ones
+	MaxLayerWidth     = 2048
+	MaxMemory         = 256
+	MaxWeights        = 1 << 22
 	MaxNameLength     = 100
 	// MaxInstructions bounds the scalar operations of each compiled part, such as the dynamics of one step.
 	MaxInstructions = 300_000
@@ -65,9 +70,23 @@ type Signal struct {
 	// Sign is 1 where more is better (maximize, at least), and -1 where less is.
 	Sign  float64
 	Bound float64
-	Over  Over
+	// Within is above 0 for an equality, which holds that near its Bound. Its Sign is -1.
+	Within float64
+	Over   Over
 	// StateOnly holds if the signal reads no action and no per-step noise.
 	StateOnly bool
+}
+
+// Range is where a constraint's expectation must lie. One end is infinite, but for an equality.
+func (s Signal) Range() (low, high float64) {
+	switch {
+	case s.Within > 0:
+		return s.Bound - s.Within, s.Bound + s.Within
+	case s.Sign > 0:
+		return s.Bound, math.Inf(1)
+	default:
+		return math.Inf(-1), s.Bound
+	}
 }
 
 // Sampler is a function whose last two arguments are uniform and normal draws.
@@ -107,10 +126,14 @@ type Spec struct {
 	// Refined builds Next with twice the substeps. It is nil if no state has a rate.
 	Refined func() (*graph.Func, error)
 
-	// FeatureKind is linear, affine, quadratic, rbf or list.
+	// FeatureKind is linear, affine, quadratic, rbf, neural or list.
 	FeatureKind  string
 	FeatureList  *graph.Func // (observation) → features, for a list
 	FeatureNames []string    // of a list
+	// Hidden holds the width of each hidden layer. Nil leaves it to the kind of features.
+	Hidden []int
+	// Memory counts the numbers that the policy learns to keep from step to step.
+	Memory int
 
 	// Settings holds the solver settings that the problem suggests for each method, and under ""
 	// for all methods. Keys are those of a file's [solver] table.

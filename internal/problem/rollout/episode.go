@@ -10,7 +10,7 @@ import (
 
 // Episode is one copy of the plant in a lane, with its score so far.
 type Episode struct {
-	X    graph.Expr
+	State
 	sums graph.Expr
 	lost graph.Expr // the sums' rounding errors, on long horizons
 	peak graph.Expr // the largest watched magnitude
@@ -18,11 +18,11 @@ type Episode struct {
 
 // Begin starts an episode at x.
 func (l *Loop) Begin(x graph.Expr) Episode {
-	return l.Unpack(graph.Read(graph.Concat(x, graph.Zeros(2*len(l.Signals)+1))))
+	return l.Unpack(graph.Read(graph.Concat(l.StateAt(x).Pack(), graph.Zeros(2*len(l.Signals)+1))))
 }
 
 // Pack lays an episode out for the carry.
-func (e Episode) Pack() graph.Expr { return graph.Concat(e.X, e.sums, e.lost, e.peak) }
+func (e Episode) Pack() graph.Expr { return graph.Concat(e.State.Pack(), e.sums, e.lost, e.peak) }
 
 // Unpack reads the next episode of a carry.
 func (l *Loop) Unpack(carry *graph.Cursor) Episode {
@@ -33,12 +33,16 @@ func (l *Loop) Unpack(carry *graph.Cursor) Episode {
 	if len(l.watched) > 0 || l.watchAction {
 		peak = 1
 	}
-	return Episode{carry.Take(l.FullSize), carry.Take(len(l.Signals)), carry.Take(lost), carry.Take(peak)}
+	return Episode{l.UnpackState(carry), carry.Take(len(l.Signals)), l.detach(carry.Take(lost)), carry.Take(peak)}
 }
 
-// Advance scores step t and moves. action is clipped already, and discount weighs the signals that are sums.
-func (l *Loop) Advance(e Episode, action, w, t, discount graph.Expr) Episode {
-	scores := l.Score.Call(e.X, action, w, t)
+// Advance scores step t and moves. discount weighs the signals that are sums.
+func (l *Loop) Advance(e Episode, m Move, t, discount graph.Expr) Episode {
+	return l.Record(e, m, l.Score.Call(e.X, m.Action, m.Noise, t), l.After(e.State, m, t), discount)
+}
+
+// Record is Advance for a caller that has the step's scores and the next state already.
+func (l *Loop) Record(e Episode, m Move, scores graph.Expr, after State, discount graph.Expr) Episode {
 	sums, lost := make([]graph.Expr, len(l.Signals)), make([]graph.Expr, e.lost.Size())
 	for i, signal := range l.Signals {
 		sum, term := e.sums.At(i), scores.At(i)
@@ -57,13 +61,13 @@ func (l *Loop) Advance(e Episode, action, w, t, discount graph.Expr) Episode {
 		}
 		sums[i] = sum.Add(term)
 	}
-	next := Episode{l.Next.Call(e.X, action, w, t), graph.Concat(sums...), graph.Concat(lost...), e.peak}
+	next := Episode{after, graph.Concat(sums...), l.detach(graph.Concat(lost...)), e.peak}
 	if e.peak.Size() > 0 {
 		watched := graph.Gather(e.X, len(l.watched), func(i int) int { return l.watched[i] })
 		if l.watchAction {
-			watched = graph.Concat(watched, action)
+			watched = graph.Concat(watched, m.Action)
 		}
-		next.peak = graph.Concat(e.peak, watched.Abs()).Greatest()
+		next.peak = l.detach(graph.Concat(e.peak, watched.Abs()).Greatest())
 	}
 	return next
 }

@@ -7,31 +7,35 @@ import (
 	"slices"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/graph"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 	"github.com/dpgpd/dpgpd/internal/fault"
 	"github.com/dpgpd/dpgpd/internal/problem/features"
 	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
 
-// Loop is a problem closed by a policy. A scan's params start with the policy's: its row-major
+// Loop is a problem closed by a policy. A scan's params start with the policy's: its network's
 // weights, then the placement of its features.
 type Loop struct {
 	*model.Spec
-	// Features is the length of ψ.
-	Features int
+	// Features is the length of ψ, and Memory the count of numbers that the policy keeps.
+	Features, Memory int
+	// Network maps ψ and the memory to the actions and the next memory.
+	Network lane.Network
 
 	placement int
 	psi       func(obs, placement graph.Expr) graph.Expr
 	min, max  []float64
 	// watched lists the states that could hide having been NaN or infinite.
-	watched     []int
-	watchAction bool
+	watched        []int
+	watchAction    bool
+	differentiable bool
 }
 
 // New closes a problem with a policy in training.
 func New(spec *model.Spec, basis *features.Basis) *Loop {
 	return &Loop{
-		Spec: spec, Features: basis.Size, placement: basis.PlacementSize(), psi: basis.Eval, min: spec.Min, max: spec.Max,
+		Spec: spec, Features: basis.Size, Memory: basis.Memory, Network: basis.Network(), placement: basis.PlacementSize(), psi: basis.Eval, min: spec.Min, max: spec.Max,
 		watched: forgetful(spec.Dynamics), watchAction: spec.Observed || basis.Kind == "list",
 	}
 }
@@ -43,7 +47,7 @@ func OfLaw(spec *model.Spec, l *feedback.Law) (*Loop, error) {
 		return nil, fault.Input("the policy maps %d inputs to %d actions, but the problem has %d and %d", len(l.Inputs), len(l.Actions), spec.ObsSize, spec.ActionSize)
 	}
 	loop := &Loop{
-		Spec: spec, Features: len(l.Features.Outputs), min: slices.Clone(l.Min), max: slices.Clone(l.Max),
+		Spec: spec, Features: len(l.Features.Outputs), Memory: l.Memory, Network: l.Network(), min: slices.Clone(l.Min), max: slices.Clone(l.Max),
 		psi:     func(obs, _ graph.Expr) graph.Expr { return graph.Raise(l.Features, obs) },
 		watched: forgetful(spec.Dynamics), watchAction: spec.Observed || l.FeatureKind == "list",
 	}
@@ -55,23 +59,21 @@ func OfLaw(spec *model.Spec, l *feedback.Law) (*Loop, error) {
 }
 
 // PolicyParams is the number of params that the policy takes.
-func (l *Loop) PolicyParams() int { return l.ActionSize*l.Features + l.placement }
+func (l *Loop) PolicyParams() int { return l.Network.Weights() + l.placement }
 
-// Act returns the features of an observation and the policy's action, not yet clipped.
-func (l *Loop) Act(params, obs graph.Expr) (psi, action graph.Expr) {
-	cursor := graph.Read(params)
-	weights := graph.Reshape(cursor.Take(l.ActionSize*l.Features), l.Features)
-	psi = l.psi(obs, cursor.Take(l.placement))
-	return psi, weights.Dot(psi)
+// Differentiable is the loop for a scan with a loss: its weights get a gradient.
+func (l *Loop) Differentiable() *Loop {
+	loop := *l
+	loop.differentiable = true
+	return &loop
 }
 
-// Clip brings an action inside its bounds.
-func (l *Loop) Clip(action graph.Expr) graph.Expr { return action.Clip(l.min, l.max) }
-
-// Sense draws the noise of step t, and returns it with what the policy sees.
-func (l *Loop) Sense(x, t, uniforms, normals graph.Expr) (w, obs graph.Expr) {
-	w = l.Noise.Call(x, t, uniforms, normals)
-	return w, l.Observe.Call(x, w, t)
+// detach keeps the way back off a value that no loss depends on through the policy.
+func (l *Loop) detach(x graph.Expr) graph.Expr {
+	if !l.differentiable {
+		return x
+	}
+	return graph.Detach(x)
 }
 
 // longHorizon is where float32 starts to lose a plain running sum or product.
@@ -86,6 +88,7 @@ func (l *Loop) Decay(factor float64, carry, t graph.Expr) (now, next graph.Expr)
 	case l.Horizon > longHorizon:
 		return t.Mul(math.Log(factor)).Exp(), carry
 	default:
+		carry = l.detach(carry)
 		return carry, carry.Mul(factor)
 	}
 }

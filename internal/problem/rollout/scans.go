@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
@@ -39,14 +40,26 @@ func (l *Loop) Returns() engine.Scan {
 			carry := graph.Read(in.Carry)
 			e := l.Unpack(carry)
 			discount, nextDiscount := l.Decay(l.Discount, carry.Take(1), in.Index)
-			w, obs := l.Sense(e.X, in.Index, in.Uniforms, in.Normals)
-			_, action := l.Act(in.Params, obs)
-			return graph.Concat(l.Advance(e, l.Clip(action), w, in.Index, discount).Pack(), nextDiscount)
+			move := l.Decide(in.Params, e.State, in.Index, in.Uniforms, in.Normals)
+			return graph.Concat(l.Advance(e, move, in.Index, discount).Pack(), nextDiscount)
 		},
 		Finish: func(in engine.Inputs) engine.Row {
 			return engine.Row{Stats: graph.Concat(l.End(l.Unpack(graph.Read(in.Carry))))}
 		},
 	}
+}
+
+// Gradient is Returns with the gradient of a weighted sum of the signals. Their weights follow the
+// policy's params. An episode that diverged is lost.
+func (l *Loop) Gradient() engine.Scan {
+	l = l.Differentiable()
+	scan := l.Returns()
+	scan.Params += len(l.Signals)
+	scan.Loss = func(in engine.Inputs) graph.Expr {
+		values, diverged := l.End(l.Unpack(graph.Read(in.Carry)))
+		return diverged.Select(math.NaN(), values.Dot(graph.Read(in.Params).Skip(l.PolicyParams()).Take(len(l.Signals))))
+	}
+	return scan
 }
 
 // Trajectory is one episode, at some of its steps.
@@ -63,14 +76,12 @@ func (l *Loop) Trajectories(ctx context.Context, task engine.Task, steps, points
 	program, err := lower.Scan(engine.Scan{
 		Params: l.PolicyParams(), StartDraws: l.Init.Draws, StepDraws: l.Noise.Draws,
 		Start: func(in engine.Inputs) (graph.Expr, graph.Expr) {
-			return graph.Concat(l.Init.Call(in.Uniforms, in.Normals), graph.Zeros(recorded)), graph.Of(steps)
+			return graph.Concat(graph.Zeros(recorded), l.StateAt(l.Init.Call(in.Uniforms, in.Normals)).Pack()), graph.Of(steps)
 		},
 		Step: func(in engine.Inputs) graph.Expr {
-			x := in.Carry.Slice(0, l.FullSize)
-			w, obs := l.Sense(x, in.Index, in.Uniforms, in.Normals)
-			_, action := l.Act(in.Params, obs)
-			action = l.Clip(action)
-			return graph.Concat(l.Next.Call(x, action, w, in.Index), x.Slice(0, l.StateSize), action)
+			s := l.UnpackState(graph.Read(in.Carry).Skip(recorded))
+			move := l.Decide(in.Params, s, in.Index, in.Uniforms, in.Normals)
+			return graph.Concat(s.X.Slice(0, l.StateSize), move.Action, l.After(s, move, in.Index).Pack())
 		},
 		Finish: func(engine.Inputs) engine.Row { return engine.Row{Stats: graph.Vector()} },
 	})
@@ -83,7 +94,7 @@ func (l *Loop) Trajectories(ctx context.Context, task engine.Task, steps, points
 		e := &episodes[i]
 		program.Trace(task, i, func(done int, carry []float64) bool {
 			if done > 0 && (done-1)%stride == 0 {
-				record := slices.Clone(carry[l.FullSize:])
+				record := slices.Clone(carry[:recorded])
 				e.Steps, e.States, e.Actions = append(e.Steps, done-1), append(e.States, record[:l.StateSize]), append(e.Actions, record[l.StateSize:])
 			}
 			return ctx.Err() == nil

@@ -55,17 +55,15 @@ func (l *Loop) Visits(ctx context.Context, backend engine.Backend, task engine.T
 			uniforms := graph.Read(in.Uniforms)
 			x := l.Init.Call(uniforms.Take(l.Init.Uniforms), in.Normals)
 			kept, _ := l.KeptStep(uniforms.Take(1))
-			return graph.Concat(graph.Zeros(width), x, kept), kept.Add(1)
+			return graph.Concat(graph.Zeros(width), l.StateAt(x).Pack(), kept), kept.Add(1)
 		},
 		Step: func(in engine.Inputs) graph.Expr {
 			carry := graph.Read(in.Carry)
-			visit, x, kept := carry.Take(width), carry.Take(l.FullSize), carry.Take(1)
-			w, obs := l.Sense(x, in.Index, in.Uniforms, in.Normals)
-			_, action := l.Act(in.Params, obs)
-			action = l.Clip(action)
+			visit, s, kept := carry.Take(width), l.UnpackState(carry), carry.Take(1)
+			move := l.Decide(in.Params, s, in.Index, in.Uniforms, in.Normals)
 			return graph.Concat(
-				in.Index.Equal(kept).Select(graph.Concat(x, obs, action), visit),
-				in.Index.Less(kept).Select(l.Next.Call(x, action, w, in.Index), x), kept)
+				in.Index.Equal(kept).Select(graph.Concat(s.X, move.Obs, move.Action), visit),
+				in.Index.Less(kept).Select(l.After(s, move, in.Index).Pack(), s.Pack()), kept)
 		},
 		Finish: func(in engine.Inputs) engine.Row {
 			return engine.Row{Stats: graph.Vector(), Columns: []graph.Expr{in.Carry.Slice(0, width)}}

@@ -62,11 +62,10 @@ func (p *plant) criticScan() engine.Scan {
 			discount, l.discount = p.Decay(p.Discount, l.discount, in.Index)
 			now := in.Index.Equal(l.kept)
 			for i, side := range []float64{0, 1, -1} {
-				w, obs := p.Sense(l.copies[i].X, in.Index, in.Uniforms, in.Normals)
-				_, action := p.Act(in.Params, obs)
-				l.copies[i] = p.Advance(l.copies[i], p.Clip(action.Add(l.shift.Mul(now).Mul(side))), w, in.Index, discount)
+				move := p.Decide(in.Params, l.copies[i].State, in.Index, in.Uniforms, in.Normals)
+				l.copies[i] = p.Advance(l.copies[i], move.Wanting(move.Wanted.Add(l.shift.Mul(now).Mul(side))), in.Index, discount)
 				if side == 0 {
-					l.seen = now.Select(obs, l.seen)
+					l.seen = now.Select(move.Obs, l.seen)
 				}
 			}
 			return l.pack()
@@ -86,11 +85,11 @@ func (p *plant) criticRow(l paired, params, lagrangian graph.Expr) engine.Row {
 
 	slope := sound(up.Sub(down).Mul(0.5).Div(l.chance))
 	bend := sound(up.Sub(middle).Add(down.Sub(middle)).Dot(lagrangian).Div(l.chance))
-	ψ, action := p.Act(params, l.seen)
-	ψ, action = sound(ψ), sound(action)
-	weight := p.Clip(action.Add(l.shift)).NotEqual(p.Clip(action.Sub(l.shift))).Mean().Add(saturatedWeight)
+	move := p.Respond(params, l.seen, l.copies[0].Memory)
+	ψ, action := sound(move.Features), sound(move.Wanted)
+	weight := move.Wanting(action.Add(l.shift)).Action.NotEqual(move.Wanting(action.Sub(l.shift)).Action).Mean().Add(saturatedWeight)
 	return engine.Row{
-		Stats:    graph.Concat(weight, bend, p.Clip(action), ψ),
+		Stats:    graph.Concat(weight, bend, move.Wanting(action).Action, ψ),
 		Columns:  []graph.Expr{ψ, ψ.Mul(weight), graph.Outer(slope, l.δ), l.δ, l.δ.Mul(bend)},
 		Products: [][2]int{{0, 1}, {2, 0}, {3, 4}, {3, 3}},
 	}

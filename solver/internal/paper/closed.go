@@ -33,6 +33,9 @@ func newClosedForm(name string, spec *model.Spec, kind string) (*closedForm, err
 	if err := checkDiscounted(name, spec); err != nil {
 		return nil, err
 	}
+	if err := checkLinear(name, spec, kind); err != nil {
+		return nil, err
+	}
 	problem, err := lq.Read(spec)
 	if err != nil {
 		return nil, fault.Input("the method %s needs a linear-quadratic problem, and this is not one: %w; use the method auto", name, err)

@@ -40,6 +40,9 @@ func PGDual(spec *model.Spec, on engine.Backend, s *Settings) (method.Method, er
 
 // sampledBasis returns the policy's features, or says why the method name cannot take the problem.
 func sampledBasis(name string, spec *model.Spec, kind string) (*features.Basis, error) {
+	if err := checkLinear(name, spec, kind); err != nil {
+		return nil, err
+	}
 	if err := checkDiscounted(name, spec); err != nil {
 		return nil, err
 	}

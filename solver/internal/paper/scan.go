@@ -55,25 +55,22 @@ func (s sampleScan) scan() engine.Scan {
 func (s sampleScan) start(in engine.Inputs) (carry, steps graph.Expr) {
 	uniforms, normals, zero := graph.Read(in.Uniforms), graph.Read(in.Normals), graph.Vector(0)
 	drawn := graph.Read(s.Sample.Call(uniforms.Take(s.Sample.Uniforms), normals.Take(s.Sample.Normals)))
-	x, action := drawn.Take(s.FullSize), s.Clip(drawn.Take(s.ActionSize))
-	w, obs := s.Sense(x, zero, uniforms.Take(s.Noise.Uniforms), normals.Take(s.Noise.Normals))
-	psi, _ := s.Act(in.Params, obs)
+	episode := s.Begin(drawn.Take(s.FullSize))
+	move := s.Decide(in.Params, episode.State, zero, uniforms.Take(s.Noise.Uniforms), normals.Take(s.Noise.Normals)).Wanting(drawn.Take(s.ActionSize))
 	if steps = graph.Of(s.Horizon - 1); s.randomHorizon {
 		steps = steps.Min(uniforms.Take(1).Log().Div(math.Log(s.factor())).Floor().Max(0))
 	}
-	episode := s.Advance(s.Begin(x), action, w, zero, graph.Vector(1))
-	return sampleLane{episode, zero, graph.Vector(s.factor()), graph.Concat(psi, action), steps}.pack(), steps
+	episode = s.Advance(episode, move, zero, graph.Vector(1))
+	return sampleLane{episode, zero, graph.Vector(s.factor()), graph.Concat(move.Features, move.Action), steps}.pack(), steps
 }
 
 func (s sampleScan) step(in engine.Inputs) graph.Expr {
 	c, t := s.unpack(in.Carry), in.Index.Add(1)
-	w, obs := s.Sense(c.episode.X, t, in.Uniforms, in.Normals)
-	_, action := s.Act(in.Params, obs)
-	action = s.Clip(action)
+	move := s.Decide(in.Params, c.episode.State, t, in.Uniforms, in.Normals)
 	var weight graph.Expr
 	weight, c.decay = s.Decay(s.factor(), c.decay, t)
-	c.episode = s.Advance(c.episode, action, w, t, weight)
-	c.effort = c.effort.Add(action.Square().Sum().Mul(weight))
+	c.episode = s.Advance(c.episode, move, t, weight)
+	c.effort = c.effort.Add(move.Action.Square().Sum().Mul(weight))
 	if s.randomHorizon {
 		return in.Index.Less(c.steps).Select(c.pack(), in.Carry)
 	}

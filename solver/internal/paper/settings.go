@@ -74,6 +74,14 @@ func Check(name string, spec *model.Spec, kind string) (err error) {
 	return err
 }
 
+// checkLinear refuses what the paper's equations have no place for.
+func checkLinear(name string, spec *model.Spec, kind string) error {
+	if len(spec.Hidden) > 0 || spec.Memory > 0 || cmp.Or(kind, spec.FeatureKind) == "neural" {
+		return fault.Input("the method %s trains a policy that is linear in its features, with no hidden layers and no memory; use the method auto", name)
+	}
+	return nil
+}
+
 func signalName(spec *model.Spec, i int) string {
 	if i == 0 {
 		return "the objective"

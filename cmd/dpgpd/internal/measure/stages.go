@@ -121,9 +121,8 @@ func sampleScan(loop *rollout.Loop, monomials int, fit bool) engine.Scan {
 		Start: func(in engine.Inputs) (graph.Expr, graph.Expr) {
 			uniforms, normals := graph.Read(in.Uniforms), graph.Read(in.Normals)
 			drawn := graph.Read(loop.Sample.Call(uniforms.Take(loop.Sample.Uniforms), normals.Take(loop.Sample.Normals)))
-			_, obs := loop.Sense(drawn.Take(loop.FullSize), graph.Of(0), uniforms.Take(loop.Noise.Uniforms), normals.Take(loop.Noise.Normals))
-			psi, _ := loop.Act(in.Params, obs)
-			return graph.Concat(psi, drawn.Take(loop.ActionSize)), graph.Of(0)
+			move := loop.Decide(in.Params, loop.StateAt(drawn.Take(loop.FullSize)), graph.Of(0), uniforms.Take(loop.Noise.Uniforms), normals.Take(loop.Noise.Normals))
+			return graph.Concat(move.Features, drawn.Take(loop.ActionSize)), graph.Of(0)
 		},
 		Step: func(in engine.Inputs) graph.Expr { return in.Carry },
 		Finish: func(in engine.Inputs) engine.Row {

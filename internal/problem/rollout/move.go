@@ -1,0 +1,71 @@
+package rollout
+
+import (
+	"github.com/dpgpd/dpgpd/internal/compiler/graph"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
+)
+
+// State is all that the closed loop keeps between steps: the plant's x, and the policy's memory.
+type State struct{ X, Memory graph.Expr }
+
+// StateAt is the closed loop at the start of an episode.
+func (l *Loop) StateAt(x graph.Expr) State { return State{x, graph.Zeros(l.Memory)} }
+
+// Pack lays a state out for the carry.
+func (s State) Pack() graph.Expr { return graph.Concat(s.X, s.Memory) }
+
+// UnpackState reads the next state of a carry.
+func (l *Loop) UnpackState(carry *graph.Cursor) State {
+	// The episode's own noise is no result of the policy, so it needs no adjoint.
+	x := graph.Concat(carry.Take(l.StateSize), l.detach(carry.Take(l.FullSize-l.StateSize)))
+	return State{x, carry.Take(l.Memory)}
+}
+
+// Move is one step's noise, and what the policy makes of what it sees.
+type Move struct {
+	Noise, Obs, Features graph.Expr
+	// Action is Wanted, brought between Min and Max.
+	Wanted, Action, Min, Max graph.Expr
+
+	remembered graph.Expr
+}
+
+// Decide draws the noise of step t, and asks the policy. Every scan takes its steps through here.
+func (l *Loop) Decide(params graph.Expr, s State, t, uniforms, normals graph.Expr) Move {
+	noise := l.Noise.Call(s.X, t, uniforms, normals)
+	m := l.Respond(params, l.Observe.Call(s.X, noise, t), s.Memory)
+	m.Noise = noise
+	return m
+}
+
+// Respond is the policy alone: a Move without its noise.
+func (l *Loop) Respond(params, obs, memory graph.Expr) Move {
+	m := Move{Obs: obs, Min: graph.Of(l.min), Max: graph.Of(l.max)}
+	m.Features = l.psi(obs, graph.Read(params).Skip(l.Network.Weights()).Take(l.placement))
+	outputs := graph.Read(l.multiply(params, graph.Concat(m.Features, memory)))
+	m = m.Wanting(outputs.Take(l.ActionSize))
+	m.remembered = outputs.Take(l.Memory).Clip(-feedback.MemoryLimit, feedback.MemoryLimit)
+	return m
+}
+
+// multiply spells a plain matrix out, which lets a backend keep a small one in registers.
+func (l *Loop) multiply(params, inputs graph.Expr) graph.Expr {
+	if l.differentiable || len(l.Network.Hidden) > 0 || l.Memory > 0 {
+		return graph.Network(l.Network, params, 0, inputs)
+	}
+	return graph.Reshape(graph.Read(params).Take(l.Network.Weights()), l.Features).Dot(inputs)
+}
+
+// Wanting is the move with another action, which it clips.
+func (m Move) Wanting(action graph.Expr) Move {
+	m.Wanted, m.Action = action, action.Clip(m.Min, m.Max)
+	return m
+}
+
+// After is the state that a move at step t leads to.
+func (l *Loop) After(s State, m Move, t graph.Expr) State {
+	return l.Arrive(s, m, l.Next.Call(s.X, m.Action, m.Noise, t))
+}
+
+// Arrive is After for a caller that has moved the plant to x itself.
+func (l *Loop) Arrive(_ State, m Move, x graph.Expr) State { return State{x, m.remembered} }

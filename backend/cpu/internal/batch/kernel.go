@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/dpgpd/dpgpd/backend/cpu/internal/compile"
 	"github.com/dpgpd/dpgpd/backend/cpu/internal/vm"
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
@@ -26,6 +28,7 @@ type kernel[T vm.Float] struct {
 	lanes    int // of a tile
 	threads  int
 	panel    panel
+	sumCount int // of a tile: the gradient and the notes
 	capacity int // of a round, in tiles
 	workers  sync.Pool
 	rounds   sync.Pool
@@ -39,10 +42,15 @@ func Load[T vm.Float](p *engine.Program, path *vm.Path, threads int) (engine.Ker
 	if err != nil {
 		return nil, err
 	}
-	vm.Bind[T](path, image.Start, image.Clock, image.Step, image.Finish)
+	vm.Bind[T](path, image.Routines()...)
 	k := &kernel[T]{program: p, image: image, path: path, lanes: lanes, threads: threads, panel: newPanel(p.Products, path.Group, lanes)}
-	tileBytes := 8 * (k.panel.size + 3*p.Stats + 1)
-	k.capacity = max(threads*min(max(bytesPerThread/tileBytes, 1), tilesPerThread), leastLanes/lanes)
+	if p.Reverse != nil {
+		k.sumCount = p.Params() + p.Reverse.Notes
+	}
+	tileBytes := 8 * (k.panel.size + k.sumCount + 3*p.Stats + 1)
+	if k.capacity = threads * min(max(bytesPerThread/tileBytes, 1), tilesPerThread); len(p.Products) > 0 {
+		k.capacity = max(k.capacity, leastLanes/lanes)
+	}
 	k.workers.New = func() any { return newWorker(k) }
 	k.rounds.New = func() any { return new(round) }
 	return k, nil
@@ -53,15 +61,16 @@ type tile struct {
 	task, first, lanes int
 	steps              int64
 	moments            []engine.Moments
-	panel              []float64
+	panel, sums        []float64
+	lost               int
 }
 
 // round holds the tiles in flight, and the memory behind them.
 type round struct {
-	tiles   []tile
-	stripes []stripe
-	moments []engine.Moments
-	panels  []float64
+	tiles        []tile
+	stripes      []stripe
+	moments      []engine.Moments
+	panels, sums []float64
 }
 
 // call is one Run.
@@ -108,6 +117,9 @@ func (c *call[T]) allocate() {
 		for _, product := range p.Products {
 			result.Products = append(result.Products, make([]float64, product.Left.Len*product.Right.Len))
 		}
+		if p.Reverse != nil {
+			result.Gradient, result.Notes = make([]float64, p.Params()), make([]float64, p.Reverse.Notes)
+		}
 		if task.Rows {
 			result.Rows = make([]float64, task.Lanes*p.Width())
 		}
@@ -115,6 +127,7 @@ func (c *call[T]) allocate() {
 	}
 	if cap(c.tiles) < tiles {
 		c.tiles, c.moments, c.panels = make([]tile, tiles), make([]engine.Moments, tiles*p.Stats), vm.Aligned[float64](tiles*c.panel.size)
+		c.sums = make([]float64, tiles*c.sumCount)
 	}
 }
 
@@ -125,6 +138,7 @@ func (c *call[T]) plan(task, first int) (int, int) {
 		c.tiles = append(c.tiles, tile{
 			task: task, first: first, lanes: min(c.lanes, c.tasks[task].Lanes-first),
 			moments: c.moments[n*c.program.Stats:][:c.program.Stats], panel: c.panels[n*c.panel.size:][:c.panel.size],
+			sums: c.sums[n*c.sumCount:][:c.sumCount],
 		})
 		if first += c.lanes; first >= c.tasks[task].Lanes {
 			task, first = task+1, 0
@@ -159,15 +173,17 @@ func (c *call[T]) rollOutTiles() {
 			bound = t.task
 			w.bind(c.tasks[t.task].Params)
 		}
-		w.rollOut(c.ctx, c.tasks[t.task].Stream, t)
-		w.report(t, c.results[t.task].Rows)
+		w.rollOut(c.ctx, &c.tasks[t.task], t, c.results[t.task].Rows)
 	}
 }
 
 func (c *call[T]) merge() {
 	for i := range c.tiles {
 		t := &c.tiles[i]
-		c.results[t.task].Steps += t.steps
+		result := &c.results[t.task]
+		result.Steps, result.Lost = result.Steps+t.steps, result.Lost+t.lost
+		floats.Add(result.Gradient, t.sums[:len(result.Gradient)])
+		floats.Add(result.Notes, t.sums[len(result.Gradient):])
 		for j, moments := range t.moments {
 			c.totals[t.task*len(t.moments)+j].Merge(moments)
 		}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"math"
 
+	"github.com/dpgpd/dpgpd/backend/cpu/internal/code"
+	"github.com/dpgpd/dpgpd/backend/cpu/internal/compile"
 	"github.com/dpgpd/dpgpd/backend/cpu/internal/vm"
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
@@ -19,10 +21,13 @@ type worker[T vm.Float] struct {
 	*kernel[T]
 	machine *vm.Machine[T]
 	values  []float64 // of the constants' instructions
+
+	checkpoints []T   // the carry at the start of each stretch
+	lost        []int // lanes of the tile
 }
 
 func newWorker[T vm.Float](k *kernel[T]) *worker[T] {
-	return &worker[T]{k, vm.New[T](k.path, k.image.Size), make([]float64, len(k.image.Constants.Code))}
+	return &worker[T]{kernel: k, machine: vm.New[T](k.path, k.image.Size, k.image.Tables), values: make([]float64, len(k.image.Constants.Code))}
 }
 
 // bind fills the cells for a task. It rounds after every op, as a lane would.
@@ -35,59 +40,81 @@ func (w *worker[T]) bind(params []float64) {
 		case lane.Input:
 			v[i] = params[in.Index]
 		default:
-			v[i] = in.Op.Eval(v[in.Args[0]], v[in.Args[1]], v[in.Args[2]])
+			v[i] = in.Eval(v[in.Args[0]], v[in.Args[1]], v[in.Args[2]])
 		}
 		v[i] = float64(T(v[i]))
 	}
 	for i, out := range w.image.Constants.Outputs {
 		w.machine.Memory[w.image.Cells+i] = T(v[out])
 	}
+	weights := w.machine.Memory[w.image.WeightsAt:]
+	for i, param := range w.image.Weights {
+		if param != compile.NoParam {
+			weights[i] = T(params[param])
+		}
+	}
 }
 
-func (w *worker[T]) rollOut(ctx context.Context, stream philox.Stream, t *tile) {
-	w.seek(w.program.Start, stream, philox.StartUniform, philox.StartNormal, t.first)
-	w.countFrom(t.first)
+func (w *worker[T]) rollOut(ctx context.Context, task *engine.Task, t *tile, rows []float64) {
+	if w.image.Reverse != nil {
+		w.differentiate(ctx, task, t, rows)
+		return
+	}
+	w.step(ctx, &w.image.Step, task.Stream, t, 0, w.start(task.Stream, t))
+	w.finish(t, rows)
+}
+
+// start returns the steps of the tile's longest lane.
+func (w *worker[T]) start(stream philox.Stream, t *tile) (longest int) {
+	w.seek(w.program.Start, stream, philox.StartUniform, philox.StartNormal, t.first, 0)
+	w.count(t.first, 1)
 	w.machine.Run(&w.image.Start, 0, 1)
-	longest := 0
+	t.steps = 0
 	for _, steps := range w.machine.Slot(w.image.Steps)[:t.lanes] {
 		if steps > 0 {
 			t.steps += int64(min(steps, engine.MaxSteps))
 			longest = max(longest, int(min(steps, engine.MaxSteps)))
 		}
 	}
-	if longest > 0 {
-		w.seek(w.program.Step, stream, philox.StepUniform, philox.StepNormal, t.first)
-		w.step(ctx, longest)
-	}
-	w.machine.Run(&w.image.Finish, 0, 1)
+	return longest
 }
 
-func (w *worker[T]) seek(part *lane.Program, stream philox.Stream, uniforms, normals philox.Kind, first int) {
-	if part.Ports[engine.PortUniforms] > 0 {
-		w.machine.Seek(stream, uniforms, first)
+// seek moves the noise to a step, which is a multiple of code.Phases.
+func (w *worker[T]) seek(part *lane.Program, stream philox.Stream, uniforms, normals philox.Kind, first, step int) {
+	if draws := part.Ports[engine.PortUniforms]; draws > 0 {
+		w.machine.Seek(stream, uniforms, first, uint32(step/code.Phases*draws))
 	}
-	if part.Ports[engine.PortNormals] > 0 {
-		w.machine.Seek(stream, normals, first)
+	if draws := part.Ports[engine.PortNormals]; draws > 0 {
+		w.machine.Seek(stream, normals, first, uint32(step/code.Phases*draws))
 	}
 }
 
-func (w *worker[T]) countFrom(first int) {
+func (w *worker[T]) count(first, stride int) {
 	index := w.machine.Slot(w.image.Index)
 	for i := range index {
-		index[i] = T(first + i)
+		index[i] = T(first + i*stride)
 	}
 }
 
-func (w *worker[T]) step(ctx context.Context, steps int) {
-	stride := max(burst/len(w.image.Step.Code), 1)
-	for first := 0; first < steps; first += w.lanes {
-		w.countFrom(first)
-		w.machine.Run(&w.image.Clock, 0, 1)
-		for at, end := 0, min(w.lanes, steps-first); at < end; at += stride {
+// step runs the steps from first up to end.
+func (w *worker[T]) step(ctx context.Context, s *compile.Stepper, stream philox.Stream, t *tile, first, end int) {
+	if first < end {
+		w.seek(w.program.Step, stream, philox.StepUniform, philox.StepNormal, t.first, first)
+		w.repeat(ctx, s, first, 1, end-first)
+	}
+}
+
+// repeat runs so many steps, whose numbers go up or down from first.
+func (w *worker[T]) repeat(ctx context.Context, s *compile.Stepper, first, direction, steps int) {
+	stride := max(burst/s.Body.Work, 1)
+	for done := 0; done < steps; done += w.lanes {
+		w.count(first+direction*done, direction)
+		w.machine.Run(&s.Clock, 0, 1)
+		for at, end := 0, min(w.lanes, steps-done); at < end; at += stride {
 			if ctx.Err() != nil {
 				return
 			}
-			w.machine.Run(&w.image.Step, at, min(at+stride, end))
+			w.machine.Run(&s.Body, at, min(at+stride, end))
 		}
 	}
 }
@@ -97,8 +124,9 @@ func (w *worker[T]) column(t *tile, element int) []T {
 	return w.machine.Slot(w.image.Row[element])[:t.lanes]
 }
 
-// report copies out of the machine all that the results need.
-func (w *worker[T]) report(t *tile, rows []float64) {
+// finish makes the rows, and copies out of the machine all that the results need.
+func (w *worker[T]) finish(t *tile, rows []float64) {
+	w.machine.Run(&w.image.Finish, 0, 1)
 	for i := range t.moments {
 		t.moments[i] = moments(w.column(t, i))
 	}

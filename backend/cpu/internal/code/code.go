@@ -55,7 +55,32 @@ const (
 	Atan2            // Dst = atan2(a, b)
 	Uniforms         // four slots from Dst = the next block of uniforms
 	Normals          // four slots from Dst = the next block of normals
-	numOps
+	Lookup           // Dst = table number B at a. It returns to Go
+	Wind             // the tape's head moves on by A, which may be negative
+
+	// These work on runs of Count slots. Where an operand is on the tape, it counts from the head.
+
+	Save      // Dst on the tape = A
+	Restore   // Dst = A on the tape
+	Ramp      // Dst = ramp(A)
+	RampSave  // Dst on the tape = A, and then A = ramp(A)
+	RampAgain // Dst = ramp(A on the tape)
+	RampBack  // Dst *= the ramp's slope at A on the tape; each of the sums from B on gains a slot of Dst
+	Spin      // multiplies and adds in registers, Count times, to measure the processor
+
+	// Rows + h - 1 sets h slots from Dst on. The weights from B on hold h starting values, and then h
+	// factors for each of Count slots from A on, and for each of More slots from C on.
+	Rows
+	// Outer + h - 1 adds, to the sums from Dst on, h slots from A on times Count groups of BlockWidth
+	// slots from B on. A sum is a vector, over which the lanes are spread.
+	Outer  = Rows + MaxHeight
+	numOps = Outer + MaxHeight
+)
+
+// A block of a matrix product has up to MaxHeight rows, and BlockWidth vectors or columns.
+const (
+	MaxHeight  = 6
+	BlockWidth = 4
 )
 
 // Sums is the number of accumulators on a path that has Shape.Rows, of which x is the first.
@@ -90,6 +115,8 @@ var opNames = [numOps]string{
 	"Div", "DivInto", "Min", "Max", "Less", "LessEq", "Greater", "GreaterEq", "Equal",
 	"Product", "AddProduct", "SubProduct", "MulAdd", "MulSubFrom", "Select", "KeepIf", "ReplaceIf", "Exp",
 	"Log", "Sin", "Cos", "Tanh", "Pow", "Atan2", "Uniforms", "Normals",
+	"Lookup", "Wind", "Save", "Restore", "Ramp", "RampSave", "RampAgain", "RampBack", "Spin",
+	"Rows1", "Rows2", "Rows3", "Rows4", "Rows5", "Rows6", "Outer1", "Outer2", "Outer3", "Outer4", "Outer5", "Outer6",
 }
 
 func (f Form) String() string {
@@ -113,7 +140,7 @@ func (op Op) Modes() (a, b []Mode) {
 		return []Mode{Cell}, none
 	case AddProductAll:
 		return slot, []Mode{Cell}
-	case Pick, Exp, Log, Sin, Cos, Tanh:
+	case Pick, Exp, Log, Sin, Cos, Tanh, Lookup:
 		return slot, none
 	case Pow, Atan2:
 		return slot, slot
@@ -140,8 +167,9 @@ func Forms() (forms []Form) {
 
 // Instr is one instruction. Its operands count elements from the start of memory.
 type Instr struct {
-	Handler   uint64 // the address of the form's machine code, on a vector path
-	A, B, Dst uint32
+	Handler      uint64 // the address of the form's machine code, on a vector path
+	A, B, C, Dst uint32
+	Count, More  uint16
 	Form
 }
 
@@ -152,4 +180,5 @@ const Phases = 4
 type Routine struct {
 	Code    []Instr
 	Entries [Phases]uint32 // where step t starts, by t modulo Phases
+	Work    int            // about how many passes over a slot a step makes
 }

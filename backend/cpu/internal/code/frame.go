@@ -17,6 +17,7 @@ type Frame struct {
 	Entries           [Phases]uint32       // in bytes
 	Next              uint32               // the instruction to run, in bytes
 	Step, End         uint32               // counted from the start of the tables that Pick reads
+	Tape              uint32               // the address of the tape's head
 }
 
 // Noise is one sequence of draws for a tile. Of the first three rounds of Philox, only one
@@ -31,15 +32,15 @@ type Noise struct {
 	_                              [10]uint32
 }
 
-// Reset moves to the start of a sequence, for the lanes from first on.
-func (n *Noise) Reset(stream philox.Stream, kind philox.Kind, first, lanes int) {
+// Reset moves to a block of a sequence, for the lanes from first on.
+func (n *Noise) Reset(stream philox.Stream, kind philox.Kind, first, lanes int, block uint32) {
 	key, counter := stream.Key(), stream.Counter(kind, 0, 0)
 	for round := range n.Keys {
 		n.Keys[round] = key
 		key[0], key[1] = key[0]+philox.KeyStep0, key[1]+philox.KeyStep1
 	}
 	high, word1 := bits.Mul32(philox.Multiplier1, counter[2])
-	n.First, n.Block = high^n.Keys[0][0], 0
+	n.First, n.Block = high^n.Keys[0][0], block
 	for i := range lanes {
 		high1, low1 := bits.Mul32(philox.Multiplier0, uint32(first+i))
 		high2, low2 := bits.Mul32(philox.Multiplier1, high1^counter[3]^n.Keys[0][1])

@@ -6,14 +6,26 @@ type Shape struct {
 	Vectors     int  // in a slot: enough independent sums to hide the latency of each
 	Group       int  // the columns in a block of a product
 	Rows        bool // there are registers for Sums accumulators, and so for the ops on them
+	Height      int  // the most rows in a block of Rows or Outer
 }
 
 // The shapes of the vector paths.
 var (
-	AVX512 = Shape{VectorBytes: 64, Vectors: 8, Group: 16, Rows: true}
-	AVX2   = Shape{VectorBytes: 32, Vectors: 8, Group: 8}
-	NEON   = Shape{VectorBytes: 16, Vectors: 16, Group: 8}
+	AVX512 = Shape{VectorBytes: 64, Vectors: 8, Group: 16, Rows: true, Height: 6}
+	AVX2   = Shape{VectorBytes: 32, Vectors: 8, Group: 8, Height: 3}
+	NEON   = Shape{VectorBytes: 16, Vectors: 16, Group: 8, Height: 6}
 )
+
+// VectorLanes is how many of a tile's lanes a vector holds.
+func (s Shape) VectorLanes(lanes int) int { return lanes / s.Vectors }
+
+// Has reports whether the path has the registers for an op.
+func (s Shape) Has(op Op) bool {
+	if op >= Rows {
+		return int(op-Rows)%MaxHeight < s.Height
+	}
+	return s.Rows || op <= Store || op > AddProductAll
+}
 
 // SlotBytes is the size of a slot.
 func (s Shape) SlotBytes() int { return s.VectorBytes * s.Vectors }

@@ -30,31 +30,44 @@ var functionOps = func() (ops [lane.NumOps]code.Op) {
 	return ops
 }()
 
-func isFunction(op lane.Op) bool { return functionOps[op] != code.Halt }
+func isFunction(op lane.Op) bool {
+	return op == lane.Lookup || op < lane.NumOps && functionOps[op] != code.Halt
+}
 
 func isSquare(in *lane.Instr) bool { return in.Op == lane.Mul && in.Args[0] == in.Args[1] }
 
 // reads lists an instruction's operands, with that of a square once.
-func reads(in *lane.Instr) []lane.Ref {
+// On the way back, a Forward reads the tape instead.
+func reads(in *lane.Instr, p pass) []lane.Ref {
+	if in.Op == lane.Forward && p == passBack {
+		return nil
+	}
 	if isSquare(in) {
 		return in.Args[:1]
 	}
 	return in.Operands()
 }
 
-// analyze finds how the values that the outputs need are used, and what they depend on. The carry
-// and the noise vary between lanes, and so do the ports given.
-func analyze(p *lane.Program, outputs []lane.Ref, ports []int) []fact {
+// analyze finds how the values that the outputs need are used, and what they depend on. The carry,
+// the adjoint, the noise and the networks vary between lanes, and so do the ports given.
+func analyze(p *lane.Program, outputs []lane.Ref, ports []int, withCalls bool, pass pass) []fact {
 	facts := make([]fact, len(p.Code))
-	varying := p.Reads(append(ports, engine.PortCarry, engine.PortUniforms, engine.PortNormals)...)
+	varying := p.Reads(append(ports, engine.PortCarry, engine.PortUniforms, engine.PortNormals, engine.PortAdjoint)...)
 	timed := p.Reads(engine.PortIndex)
+	for i := range p.Code {
+		in := &p.Code[i]
+		varying[i] = varying[i] || in.Call != nil || slices.ContainsFunc(in.Operands(), func(arg lane.Ref) bool { return varying[arg] })
+		if in.Call != nil && withCalls {
+			facts[i].uses, facts[i].deep = 1, true
+		}
+	}
 	for _, out := range outputs {
 		facts[out].uses++
 		facts[out].kept = true
 	}
 	for i := range slices.Backward(p.Code) {
 		facts[i].varying, facts[i].timed = varying[i], timed[i]
-		for _, arg := range reads(&p.Code[i]) {
+		for _, arg := range reads(&p.Code[i], pass) {
 			facts[arg].uses += min(facts[i].uses, 1)
 		}
 	}
@@ -89,7 +102,7 @@ func (f *fact) classify(in *lane.Instr, facts []fact, inner bool) {
 	if inner {
 		f.depth--
 	}
-	f.deep = !inner && f.depth >= maxDepth
+	f.deep = f.deep || !inner && f.depth >= maxDepth
 	if !f.kept && !f.deep && facts[in.Args[0]].kept {
 		if in.Op == lane.Abs {
 			f.view = code.AbsSlot
@@ -97,5 +110,5 @@ func (f *fact) classify(in *lane.Instr, facts []fact, inner bool) {
 			f.view = code.SquaredSlot
 		}
 	}
-	f.kept = f.view == code.None && (f.kept || f.deep || f.uses > 1 || in.Op == lane.Input || isFunction(in.Op))
+	f.kept = f.view == code.None && (f.kept || f.deep || f.uses > 1 || in.Op == lane.Input || in.Op == lane.Element || isFunction(in.Op))
 }

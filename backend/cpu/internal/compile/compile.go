@@ -12,37 +12,85 @@ import (
 
 // Image is a compiled program. Its addresses count elements from the start of memory.
 type Image struct {
-	// Clock computes what Step needs that depends on the step but not on the lane. It runs with
-	// a step in each lane, so once for as many steps as a tile has lanes.
-	Start, Clock, Step, Finish code.Routine
+	Start, Finish code.Routine
+	Step          Stepper
 	// Constants maps a task's params to the cells, which begin at address Cells.
 	Constants *lane.Program
 	Cells     int
-	Size      int   // of memory
-	Index     int   // the slot of lane numbers for Start, and of step numbers for Clock
+	// Weights says which param each number from WeightsAt on holds.
+	Weights   []int32
+	WeightsAt int
+	Tables    []*lane.Table
+	Size      int   // of memory, without the tape that follows it
+	Index     int   // the slot of lane numbers for Start, and of step numbers for a Clock
+	Carry     int   // the first slot of the carry
 	Steps     int   // the slot where Start leaves the step counts
 	Row       []int // the slots where Finish leaves the row
+	Reverse   *Reverse
+}
+
+// Stepper is code that runs at each step.
+type Stepper struct {
+	// Clock computes what Body needs that depends on the step but not on the lane. It runs with
+	// a step in each lane, so once for as many steps as a tile has lanes.
+	Clock, Body code.Routine
+}
+
+// Reverse is the code of the way back.
+type Reverse struct {
+	// Record is Step, which also leaves a record on the tape. Back takes the last one off.
+	Record, Back Stepper
+	Seed         code.Routine
+	Adjoint      int // its first slot
+	// RecordSize is a record's length, and Networks is where the networks' part of it begins.
+	RecordSize, Networks int
+	// Sums says which param's gradient each vector from SumsAt on adds up to.
+	Sums   []int32
+	SumsAt int
+}
+
+// Routines lists all of the image's code.
+func (m *Image) Routines() []*code.Routine {
+	routines := []*code.Routine{&m.Start, &m.Step.Clock, &m.Step.Body, &m.Finish}
+	if r := m.Reverse; r != nil {
+		routines = append(routines, &r.Record.Clock, &r.Record.Body, &r.Seed, &r.Back.Clock, &r.Back.Body)
+	}
+	return routines
 }
 
 // layout numbers the slots that the routines share.
 type layout struct {
-	index, carry, uniforms, normals int
-	shared                          int // slots from here on are temporaries
+	index, carry, uniforms, normals, adjoint int
+	units, unitAdjoints                      int // the workspace of the network being run
+	shared                                   int // slots from here on are temporaries
 }
 
 func newLayout(p *engine.Program) layout {
 	// A step's last block may hold three draws of later steps.
 	room := func(port int) int { return max(p.Start.Ports[port], p.Step.Ports[port]) + 3 }
+	workspace := 0
+	for _, part := range p.Parts() {
+		for _, at := range part.Calls() {
+			call := part.Code[at].Call // Outer reads whole groups of columns
+			workspace = max(workspace, call.Units()+max(call.Outputs, code.BlockWidth))
+		}
+	}
 	l := layout{index: 0, carry: 1}
 	l.uniforms = l.carry + p.Carry() + 1
 	l.normals = l.uniforms + room(engine.PortUniforms)
-	l.shared = l.normals + room(engine.PortNormals)
+	l.units = l.normals + room(engine.PortNormals)
+	l.unitAdjoints = l.units + workspace
+	l.adjoint, l.shared = l.unitAdjoints, l.unitAdjoints
+	if p.Reverse != nil {
+		l.adjoint += workspace
+		l.shared = l.adjoint + len(p.Reverse.Back.Outputs)
+	}
 	return l
 }
 
 func (l layout) slot(in *lane.Instr) int {
-	first := [engine.NumPorts]int{
-		engine.PortCarry: l.carry, engine.PortIndex: l.index, engine.PortUniforms: l.uniforms, engine.PortNormals: l.normals,
+	first := [...]int{
+		engine.PortCarry: l.carry, engine.PortIndex: l.index, engine.PortUniforms: l.uniforms, engine.PortNormals: l.normals, engine.PortAdjoint: l.adjoint,
 	}
 	return first[in.Port] + int(in.Index)
 }
@@ -50,54 +98,89 @@ func (l layout) slot(in *lane.Instr) int {
 // compiler holds what the routines of one program share.
 type compiler struct {
 	layout
-	constants *lane.Builder
-	cells     []lane.Ref                      // each cell's value among the constants
-	runs      map[[code.Sums]lane.Ref]operand // cells that lie side by side
-	hasRows   bool
-	slots     int // how many are in use
+	shape         code.Shape
+	record        record
+	constants     *lane.Builder
+	cells         []lane.Ref                      // each cell's value among the constants
+	runs          map[[code.Sums]lane.Ref]operand // cells that lie side by side
+	weights, sums []int32
+	packed        map[matrixKey]int // where each matrix is among the weights
+	tables        []*lane.Table
+	slots         int // how many are in use
+	// unlinked waits for the sizes of all the regions of memory.
+	unlinked []func(linker)
 }
 
 // Program compiles p for tiles of this many lanes.
 func Program(p *engine.Program, shape code.Shape, lanes int) (*Image, error) {
-	c := &compiler{layout: newLayout(p), constants: lane.NewBuilder(p.Params()), runs: map[[code.Sums]lane.Ref]operand{}, hasRows: shape.Rows}
+	c := &compiler{
+		layout: newLayout(p), shape: shape, constants: lane.NewBuilder(p.Params()),
+		runs: map[[code.Sums]lane.Ref]operand{}, packed: map[matrixKey]int{},
+	}
 	c.slots = c.shared
-
-	start := c.lower(p.Start, p.Start.Outputs, engine.PortIndex).intoCarry()
-	finish, row := c.lower(p.Finish, p.Finish.Outputs).anywhere(c.shared)
-	stepper := c.lower(p.Step, p.Step.Outputs)
-	step := stepper.intoCarry()
-	// The tables outlive a step, so they lie beyond its temporaries.
-	clock, tables := c.lower(p.Step, stepper.timed, engine.PortIndex).anywhere(c.slots)
-	picks := make([]instr, len(tables))
-	for i, table := range tables {
-		picks[i] = instr{op: code.Pick, a: slot(table), dst: stepper.places[stepper.timed[i]]}
-	}
-
-	size := int64(c.slots)*int64(lanes) + int64(len(c.cells))
-	if size > math.MaxInt32/8 {
-		return nil, fmt.Errorf("the program keeps %d values at once, which is too many for the cpu backend", c.slots)
-	}
-	l := linker{lanes: lanes, cells: c.slots * lanes}
-	image := &Image{
-		Start:     l.link(start, c.draw(p.Start, 0)),
-		Clock:     l.link(clock, nil),
-		Step:      l.link(append(picks, step...), c.draw(p.Step, 0), c.draw(p.Step, 1), c.draw(p.Step, 2), c.draw(p.Step, 3)),
-		Finish:    l.link(finish, nil),
-		Constants: c.constants.Finish(c.cells...),
-		Cells:     l.cells,
-		Size:      int(size),
-		Index:     c.index * lanes,
-		Steps:     (c.carry + p.Carry()) * lanes,
-	}
+	image := &Image{Index: c.index * lanes, Carry: c.carry * lanes, Steps: (c.carry + p.Carry()) * lanes}
+	c.define(&image.Start, c.lower(p.Start, passPlain, engine.PortIndex).into(c.carry), c.draw(p.Start, 0))
+	finish, row := c.lower(p.Finish, passPlain).anywhere(c.shared)
+	c.define(&image.Finish, finish, nil)
 	for _, n := range row {
 		image.Row = append(image.Row, n*lanes)
 	}
-	return image, nil
+	c.defineStepper(&image.Step, p.Step, passPlain)
+	if p.Reverse != nil {
+		c.record = c.newRecord(p.Reverse.Back)
+		r := &Reverse{Adjoint: c.adjoint * lanes, RecordSize: c.record.size * lanes, Networks: c.record.ports * lanes}
+		c.defineStepper(&r.Record, p.Step, passRecord)
+		c.define(&r.Seed, c.lower(p.Reverse.Seed, passPlain).into(c.adjoint), nil)
+		c.defineStepper(&r.Back, p.Reverse.Back, passBack)
+		image.Reverse = r
+	}
+	return image, c.link(image, lanes)
+}
+
+func (c *compiler) define(r *code.Routine, body []instr, prologues ...[]instr) {
+	c.unlinked = append(c.unlinked, func(l linker) { *r = l.link(body, prologues...) })
+}
+
+func (c *compiler) defineStepper(s *Stepper, part *lane.Program, p pass) {
+	body, home := c.lower(part, p), c.carry
+	prologues := [][]instr{c.draw(part, 0), c.draw(part, 1), c.draw(part, 2), c.draw(part, 3)}
+	if p == passBack {
+		home, prologues = c.adjoint, [][]instr{nil}
+	}
+	step := c.record.around(body.into(home), p)
+	// The clock's results outlive a step, so they lie beyond its temporaries.
+	clock, results := c.lowerSome(part, body.timed, analyze(part, body.timed, []int{engine.PortIndex}, false, p), p).anywhere(c.slots)
+	picks := make([]instr, len(results))
+	for i, result := range results {
+		picks[i] = instr{op: code.Pick, a: slot(result), dst: body.places[body.timed[i]]}
+	}
+	c.define(&s.Clock, clock, nil)
+	c.define(&s.Body, append(picks, step...), prologues...)
+}
+
+// link lays memory out: slots, the sums of the gradient, cells and packed weights.
+func (c *compiler) link(image *Image, lanes int) error {
+	vector := c.shape.VectorLanes(lanes)
+	if int64(c.slots)*int64(lanes)+int64(len(c.sums))*int64(vector)+int64(len(c.cells)+len(c.weights)) > math.MaxInt32/8 {
+		return fmt.Errorf("the program keeps %d values at once, which is too many for the cpu backend", c.slots+len(c.sums)/c.shape.Vectors)
+	}
+	l := linker{lanes: lanes, vector: vector, sums: c.slots * lanes}
+	l.cells = l.sums + len(c.sums)*vector
+	l.weights = l.cells + len(c.cells)
+	for _, link := range c.unlinked {
+		link(l)
+	}
+	image.Constants, image.Cells, image.Tables = c.constants.Finish(c.cells...), l.cells, c.tables
+	image.Weights, image.WeightsAt, image.Size = c.weights, l.weights, (l.weights+len(c.weights)+lanes-1)/lanes*lanes
+	if image.Reverse != nil {
+		image.Reverse.Sums, image.Reverse.SumsAt = c.sums, l.sums
+	}
+	return nil
 }
 
 func (c *compiler) newCell(value lane.Ref) operand {
 	c.cells = append(c.cells, value)
-	return operand{code.Cell, len(c.cells) - 1}
+	return operand{mode: code.Cell, n: len(c.cells) - 1}
 }
 
 // draw returns the code that puts a step's noise in its slots.

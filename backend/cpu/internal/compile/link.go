@@ -9,17 +9,31 @@ import (
 // operand is a cell or a slot by its number. Until slots are assigned, a number past the shared
 // slots names a value.
 type operand struct {
-	mode code.Mode
-	n    int
+	mode   code.Mode
+	n      int
+	region region // of an operand with no mode
 }
 
-func slot(n int) operand { return operand{code.Slot, n} }
+// region is what an operand with no mode counts.
+type region int
+
+const (
+	inSlots region = iota // shared ones, or those of a record
+	inWeights
+	inSums
+	inTables
+)
+
+func fixedSlot(n int) operand { return operand{n: n, region: inSlots} }
+
+func slot(n int) operand { return operand{mode: code.Slot, n: n} }
 
 func (o operand) isSlot() bool { return o.mode != code.None && o.mode != code.Cell }
 
 type instr struct {
-	op        code.Op
-	a, b, dst operand
+	op           code.Op
+	a, b, c, dst operand
+	count, more  int
 }
 
 func move(dst, src int) []instr {
@@ -27,20 +41,30 @@ func move(dst, src int) []instr {
 }
 
 // linker turns the numbers of slots and cells into addresses.
-type linker struct{ lanes, cells int }
+type linker struct{ lanes, vector, sums, cells, weights int }
 
 func (l linker) address(o operand) uint32 {
-	if o.mode == code.Cell {
+	switch {
+	case o.mode == code.Cell:
 		return uint32(l.cells + o.n)
+	case o.region == inWeights:
+		return uint32(l.weights + o.n)
+	case o.region == inSums:
+		return uint32(l.sums + o.n*l.vector)
+	case o.region == inTables:
+		return uint32(o.n)
+	default:
+		return uint32(o.n * l.lanes)
 	}
-	return uint32(o.n * l.lanes)
 }
 
 func (l linker) encode(dst []code.Instr, list []instr) []code.Instr {
 	dst = slices.Grow(dst, len(list)+1)
 	for _, in := range list {
 		form := code.Form{Op: in.op, A: in.a.mode, B: in.b.mode}
-		dst = append(dst, code.Instr{Form: form, A: l.address(in.a), B: l.address(in.b), Dst: l.address(in.dst)})
+		dst = append(dst, code.Instr{
+			Form: form, A: l.address(in.a), B: l.address(in.b), C: l.address(in.c), Dst: l.address(in.dst), Count: uint16(in.count), More: uint16(in.more),
+		})
 	}
 	return dst
 }
@@ -67,5 +91,8 @@ func (l linker) link(body []instr, prologues ...[]instr) (r code.Routine) {
 		r.Code[jump].A = uint32(len(r.Code) - jump - 1)
 	}
 	r.Code = append(l.encode(r.Code, body), code.Instr{Form: code.Form{Op: code.Halt}})
+	for _, in := range r.Code {
+		r.Work += 1 + code.MaxHeight*(int(in.Count)+int(in.More))
+	}
 	return r
 }

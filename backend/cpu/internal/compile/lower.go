@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/dpgpd/dpgpd/backend/cpu/internal/code"
-	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 )
 
@@ -15,6 +14,7 @@ const nothing lane.Ref = -1
 // touches memory.
 type lowering struct {
 	*compiler
+	pass     pass
 	source   []lane.Instr
 	outputs  []lane.Ref
 	facts    []fact
@@ -27,13 +27,17 @@ type lowering struct {
 	values   int // the next number for a value in memory
 }
 
-// lower starts a routine that computes these outputs of p. The ports given vary between lanes.
-func (c *compiler) lower(p *lane.Program, outputs []lane.Ref, ports ...int) *lowering {
+// lower starts a routine that computes p. The ports given vary between lanes.
+func (c *compiler) lower(p *lane.Program, pass pass, ports ...int) *lowering {
+	return c.lowerSome(p, p.Outputs, analyze(p, p.Outputs, ports, true, pass), pass)
+}
+
+func (c *compiler) lowerSome(p *lane.Program, outputs []lane.Ref, facts []fact, pass pass) *lowering {
 	l := &lowering{
-		compiler: c, source: p.Code, outputs: outputs, facts: analyze(p, outputs, ports), held: nothing, values: c.shared,
+		compiler: c, source: p.Code, outputs: outputs, pass: pass, facts: facts, held: nothing, values: c.shared,
 		constant: make([]lane.Ref, len(p.Code)), places: make([]operand, len(p.Code)),
 	}
-	if c.hasRows {
+	if c.shape.Rows {
 		l.matrices = findRows(p.Code, l.facts)
 	}
 	classify(p.Code, l.facts, l.matrices)
@@ -47,7 +51,9 @@ func (c *compiler) lower(p *lane.Program, outputs []lane.Ref, ports ...int) *low
 		}
 	}
 	for i, f := range l.facts {
-		if f.deep {
+		if f.deep && p.Code[i].Call != nil {
+			l.call(lane.Ref(i))
+		} else if f.deep {
 			l.inSlot(lane.Ref(i))
 		}
 	}
@@ -56,22 +62,11 @@ func (c *compiler) lower(p *lane.Program, outputs []lane.Ref, ports ...int) *low
 
 // hoist copies an instruction to the constants.
 func (l *lowering) hoist(in *lane.Instr) lane.Ref {
-	switch in.Op {
-	case lane.Const:
-		return l.constants.Const(in.Value)
-	case lane.Input:
-		return l.constants.Input(engine.PortParams, int(in.Index))
-	}
-	var args [3]lane.Ref
-	for i, arg := range in.Operands() {
-		args[i] = l.constant[arg]
-	}
-	return l.constants.Apply(in.Op, args[:in.Op.Arity()]...)
+	return l.constants.Copy(in.Renamed(func(arg lane.Ref) lane.Ref { return l.constant[arg] }))
 }
 
 func (l *lowering) emit(op code.Op, a, b operand) {
-	l.list = append(l.list, instr{op: op, a: a, b: b})
-	l.held = nothing
+	l.push(instr{op: op, a: a, b: b})
 }
 
 func (l *lowering) newValue() operand {
@@ -100,7 +95,7 @@ func (l *lowering) operand(v lane.Ref, modes []code.Mode) operand {
 	case !f.varying && slices.Contains(modes, code.Cell):
 		return l.inCell(v)
 	case f.view != code.None && !l.placed(v) && slices.Contains(modes, f.view):
-		return operand{f.view, l.inSlot(l.source[v].Args[0]).n}
+		return operand{mode: f.view, n: l.inSlot(l.source[v].Args[0]).n}
 	default:
 		return l.inSlot(v)
 	}
@@ -126,13 +121,17 @@ func (l *lowering) inSlot(v lane.Ref) operand {
 	case l.placed(v):
 	case l.matrices[v] != nil:
 		l.multiply(l.matrices[v])
+	case in.Op == lane.Lookup:
+		place := l.inSlot(in.Args[0])
+		l.places[v], l.tables = l.newValue(), append(l.tables, in.Table)
+		l.push(instr{op: code.Lookup, a: place, b: operand{region: inTables, n: len(l.tables) - 1}, dst: l.places[v]})
 	case isFunction(in.Op):
 		var args [2]operand
 		for i, arg := range in.Operands() {
 			args[i] = l.inSlot(arg)
 		}
-		l.places[v], l.held = l.newValue(), nothing
-		l.list = append(l.list, instr{functionOps[in.Op], args[0], args[1], l.places[v]})
+		l.places[v] = l.newValue()
+		l.push(instr{op: functionOps[in.Op], a: args[0], b: args[1], dst: l.places[v]})
 	default:
 		if l.load(v); !l.placed(v) {
 			l.places[v] = l.store()

@@ -118,7 +118,7 @@ func (l *lowering) inCells(r *rows, of func(*dot) lane.Ref) operand {
 	}
 	first, ok := l.runs[values]
 	if !ok {
-		first = operand{code.Cell, len(l.cells)}
+		first = operand{mode: code.Cell, n: len(l.cells)}
 		l.runs[values], l.cells = first, append(l.cells, values[:]...)
 	}
 	return first

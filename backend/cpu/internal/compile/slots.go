@@ -19,22 +19,23 @@ func (l *lowering) anywhere(first int) (list []instr, slots []int) {
 	return l.list, slots
 }
 
-// intoCarry ends a routine whose outputs replace the carry. An output goes straight to its slot if
+// into ends a routine whose outputs replace the carry or the adjoint, which begins at slot home.
+// An output goes straight to its slot if
 // the old value is no longer needed, and is otherwise moved there at the end.
-func (l *lowering) intoCarry() []instr {
+func (l *lowering) into(home int) []instr {
 	homes := map[int]int{}
 	var values []int
-	for _, i := range l.leastReadFirst() {
+	for _, i := range l.leastReadFirst(home) {
 		out := l.outputs[i]
 		place := l.inSlot(out)
-		if place.n == l.carry+i {
+		if place.n == home+i {
 			continue
 		}
 		if _, taken := homes[place.n]; taken || place.n < l.shared {
 			l.load(out)
 			place = l.store()
 		}
-		homes[place.n] = l.carry + i
+		homes[place.n] = home + i
 		values = append(values, place.n)
 	}
 	assigned := l.assign(l.shared, values, homes)
@@ -47,7 +48,7 @@ func (l *lowering) intoCarry() []instr {
 }
 
 // leastReadFirst orders the outputs so that running sums come before the state that they read.
-func (l *lowering) leastReadFirst() []int {
+func (l *lowering) leastReadFirst(home int) []int {
 	order, readers := make([]int, len(l.outputs)), make([]int32, l.shared)
 	for i := range order {
 		order[i] = i
@@ -57,7 +58,7 @@ func (l *lowering) leastReadFirst() []int {
 			readers[place.n] = l.facts[v].uses
 		}
 	}
-	slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(readers[l.carry+i], readers[l.carry+j]) })
+	slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(readers[home+i], readers[home+j]) })
 	return order
 }
 

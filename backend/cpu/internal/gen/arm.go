@@ -132,6 +132,14 @@ func (arm) repeat(label string, times int) []string {
 	return sprintLines("MOVD $%d, R8; %s:", times, label)
 }
 
+func (arm) repeatBy(label string, field uintptr) []string {
+	return sprintLines("MOVHU %d(R0), R8; CBZ R8, %s_end; %[2]s:", field, label)
+}
+
+func (arm) offsetBy(p pointer, word uintptr, size int) []string {
+	return sprintLines("MOVWU %d(R2), R9; ADD R9<<%d, %s, %[3]s", word, 1+size/4, armPointers[p])
+}
+
 func (arm) again(label string) []string { return sprintLines("SUBS $1, R8; BNE %s", label) }
 
 func (arm) dispatch() []string { return sprintLines("MOVD.W %d(R0), R9; JMP (R9)", instrBytes) }
@@ -140,6 +148,10 @@ func (m arm) control(op code.Op, size int) []string {
 	switch op {
 	case code.Halt:
 		return sprintLines("MOVD ZR, R0; RET")
+	case code.Lookup:
+		return sprintLines("RET")
+	case code.Wind:
+		return append(sprintLines("MOVWU %d(R0), R4; MOVWU %d(R2), R9; ADDW R4, R9; MOVW R9, %[2]d(R2)", fieldA, frameTape), m.dispatch()...)
 	case code.Jump:
 		return append(sprintLines("MOVWU %d(R0), R4; MOVD $%d, R5; MUL R5, R4; ADD R4, R0", fieldA, instrBytes), m.dispatch()...)
 	default:

@@ -4,8 +4,12 @@ import "github.com/dpgpd/dpgpd/backend/cpu/internal/code"
 
 // handle writes the handler of one form.
 func (r *routine) handle(form code.Form) {
-	if form.Op <= code.Pick {
+	if form.Op <= code.Pick || form.Op == code.Lookup || form.Op == code.Wind {
 		r.write(r.control(form.Op, r.size))
+		return
+	}
+	if form.Op >= code.Save {
+		r.network(form.Op)
 		return
 	}
 	if form.A != code.None {

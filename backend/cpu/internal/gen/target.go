@@ -35,13 +35,17 @@ type speller interface {
 	decode(p pointer, offset uintptr, size int) []string
 	// point sets p to an address.
 	point(p pointer, to address) []string
+	// offsetBy moves p on by as many numbers as a word of the frame says.
+	offsetBy(p pointer, word uintptr, size int) []string
 	increment(word address) []string
 	// repeat starts a loop, and again ends it.
 	repeat(label string, times int) []string
+	// repeatBy is repeat for as many times as a field of the instruction says. For 0 it goes to label_end.
+	repeatBy(label string, field uintptr) []string
 	again(label string) []string
 	// dispatch goes on to the next instruction.
 	dispatch() []string
-	// control is the whole handler of Halt, Jump or Pick.
+	// control is the whole handler of Halt, Jump, Pick, Lookup or Wind.
 	control(op code.Op, size int) []string
 	// enterMultiply loads the arguments of a Multiply, and leaveMultiply returns from it.
 	enterMultiply() []string
@@ -72,6 +76,10 @@ const (
 	fieldA     = unsafe.Offsetof(code.Instr{}.A)
 	fieldB     = unsafe.Offsetof(code.Instr{}.B)
 	fieldDst   = unsafe.Offsetof(code.Instr{}.Dst)
+	fieldC     = unsafe.Offsetof(code.Instr{}.C)
+	fieldCount = unsafe.Offsetof(code.Instr{}.Count)
+	fieldMore  = unsafe.Offsetof(code.Instr{}.More)
+	frameTape  = unsafe.Offsetof(code.Frame{}.Tape)
 )
 
 // opcode is an operation on vectors.

@@ -165,6 +165,14 @@ func (x86) repeat(label string, times int) []string {
 	return sprintLines("MOVL $%d, CX; %s:", times, label)
 }
 
+func (x86) repeatBy(label string, field uintptr) []string {
+	return sprintLines("MOVWLZX %d(SI), CX; TESTL CX, CX; JEQ %s_end; %[2]s:", field, label)
+}
+
+func (x86) offsetBy(p pointer, word uintptr, size int) []string {
+	return sprintLines("MOVL %d(R8), CX; LEAQ (%s)(CX*%d), %[2]s", word, x86Pointers[p], size)
+}
+
 func (x86) again(label string) []string { return sprintLines("DECQ CX; JNE %s", label) }
 
 func (x86) dispatch() []string {
@@ -175,6 +183,10 @@ func (x x86) control(op code.Op, size int) []string {
 	switch op {
 	case code.Halt:
 		return sprintLines("XORL SI, SI; RET")
+	case code.Lookup:
+		return sprintLines("RET")
+	case code.Wind:
+		return append(sprintLines("MOVL %d(SI), AX; ADDL AX, %d(R8)", fieldA, frameTape), x.dispatch()...)
 	case code.Jump:
 		return append(sprintLines("MOVL %d(SI), AX; IMULQ $%d, AX; ADDQ AX, SI", fieldA, instrBytes), x.dispatch()...)
 	default:

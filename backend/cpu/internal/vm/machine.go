@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/dpgpd/dpgpd/backend/cpu/internal/code"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 	"github.com/dpgpd/dpgpd/internal/compiler/philox"
 )
 
@@ -16,27 +17,41 @@ type Machine[T Float] struct {
 	lanes  int
 	frame  *code.Frame
 	plain  plain[T]
+	tables []*lane.Table
 }
 
 // New returns a machine with this many numbers of memory.
-func New[T Float](path *Path, size int) *Machine[T] {
+func New[T Float](path *Path, size int, tables []*lane.Table) *Machine[T] {
 	// The plain path reads a cell as the first element of a slot, which must be there.
-	return &Machine[T]{Memory: Aligned[T](size + plainLanes), path: path, lanes: Lanes[T](path), frame: new(code.Frame)}
+	return &Machine[T]{Memory: Aligned[T](size + plainLanes), path: path, lanes: Lanes[T](path), frame: new(code.Frame), tables: tables}
 }
+
+// Reserve grows the memory to a size, keeping what it holds, and returns it.
+func (m *Machine[T]) Reserve(size int) []T {
+	if size += plainLanes; len(m.Memory) < size {
+		grown := Aligned[T](size)
+		copy(grown, m.Memory)
+		m.Memory = grown
+	}
+	return m.Memory
+}
+
+// WindTo puts the tape's head at an address.
+func (m *Machine[T]) WindTo(address int) { m.frame.Tape = uint32(address) }
 
 // Slot returns the slot at an address.
 func (m *Machine[T]) Slot(address int) []T { return m.Memory[address : address+m.lanes] }
 
-// Seek moves the uniforms or the normals to the start of a sequence, for the lanes from first on.
-func (m *Machine[T]) Seek(stream philox.Stream, kind philox.Kind, first int) {
+// Seek moves the uniforms or the normals to a block of a sequence, for the lanes from first on.
+func (m *Machine[T]) Seek(stream philox.Stream, kind philox.Kind, first int, block uint32) {
 	noise, sequence := &m.frame.Uniforms, &m.plain.uniforms
 	if kind == philox.StartNormal || kind == philox.StepNormal {
 		noise, sequence = &m.frame.Normals, &m.plain.normals
 	}
 	if m.path.isPlain() {
-		*sequence = draws{stream: stream, kind: kind, first: uint32(first)}
+		*sequence = draws{stream: stream, kind: kind, first: uint32(first), block: block}
 	} else {
-		noise.Reset(stream, kind, first, m.lanes)
+		noise.Reset(stream, kind, first, m.lanes, block)
 	}
 }
 
@@ -44,7 +59,7 @@ func (m *Machine[T]) Seek(stream philox.Stream, kind philox.Kind, first int) {
 func (m *Machine[T]) Run(r *code.Routine, first, end int) {
 	if m.path.isPlain() {
 		for step := first; step < end; step++ {
-			m.plain.run(r.Code[r.Entries[step%code.Phases]:], m.Memory, step)
+			m.runPlain(r.Code[r.Entries[step%code.Phases]:], step)
 		}
 		return
 	}
@@ -58,8 +73,19 @@ func (m *Machine[T]) Run(r *code.Routine, first, end int) {
 		if f.Step == f.End {
 			return
 		}
-		m.repair(&r.Code[f.Next/instrBytes])
+		if in := &r.Code[f.Next/instrBytes]; in.Op == code.Lookup {
+			m.lookUp(in)
+		} else {
+			m.repair(in)
+		}
 		f.Next += instrBytes
+	}
+}
+
+func (m *Machine[T]) lookUp(in *code.Instr) {
+	table, dst := m.tables[in.B], m.Slot(int(in.Dst))
+	for i, place := range m.Slot(int(in.A)) {
+		dst[i] = T(table.At(float64(place)))
 	}
 }
 

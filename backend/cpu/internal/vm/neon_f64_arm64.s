@@ -8,24 +8,24 @@ TEXT neon_f64_Halt<>(SB), NOSPLIT|NOFRAME, $0-0
 
 TEXT neon_f64_Jump<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVWU 8(R0), R4
-	MOVD $24, R5
+	MOVD $32, R5
 	MUL R5, R4
 	ADD R4, R0
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Pick_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVWU 8(R0), R4
 	ADD R4<<3, R1, R4
-	MOVWU 16(R0), R6
+	MOVWU 20(R0), R6
 	ADD R6<<3, R1, R6
 	MOVD (R4)(R3<<3), R9
 	MOVD R9, (R6)
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Store<>(SB), NOSPLIT|NOFRAME, $0-0
-	MOVWU 16(R0), R6
+	MOVWU 20(R0), R6
 	ADD R6<<3, R1, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
@@ -43,7 +43,7 @@ TEXT neon_f64_Store<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ F13, 208(R6)
 	FMOVQ F14, 224(R6)
 	FMOVQ F15, 240(R6)
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Load_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -65,7 +65,7 @@ TEXT neon_f64_Load_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 208(R4), F13
 	FMOVQ 224(R4), F14
 	FMOVQ 240(R4), F15
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Load_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -88,7 +88,7 @@ TEXT neon_f64_Load_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	VMOV V0.B16, V13.B16
 	VMOV V0.B16, V14.B16
 	VMOV V0.B16, V15.B16
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Load_abs<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -128,7 +128,7 @@ TEXT neon_f64_Load_abs<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e301e2e // and [14 17 16]
 	FMOVQ 240(R4), F16
 	WORD $0x4e301e2f // and [15 17 16]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Load_squared<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -166,7 +166,7 @@ TEXT neon_f64_Load_squared<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e70de0e // fmul [14 16 16]
 	FMOVQ 240(R4), F16
 	WORD $0x6e70de0f // fmul [15 16 16]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Neg<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -188,7 +188,7 @@ TEXT neon_f64_Neg<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e301dad // eor [13 13 16]
 	WORD $0x6e301dce // eor [14 14 16]
 	WORD $0x6e301def // eor [15 15 16]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Abs<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -210,7 +210,7 @@ TEXT neon_f64_Abs<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e301dad // and [13 13 16]
 	WORD $0x4e301dce // and [14 14 16]
 	WORD $0x4e301def // and [15 15 16]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Square<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -230,7 +230,7 @@ TEXT neon_f64_Square<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e6dddad // fmul [13 13 13]
 	WORD $0x6e6eddce // fmul [14 14 14]
 	WORD $0x6e6fddef // fmul [15 15 15]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Sqrt<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -250,7 +250,7 @@ TEXT neon_f64_Sqrt<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6ee1f9ad // fsqrt [13 13]
 	WORD $0x6ee1f9ce // fsqrt [14 14]
 	WORD $0x6ee1f9ef // fsqrt [15 15]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Floor<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -270,7 +270,7 @@ TEXT neon_f64_Floor<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e6199ad // frintm [13 13]
 	WORD $0x4e6199ce // frintm [14 14]
 	WORD $0x4e6199ef // frintm [15 15]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Add_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -308,7 +308,7 @@ TEXT neon_f64_Add_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e70d5ce // fadd [14 14 16]
 	FMOVQ 240(R4), F16
 	WORD $0x4e70d5ef // fadd [15 15 16]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Add_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -332,7 +332,7 @@ TEXT neon_f64_Add_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e70d5ad // fadd [13 13 16]
 	WORD $0x4e70d5ce // fadd [14 14 16]
 	WORD $0x4e70d5ef // fadd [15 15 16]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Add_abs<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -388,7 +388,7 @@ TEXT neon_f64_Add_abs<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F16
 	WORD $0x4e301e31 // and [17 17 16]
 	WORD $0x4e71d5ef // fadd [15 15 17]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Add_squared<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -426,7 +426,7 @@ TEXT neon_f64_Add_squared<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e70ce0e // fmla [14 16 16]
 	FMOVQ 240(R4), F16
 	WORD $0x4e70ce0f // fmla [15 16 16]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Sub_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -464,7 +464,7 @@ TEXT neon_f64_Sub_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4ef0d5ce // fsub [14 14 16]
 	FMOVQ 240(R4), F16
 	WORD $0x4ef0d5ef // fsub [15 15 16]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Sub_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -488,7 +488,7 @@ TEXT neon_f64_Sub_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4ef0d5ad // fsub [13 13 16]
 	WORD $0x4ef0d5ce // fsub [14 14 16]
 	WORD $0x4ef0d5ef // fsub [15 15 16]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Sub_abs<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -544,7 +544,7 @@ TEXT neon_f64_Sub_abs<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F16
 	WORD $0x4e301e31 // and [17 17 16]
 	WORD $0x4ef1d5ef // fsub [15 15 17]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Sub_squared<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -582,7 +582,7 @@ TEXT neon_f64_Sub_squared<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4ef0ce0e // fmls [14 16 16]
 	FMOVQ 240(R4), F16
 	WORD $0x4ef0ce0f // fmls [15 16 16]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_SubFrom_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -620,7 +620,7 @@ TEXT neon_f64_SubFrom_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4eeed60e // fsub [14 16 14]
 	FMOVQ 240(R4), F16
 	WORD $0x4eefd60f // fsub [15 16 15]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_SubFrom_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -644,7 +644,7 @@ TEXT neon_f64_SubFrom_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4eedd60d // fsub [13 16 13]
 	WORD $0x4eeed60e // fsub [14 16 14]
 	WORD $0x4eefd60f // fsub [15 16 15]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_SubFrom_abs<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -700,7 +700,7 @@ TEXT neon_f64_SubFrom_abs<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F16
 	WORD $0x4e301e31 // and [17 17 16]
 	WORD $0x4eefd62f // fsub [15 17 15]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_SubFrom_squared<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -754,7 +754,7 @@ TEXT neon_f64_SubFrom_squared<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F16
 	WORD $0x6e70de10 // fmul [16 16 16]
 	WORD $0x4eefd60f // fsub [15 16 15]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Mul_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -792,7 +792,7 @@ TEXT neon_f64_Mul_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e70ddce // fmul [14 14 16]
 	FMOVQ 240(R4), F16
 	WORD $0x6e70ddef // fmul [15 15 16]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Mul_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -816,7 +816,7 @@ TEXT neon_f64_Mul_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e70ddad // fmul [13 13 16]
 	WORD $0x6e70ddce // fmul [14 14 16]
 	WORD $0x6e70ddef // fmul [15 15 16]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Mul_abs<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -872,7 +872,7 @@ TEXT neon_f64_Mul_abs<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F16
 	WORD $0x4e301e31 // and [17 17 16]
 	WORD $0x6e71ddef // fmul [15 15 17]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Mul_squared<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -926,7 +926,7 @@ TEXT neon_f64_Mul_squared<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F16
 	WORD $0x6e70de10 // fmul [16 16 16]
 	WORD $0x6e70ddef // fmul [15 15 16]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Div_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -964,7 +964,7 @@ TEXT neon_f64_Div_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e70fdce // fdiv [14 14 16]
 	FMOVQ 240(R4), F16
 	WORD $0x6e70fdef // fdiv [15 15 16]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Div_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -988,7 +988,7 @@ TEXT neon_f64_Div_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e70fdad // fdiv [13 13 16]
 	WORD $0x6e70fdce // fdiv [14 14 16]
 	WORD $0x6e70fdef // fdiv [15 15 16]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_DivInto_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1026,7 +1026,7 @@ TEXT neon_f64_DivInto_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e6efe0e // fdiv [14 16 14]
 	FMOVQ 240(R4), F16
 	WORD $0x6e6ffe0f // fdiv [15 16 15]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_DivInto_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1050,7 +1050,7 @@ TEXT neon_f64_DivInto_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e6dfe0d // fdiv [13 16 13]
 	WORD $0x6e6efe0e // fdiv [14 16 14]
 	WORD $0x6e6ffe0f // fdiv [15 16 15]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Min_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1088,7 +1088,7 @@ TEXT neon_f64_Min_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4ef0f5ce // fmin [14 14 16]
 	FMOVQ 240(R4), F16
 	WORD $0x4ef0f5ef // fmin [15 15 16]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Min_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1112,7 +1112,7 @@ TEXT neon_f64_Min_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4ef0f5ad // fmin [13 13 16]
 	WORD $0x4ef0f5ce // fmin [14 14 16]
 	WORD $0x4ef0f5ef // fmin [15 15 16]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Max_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1150,7 +1150,7 @@ TEXT neon_f64_Max_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e70f5ce // fmax [14 14 16]
 	FMOVQ 240(R4), F16
 	WORD $0x4e70f5ef // fmax [15 15 16]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Max_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1174,7 +1174,7 @@ TEXT neon_f64_Max_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e70f5ad // fmax [13 13 16]
 	WORD $0x4e70f5ce // fmax [14 14 16]
 	WORD $0x4e70f5ef // fmax [15 15 16]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Less_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1248,7 +1248,7 @@ TEXT neon_f64_Less_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6eefe613 // fcmgt [19 16 15]
 	VMOV V18.B16, V15.B16
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Less_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1308,7 +1308,7 @@ TEXT neon_f64_Less_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6eefe613 // fcmgt [19 16 15]
 	VMOV V18.B16, V15.B16
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_LessEq_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1382,7 +1382,7 @@ TEXT neon_f64_LessEq_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e6fe613 // fcmge [19 16 15]
 	VMOV V18.B16, V15.B16
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_LessEq_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1442,7 +1442,7 @@ TEXT neon_f64_LessEq_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e6fe613 // fcmge [19 16 15]
 	VMOV V18.B16, V15.B16
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Greater_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1516,7 +1516,7 @@ TEXT neon_f64_Greater_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6ef0e5f3 // fcmgt [19 15 16]
 	VMOV V18.B16, V15.B16
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Greater_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1576,7 +1576,7 @@ TEXT neon_f64_Greater_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6ef0e5f3 // fcmgt [19 15 16]
 	VMOV V18.B16, V15.B16
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_GreaterEq_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1650,7 +1650,7 @@ TEXT neon_f64_GreaterEq_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e70e5f3 // fcmge [19 15 16]
 	VMOV V18.B16, V15.B16
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_GreaterEq_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1710,7 +1710,7 @@ TEXT neon_f64_GreaterEq_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e70e5f3 // fcmge [19 15 16]
 	VMOV V18.B16, V15.B16
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Equal_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1784,7 +1784,7 @@ TEXT neon_f64_Equal_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e6fe613 // fcmeq [19 16 15]
 	VMOV V18.B16, V15.B16
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Equal_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1844,7 +1844,7 @@ TEXT neon_f64_Equal_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e6fe613 // fcmeq [19 16 15]
 	VMOV V18.B16, V15.B16
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Product_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1900,7 +1900,7 @@ TEXT neon_f64_Product_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F16
 	FMOVQ 240(R5), F17
 	WORD $0x6e71de0f // fmul [15 16 17]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Product_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1942,7 +1942,7 @@ TEXT neon_f64_Product_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e71de0e // fmul [14 16 17]
 	FMOVQ 240(R4), F17
 	WORD $0x6e71de0f // fmul [15 16 17]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Product_abs_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2016,7 +2016,7 @@ TEXT neon_f64_Product_abs_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e301e31 // and [17 17 16]
 	FMOVQ 240(R5), F16
 	WORD $0x6e70de2f // fmul [15 17 16]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Product_abs_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2076,7 +2076,7 @@ TEXT neon_f64_Product_abs_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F17
 	WORD $0x4e311e52 // and [18 18 17]
 	WORD $0x6e72de0f // fmul [15 16 18]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Product_squared_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2148,7 +2148,7 @@ TEXT neon_f64_Product_squared_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e70de10 // fmul [16 16 16]
 	FMOVQ 240(R5), F17
 	WORD $0x6e71de0f // fmul [15 16 17]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Product_squared_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2206,7 +2206,7 @@ TEXT neon_f64_Product_squared_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F17
 	WORD $0x6e71de31 // fmul [17 17 17]
 	WORD $0x6e71de0f // fmul [15 16 17]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_AddProduct_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2262,7 +2262,7 @@ TEXT neon_f64_AddProduct_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F16
 	FMOVQ 240(R5), F17
 	WORD $0x4e71ce0f // fmla [15 16 17]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_AddProduct_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2304,7 +2304,7 @@ TEXT neon_f64_AddProduct_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e71ce0e // fmla [14 16 17]
 	FMOVQ 240(R4), F17
 	WORD $0x4e71ce0f // fmla [15 16 17]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_AddProduct_abs_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2378,7 +2378,7 @@ TEXT neon_f64_AddProduct_abs_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e301e31 // and [17 17 16]
 	FMOVQ 240(R5), F16
 	WORD $0x4e70ce2f // fmla [15 17 16]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_AddProduct_abs_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2438,7 +2438,7 @@ TEXT neon_f64_AddProduct_abs_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F17
 	WORD $0x4e311e52 // and [18 18 17]
 	WORD $0x4e72ce0f // fmla [15 16 18]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_AddProduct_squared_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2510,7 +2510,7 @@ TEXT neon_f64_AddProduct_squared_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e70de10 // fmul [16 16 16]
 	FMOVQ 240(R5), F17
 	WORD $0x4e71ce0f // fmla [15 16 17]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_AddProduct_squared_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2568,7 +2568,7 @@ TEXT neon_f64_AddProduct_squared_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F17
 	WORD $0x6e71de31 // fmul [17 17 17]
 	WORD $0x4e71ce0f // fmla [15 16 17]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_SubProduct_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2624,7 +2624,7 @@ TEXT neon_f64_SubProduct_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F16
 	FMOVQ 240(R5), F17
 	WORD $0x4ef1ce0f // fmls [15 16 17]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_SubProduct_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2666,7 +2666,7 @@ TEXT neon_f64_SubProduct_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4ef1ce0e // fmls [14 16 17]
 	FMOVQ 240(R4), F17
 	WORD $0x4ef1ce0f // fmls [15 16 17]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_SubProduct_abs_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2740,7 +2740,7 @@ TEXT neon_f64_SubProduct_abs_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e301e31 // and [17 17 16]
 	FMOVQ 240(R5), F16
 	WORD $0x4ef0ce2f // fmls [15 17 16]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_SubProduct_abs_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2800,7 +2800,7 @@ TEXT neon_f64_SubProduct_abs_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F17
 	WORD $0x4e311e52 // and [18 18 17]
 	WORD $0x4ef2ce0f // fmls [15 16 18]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_SubProduct_squared_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2872,7 +2872,7 @@ TEXT neon_f64_SubProduct_squared_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e70de10 // fmul [16 16 16]
 	FMOVQ 240(R5), F17
 	WORD $0x4ef1ce0f // fmls [15 16 17]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_SubProduct_squared_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2930,7 +2930,7 @@ TEXT neon_f64_SubProduct_squared_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F17
 	WORD $0x6e71de31 // fmul [17 17 17]
 	WORD $0x4ef1ce0f // fmls [15 16 17]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_MulAdd_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -3018,7 +3018,7 @@ TEXT neon_f64_MulAdd_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	VMOV V17.B16, V18.B16
 	WORD $0x4e70cdf2 // fmla [18 15 16]
 	VMOV V18.B16, V15.B16
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_MulAdd_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -3092,7 +3092,7 @@ TEXT neon_f64_MulAdd_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	VMOV V16.B16, V18.B16
 	WORD $0x4e71cdf2 // fmla [18 15 17]
 	VMOV V18.B16, V15.B16
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_MulAdd_cell_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -3166,7 +3166,7 @@ TEXT neon_f64_MulAdd_cell_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	VMOV V17.B16, V18.B16
 	WORD $0x4e70cdf2 // fmla [18 15 16]
 	VMOV V18.B16, V15.B16
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_MulAdd_cell_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -3226,7 +3226,7 @@ TEXT neon_f64_MulAdd_cell_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	VMOV V17.B16, V18.B16
 	WORD $0x4e70cdf2 // fmla [18 15 16]
 	VMOV V18.B16, V15.B16
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_MulSubFrom_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -3314,7 +3314,7 @@ TEXT neon_f64_MulSubFrom_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	VMOV V17.B16, V18.B16
 	WORD $0x4ef0cdf2 // fmls [18 15 16]
 	VMOV V18.B16, V15.B16
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_MulSubFrom_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -3388,7 +3388,7 @@ TEXT neon_f64_MulSubFrom_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	VMOV V16.B16, V18.B16
 	WORD $0x4ef1cdf2 // fmls [18 15 17]
 	VMOV V18.B16, V15.B16
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_MulSubFrom_cell_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -3462,7 +3462,7 @@ TEXT neon_f64_MulSubFrom_cell_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	VMOV V17.B16, V18.B16
 	WORD $0x4ef0cdf2 // fmls [18 15 16]
 	VMOV V18.B16, V15.B16
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_MulSubFrom_cell_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -3522,7 +3522,7 @@ TEXT neon_f64_MulSubFrom_cell_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	VMOV V17.B16, V18.B16
 	WORD $0x4ef0cdf2 // fmls [18 15 16]
 	VMOV V18.B16, V15.B16
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Select_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -3612,7 +3612,7 @@ TEXT neon_f64_Select_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e72e5f3 // fcmeq [19 15 18]
 	VMOV V16.B16, V15.B16
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Select_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -3688,7 +3688,7 @@ TEXT neon_f64_Select_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e72e5f3 // fcmeq [19 15 18]
 	VMOV V17.B16, V15.B16
 	WORD $0x6eb31e0f // bit [15 16 19]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Select_cell_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -3764,7 +3764,7 @@ TEXT neon_f64_Select_cell_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e72e5f3 // fcmeq [19 15 18]
 	VMOV V16.B16, V15.B16
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Select_cell_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -3826,7 +3826,7 @@ TEXT neon_f64_Select_cell_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e72e5f3 // fcmeq [19 15 18]
 	VMOV V16.B16, V15.B16
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_KeepIf_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -3900,7 +3900,7 @@ TEXT neon_f64_KeepIf_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R5), F17
 	WORD $0x4e72e613 // fcmeq [19 16 18]
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_KeepIf_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -3960,7 +3960,7 @@ TEXT neon_f64_KeepIf_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F17
 	WORD $0x4e72e633 // fcmeq [19 17 18]
 	WORD $0x6eb31e0f // bit [15 16 19]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_KeepIf_cell_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -4020,7 +4020,7 @@ TEXT neon_f64_KeepIf_cell_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R5), F17
 	WORD $0x4e72e613 // fcmeq [19 16 18]
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_KeepIf_cell_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -4066,7 +4066,7 @@ TEXT neon_f64_KeepIf_cell_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6eb31e2e // bit [14 17 19]
 	WORD $0x4e72e613 // fcmeq [19 16 18]
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_ReplaceIf_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -4140,7 +4140,7 @@ TEXT neon_f64_ReplaceIf_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R5), F17
 	WORD $0x4e72e613 // fcmeq [19 16 18]
 	WORD $0x6ef31e2f // bif [15 17 19]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_ReplaceIf_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -4200,7 +4200,7 @@ TEXT neon_f64_ReplaceIf_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F17
 	WORD $0x4e72e633 // fcmeq [19 17 18]
 	WORD $0x6ef31e0f // bif [15 16 19]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_ReplaceIf_cell_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -4260,7 +4260,7 @@ TEXT neon_f64_ReplaceIf_cell_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R5), F17
 	WORD $0x4e72e613 // fcmeq [19 16 18]
 	WORD $0x6ef31e2f // bif [15 17 19]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_ReplaceIf_cell_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -4306,13 +4306,13 @@ TEXT neon_f64_ReplaceIf_cell_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6ef31e2e // bif [14 17 19]
 	WORD $0x4e72e613 // fcmeq [19 16 18]
 	WORD $0x6ef31e2f // bif [15 17 19]
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Exp_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVWU 8(R0), R4
 	ADD R4<<3, R1, R4
-	MOVWU 16(R0), R6
+	MOVWU 20(R0), R6
 	ADD R6<<3, R1, R6
 	MOVD $2, R8
 	loop2:
@@ -4642,13 +4642,13 @@ TEXT neon_f64_Exp_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD $128, R6, R6
 	SUBS $1, R8
 	BNE loop2
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Log_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVWU 8(R0), R4
 	ADD R4<<3, R1, R4
-	MOVWU 16(R0), R6
+	MOVWU 20(R0), R6
 	ADD R6<<3, R1, R6
 	MOVD $4, R8
 	loop2:
@@ -4831,13 +4831,13 @@ TEXT neon_f64_Log_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD $64, R6, R6
 	SUBS $1, R8
 	BNE loop2
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Sin_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVWU 8(R0), R4
 	ADD R4<<3, R1, R4
-	MOVWU 16(R0), R6
+	MOVWU 20(R0), R6
 	ADD R6<<3, R1, R6
 	MOVD $4, R8
 	loop2:
@@ -5097,13 +5097,13 @@ TEXT neon_f64_Sin_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	CMN $1, R9
 	BEQ 2(PC)
 	RET
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Cos_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVWU 8(R0), R4
 	ADD R4<<3, R1, R4
-	MOVWU 16(R0), R6
+	MOVWU 20(R0), R6
 	ADD R6<<3, R1, R6
 	MOVD $4, R8
 	loop2:
@@ -5363,13 +5363,13 @@ TEXT neon_f64_Cos_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	CMN $1, R9
 	BEQ 2(PC)
 	RET
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Tanh_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVWU 8(R0), R4
 	ADD R4<<3, R1, R4
-	MOVWU 16(R0), R6
+	MOVWU 20(R0), R6
 	ADD R6<<3, R1, R6
 	MOVD $2, R8
 	loop2:
@@ -5720,7 +5720,7 @@ TEXT neon_f64_Tanh_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD $128, R6, R6
 	SUBS $1, R8
 	BNE loop2
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Pow_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -5728,7 +5728,7 @@ TEXT neon_f64_Pow_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD R4<<3, R1, R4
 	MOVWU 12(R0), R5
 	ADD R5<<3, R1, R5
-	MOVWU 16(R0), R6
+	MOVWU 20(R0), R6
 	ADD R6<<3, R1, R6
 	MOVD $4, R8
 	loop3:
@@ -6143,7 +6143,7 @@ TEXT neon_f64_Pow_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	CMN $1, R9
 	BEQ 2(PC)
 	RET
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Atan2_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -6151,7 +6151,7 @@ TEXT neon_f64_Atan2_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD R4<<3, R1, R4
 	MOVWU 12(R0), R5
 	ADD R5<<3, R1, R5
-	MOVWU 16(R0), R6
+	MOVWU 20(R0), R6
 	ADD R6<<3, R1, R6
 	MOVD $4, R8
 	loop3:
@@ -6445,11 +6445,11 @@ TEXT neon_f64_Atan2_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	CMN $1, R9
 	BEQ 2(PC)
 	RET
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Uniforms<>(SB), NOSPLIT|NOFRAME, $0-0
-	MOVWU 16(R0), R6
+	MOVWU 20(R0), R6
 	ADD R6<<3, R1, R6
 	ADD $0, R2, R4
 	ADD $0, R2, R5
@@ -7107,11 +7107,11 @@ TEXT neon_f64_Uniforms<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVWU 2132(R4), R9
 	ADDW $1, R9
 	MOVW R9, 2132(R4)
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT neon_f64_Normals<>(SB), NOSPLIT|NOFRAME, $0-0
-	MOVWU 16(R0), R6
+	MOVWU 20(R0), R6
 	ADD R6<<3, R1, R6
 	ADD $2176, R2, R4
 	ADD $2176, R2, R5
@@ -8301,7 +8301,5665 @@ TEXT neon_f64_Normals<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVWU 2132(R4), R9
 	ADDW $1, R9
 	MOVW R9, 2132(R4)
-	MOVD.W 24(R0), R9
+	MOVD.W 32(R0), R9
+	JMP (R9)
+
+TEXT neon_f64_Lookup_slot<>(SB), NOSPLIT|NOFRAME, $0-0
+	RET
+
+TEXT neon_f64_Wind<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 8(R0), R4
+	MOVWU 6428(R2), R9
+	ADDW R4, R9
+	MOVW R9, 6428(R2)
+	MOVD.W 32(R0), R9
+	JMP (R9)
+
+TEXT neon_f64_Save<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 8(R0), R4
+	ADD R4<<3, R1, R4
+	MOVWU 20(R0), R6
+	ADD R6<<3, R1, R6
+	MOVWU 6428(R2), R9
+	ADD R9<<3, R6, R6
+	MOVHU 24(R0), R8
+	CBZ R8, loop3_end
+	loop3:
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 0(R6)
+	FMOVQ 16(R4), F0
+	FMOVQ F0, 16(R6)
+	FMOVQ 32(R4), F0
+	FMOVQ F0, 32(R6)
+	FMOVQ 48(R4), F0
+	FMOVQ F0, 48(R6)
+	FMOVQ 64(R4), F0
+	FMOVQ F0, 64(R6)
+	FMOVQ 80(R4), F0
+	FMOVQ F0, 80(R6)
+	FMOVQ 96(R4), F0
+	FMOVQ F0, 96(R6)
+	FMOVQ 112(R4), F0
+	FMOVQ F0, 112(R6)
+	FMOVQ 128(R4), F0
+	FMOVQ F0, 128(R6)
+	FMOVQ 144(R4), F0
+	FMOVQ F0, 144(R6)
+	FMOVQ 160(R4), F0
+	FMOVQ F0, 160(R6)
+	FMOVQ 176(R4), F0
+	FMOVQ F0, 176(R6)
+	FMOVQ 192(R4), F0
+	FMOVQ F0, 192(R6)
+	FMOVQ 208(R4), F0
+	FMOVQ F0, 208(R6)
+	FMOVQ 224(R4), F0
+	FMOVQ F0, 224(R6)
+	FMOVQ 240(R4), F0
+	FMOVQ F0, 240(R6)
+	ADD $256, R4, R4
+	ADD $256, R6, R6
+	SUBS $1, R8
+	BNE loop3
+	loop3_end:
+	MOVD.W 32(R0), R9
+	JMP (R9)
+
+TEXT neon_f64_Restore<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 8(R0), R4
+	ADD R4<<3, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<3, R4, R4
+	MOVWU 20(R0), R6
+	ADD R6<<3, R1, R6
+	MOVHU 24(R0), R8
+	CBZ R8, loop3_end
+	loop3:
+	FMOVQ 0(R4), F0
+	FMOVQ F0, 0(R6)
+	FMOVQ 16(R4), F0
+	FMOVQ F0, 16(R6)
+	FMOVQ 32(R4), F0
+	FMOVQ F0, 32(R6)
+	FMOVQ 48(R4), F0
+	FMOVQ F0, 48(R6)
+	FMOVQ 64(R4), F0
+	FMOVQ F0, 64(R6)
+	FMOVQ 80(R4), F0
+	FMOVQ F0, 80(R6)
+	FMOVQ 96(R4), F0
+	FMOVQ F0, 96(R6)
+	FMOVQ 112(R4), F0
+	FMOVQ F0, 112(R6)
+	FMOVQ 128(R4), F0
+	FMOVQ F0, 128(R6)
+	FMOVQ 144(R4), F0
+	FMOVQ F0, 144(R6)
+	FMOVQ 160(R4), F0
+	FMOVQ F0, 160(R6)
+	FMOVQ 176(R4), F0
+	FMOVQ F0, 176(R6)
+	FMOVQ 192(R4), F0
+	FMOVQ F0, 192(R6)
+	FMOVQ 208(R4), F0
+	FMOVQ F0, 208(R6)
+	FMOVQ 224(R4), F0
+	FMOVQ F0, 224(R6)
+	FMOVQ 240(R4), F0
+	FMOVQ F0, 240(R6)
+	ADD $256, R4, R4
+	ADD $256, R6, R6
+	SUBS $1, R8
+	BNE loop3
+	loop3_end:
+	MOVD.W 32(R0), R9
+	JMP (R9)
+
+TEXT neon_f64_Ramp<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 8(R0), R4
+	ADD R4<<3, R1, R4
+	MOVWU 20(R0), R6
+	ADD R6<<3, R1, R6
+	MOVHU 24(R0), R8
+	CBZ R8, loop2_end
+	loop2:
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V0.D2]
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V1.D2]
+	MOVD $constants<>+896(SB), R9
+	VLD1R (R9), [V2.D2]
+	FMOVQ 0(R4), F3
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 0(R6)
+	FMOVQ 16(R4), F3
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 16(R6)
+	FMOVQ 32(R4), F3
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 32(R6)
+	FMOVQ 48(R4), F3
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 48(R6)
+	FMOVQ 64(R4), F3
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 64(R6)
+	FMOVQ 80(R4), F3
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 80(R6)
+	FMOVQ 96(R4), F3
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 96(R6)
+	FMOVQ 112(R4), F3
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 112(R6)
+	FMOVQ 128(R4), F3
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 128(R6)
+	FMOVQ 144(R4), F3
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 144(R6)
+	FMOVQ 160(R4), F3
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 160(R6)
+	FMOVQ 176(R4), F3
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 176(R6)
+	FMOVQ 192(R4), F3
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 192(R6)
+	FMOVQ 208(R4), F3
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 208(R6)
+	FMOVQ 224(R4), F3
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 224(R6)
+	FMOVQ 240(R4), F3
+	WORD $0x4e60f460 // fmax [0 3 0]
+	WORD $0x4ee1f400 // fmin [0 0 1]
+	WORD $0x4ee2cc03 // fmls [3 0 2]
+	WORD $0x6e63dc00 // fmul [0 0 3]
+	FMOVQ F0, 240(R6)
+	ADD $256, R4, R4
+	ADD $256, R6, R6
+	SUBS $1, R8
+	BNE loop2
+	loop2_end:
+	MOVD.W 32(R0), R9
+	JMP (R9)
+
+TEXT neon_f64_RampSave<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 8(R0), R4
+	ADD R4<<3, R1, R4
+	MOVWU 20(R0), R6
+	ADD R6<<3, R1, R6
+	MOVWU 6428(R2), R9
+	ADD R9<<3, R6, R6
+	MOVHU 24(R0), R8
+	CBZ R8, loop3_end
+	loop3:
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V0.D2]
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V1.D2]
+	MOVD $constants<>+896(SB), R9
+	VLD1R (R9), [V2.D2]
+	FMOVQ 0(R4), F3
+	FMOVQ F3, 0(R6)
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 0(R4)
+	FMOVQ 16(R4), F3
+	FMOVQ F3, 16(R6)
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 16(R4)
+	FMOVQ 32(R4), F3
+	FMOVQ F3, 32(R6)
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 32(R4)
+	FMOVQ 48(R4), F3
+	FMOVQ F3, 48(R6)
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 48(R4)
+	FMOVQ 64(R4), F3
+	FMOVQ F3, 64(R6)
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 64(R4)
+	FMOVQ 80(R4), F3
+	FMOVQ F3, 80(R6)
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 80(R4)
+	FMOVQ 96(R4), F3
+	FMOVQ F3, 96(R6)
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 96(R4)
+	FMOVQ 112(R4), F3
+	FMOVQ F3, 112(R6)
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 112(R4)
+	FMOVQ 128(R4), F3
+	FMOVQ F3, 128(R6)
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 128(R4)
+	FMOVQ 144(R4), F3
+	FMOVQ F3, 144(R6)
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 144(R4)
+	FMOVQ 160(R4), F3
+	FMOVQ F3, 160(R6)
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 160(R4)
+	FMOVQ 176(R4), F3
+	FMOVQ F3, 176(R6)
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 176(R4)
+	FMOVQ 192(R4), F3
+	FMOVQ F3, 192(R6)
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 192(R4)
+	FMOVQ 208(R4), F3
+	FMOVQ F3, 208(R6)
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 208(R4)
+	FMOVQ 224(R4), F3
+	FMOVQ F3, 224(R6)
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 224(R4)
+	FMOVQ 240(R4), F3
+	FMOVQ F3, 240(R6)
+	WORD $0x4e60f460 // fmax [0 3 0]
+	WORD $0x4ee1f400 // fmin [0 0 1]
+	WORD $0x4ee2cc03 // fmls [3 0 2]
+	WORD $0x6e63dc00 // fmul [0 0 3]
+	FMOVQ F0, 240(R4)
+	ADD $256, R4, R4
+	ADD $256, R6, R6
+	SUBS $1, R8
+	BNE loop3
+	loop3_end:
+	MOVD.W 32(R0), R9
+	JMP (R9)
+
+TEXT neon_f64_RampAgain<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 8(R0), R4
+	ADD R4<<3, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<3, R4, R4
+	MOVWU 20(R0), R6
+	ADD R6<<3, R1, R6
+	MOVHU 24(R0), R8
+	CBZ R8, loop3_end
+	loop3:
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V0.D2]
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V1.D2]
+	MOVD $constants<>+896(SB), R9
+	VLD1R (R9), [V2.D2]
+	FMOVQ 0(R4), F3
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 0(R6)
+	FMOVQ 16(R4), F3
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 16(R6)
+	FMOVQ 32(R4), F3
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 32(R6)
+	FMOVQ 48(R4), F3
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 48(R6)
+	FMOVQ 64(R4), F3
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 64(R6)
+	FMOVQ 80(R4), F3
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 80(R6)
+	FMOVQ 96(R4), F3
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 96(R6)
+	FMOVQ 112(R4), F3
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 112(R6)
+	FMOVQ 128(R4), F3
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 128(R6)
+	FMOVQ 144(R4), F3
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 144(R6)
+	FMOVQ 160(R4), F3
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 160(R6)
+	FMOVQ 176(R4), F3
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 176(R6)
+	FMOVQ 192(R4), F3
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 192(R6)
+	FMOVQ 208(R4), F3
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 208(R6)
+	FMOVQ 224(R4), F3
+	WORD $0x4e60f464 // fmax [4 3 0]
+	WORD $0x4ee1f484 // fmin [4 4 1]
+	WORD $0x4ee2cc83 // fmls [3 4 2]
+	WORD $0x6e63dc84 // fmul [4 4 3]
+	FMOVQ F4, 224(R6)
+	FMOVQ 240(R4), F3
+	WORD $0x4e60f460 // fmax [0 3 0]
+	WORD $0x4ee1f400 // fmin [0 0 1]
+	WORD $0x4ee2cc03 // fmls [3 0 2]
+	WORD $0x6e63dc00 // fmul [0 0 3]
+	FMOVQ F0, 240(R6)
+	ADD $256, R4, R4
+	ADD $256, R6, R6
+	SUBS $1, R8
+	BNE loop3
+	loop3_end:
+	MOVD.W 32(R0), R9
+	JMP (R9)
+
+TEXT neon_f64_RampBack<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 8(R0), R4
+	ADD R4<<3, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<3, R4, R4
+	MOVWU 12(R0), R5
+	ADD R5<<3, R1, R5
+	MOVWU 20(R0), R6
+	ADD R6<<3, R1, R6
+	MOVHU 24(R0), R8
+	CBZ R8, loop4_end
+	loop4:
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V0.D2]
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V1.D2]
+	FMOVQ 0(R5), F2
+	FMOVQ 0(R4), F3
+	WORD $0x4e60f463 // fmax [3 3 0]
+	WORD $0x4ee1f463 // fmin [3 3 1]
+	FMOVQ 0(R6), F4
+	WORD $0x6e64dc63 // fmul [3 3 4]
+	FMOVQ F3, 0(R6)
+	WORD $0x4e63d442 // fadd [2 2 3]
+	FMOVQ 16(R4), F3
+	WORD $0x4e60f463 // fmax [3 3 0]
+	WORD $0x4ee1f463 // fmin [3 3 1]
+	FMOVQ 16(R6), F4
+	WORD $0x6e64dc63 // fmul [3 3 4]
+	FMOVQ F3, 16(R6)
+	WORD $0x4e63d442 // fadd [2 2 3]
+	FMOVQ 32(R4), F3
+	WORD $0x4e60f463 // fmax [3 3 0]
+	WORD $0x4ee1f463 // fmin [3 3 1]
+	FMOVQ 32(R6), F4
+	WORD $0x6e64dc63 // fmul [3 3 4]
+	FMOVQ F3, 32(R6)
+	WORD $0x4e63d442 // fadd [2 2 3]
+	FMOVQ 48(R4), F3
+	WORD $0x4e60f463 // fmax [3 3 0]
+	WORD $0x4ee1f463 // fmin [3 3 1]
+	FMOVQ 48(R6), F4
+	WORD $0x6e64dc63 // fmul [3 3 4]
+	FMOVQ F3, 48(R6)
+	WORD $0x4e63d442 // fadd [2 2 3]
+	FMOVQ 64(R4), F3
+	WORD $0x4e60f463 // fmax [3 3 0]
+	WORD $0x4ee1f463 // fmin [3 3 1]
+	FMOVQ 64(R6), F4
+	WORD $0x6e64dc63 // fmul [3 3 4]
+	FMOVQ F3, 64(R6)
+	WORD $0x4e63d442 // fadd [2 2 3]
+	FMOVQ 80(R4), F3
+	WORD $0x4e60f463 // fmax [3 3 0]
+	WORD $0x4ee1f463 // fmin [3 3 1]
+	FMOVQ 80(R6), F4
+	WORD $0x6e64dc63 // fmul [3 3 4]
+	FMOVQ F3, 80(R6)
+	WORD $0x4e63d442 // fadd [2 2 3]
+	FMOVQ 96(R4), F3
+	WORD $0x4e60f463 // fmax [3 3 0]
+	WORD $0x4ee1f463 // fmin [3 3 1]
+	FMOVQ 96(R6), F4
+	WORD $0x6e64dc63 // fmul [3 3 4]
+	FMOVQ F3, 96(R6)
+	WORD $0x4e63d442 // fadd [2 2 3]
+	FMOVQ 112(R4), F3
+	WORD $0x4e60f463 // fmax [3 3 0]
+	WORD $0x4ee1f463 // fmin [3 3 1]
+	FMOVQ 112(R6), F4
+	WORD $0x6e64dc63 // fmul [3 3 4]
+	FMOVQ F3, 112(R6)
+	WORD $0x4e63d442 // fadd [2 2 3]
+	FMOVQ 128(R4), F3
+	WORD $0x4e60f463 // fmax [3 3 0]
+	WORD $0x4ee1f463 // fmin [3 3 1]
+	FMOVQ 128(R6), F4
+	WORD $0x6e64dc63 // fmul [3 3 4]
+	FMOVQ F3, 128(R6)
+	WORD $0x4e63d442 // fadd [2 2 3]
+	FMOVQ 144(R4), F3
+	WORD $0x4e60f463 // fmax [3 3 0]
+	WORD $0x4ee1f463 // fmin [3 3 1]
+	FMOVQ 144(R6), F4
+	WORD $0x6e64dc63 // fmul [3 3 4]
+	FMOVQ F3, 144(R6)
+	WORD $0x4e63d442 // fadd [2 2 3]
+	FMOVQ 160(R4), F3
+	WORD $0x4e60f463 // fmax [3 3 0]
+	WORD $0x4ee1f463 // fmin [3 3 1]
+	FMOVQ 160(R6), F4
+	WORD $0x6e64dc63 // fmul [3 3 4]
+	FMOVQ F3, 160(R6)
+	WORD $0x4e63d442 // fadd [2 2 3]
+	FMOVQ 176(R4), F3
+	WORD $0x4e60f463 // fmax [3 3 0]
+	WORD $0x4ee1f463 // fmin [3 3 1]
+	FMOVQ 176(R6), F4
+	WORD $0x6e64dc63 // fmul [3 3 4]
+	FMOVQ F3, 176(R6)
+	WORD $0x4e63d442 // fadd [2 2 3]
+	FMOVQ 192(R4), F3
+	WORD $0x4e60f463 // fmax [3 3 0]
+	WORD $0x4ee1f463 // fmin [3 3 1]
+	FMOVQ 192(R6), F4
+	WORD $0x6e64dc63 // fmul [3 3 4]
+	FMOVQ F3, 192(R6)
+	WORD $0x4e63d442 // fadd [2 2 3]
+	FMOVQ 208(R4), F3
+	WORD $0x4e60f463 // fmax [3 3 0]
+	WORD $0x4ee1f463 // fmin [3 3 1]
+	FMOVQ 208(R6), F4
+	WORD $0x6e64dc63 // fmul [3 3 4]
+	FMOVQ F3, 208(R6)
+	WORD $0x4e63d442 // fadd [2 2 3]
+	FMOVQ 224(R4), F3
+	WORD $0x4e60f463 // fmax [3 3 0]
+	WORD $0x4ee1f463 // fmin [3 3 1]
+	FMOVQ 224(R6), F4
+	WORD $0x6e64dc63 // fmul [3 3 4]
+	FMOVQ F3, 224(R6)
+	WORD $0x4e63d442 // fadd [2 2 3]
+	FMOVQ 240(R4), F3
+	WORD $0x4e60f463 // fmax [3 3 0]
+	WORD $0x4ee1f463 // fmin [3 3 1]
+	FMOVQ 240(R6), F0
+	WORD $0x6e60dc63 // fmul [3 3 0]
+	FMOVQ F3, 240(R6)
+	WORD $0x4e63d442 // fadd [2 2 3]
+	FMOVQ F2, 0(R5)
+	ADD $256, R4, R4
+	ADD $16, R5, R5
+	ADD $256, R6, R6
+	SUBS $1, R8
+	BNE loop4
+	loop4_end:
+	MOVD.W 32(R0), R9
+	JMP (R9)
+
+TEXT neon_f64_Spin<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V0.D2]
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V1.D2]
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V2.D2]
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V3.D2]
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V4.D2]
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V5.D2]
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V6.D2]
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V7.D2]
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V8.D2]
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V9.D2]
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V10.D2]
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V11.D2]
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V12.D2]
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V13.D2]
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V14.D2]
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V15.D2]
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V16.D2]
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V17.D2]
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V18.D2]
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V19.D2]
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V20.D2]
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V21.D2]
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V22.D2]
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V23.D2]
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V24.D2]
+	MOVHU 24(R0), R8
+	CBZ R8, loop25_end
+	loop25:
+	WORD $0x4e60cc01 // fmla [1 0 0]
+	WORD $0x4e60cc02 // fmla [2 0 0]
+	WORD $0x4e60cc03 // fmla [3 0 0]
+	WORD $0x4e60cc04 // fmla [4 0 0]
+	WORD $0x4e60cc05 // fmla [5 0 0]
+	WORD $0x4e60cc06 // fmla [6 0 0]
+	WORD $0x4e60cc07 // fmla [7 0 0]
+	WORD $0x4e60cc08 // fmla [8 0 0]
+	WORD $0x4e60cc09 // fmla [9 0 0]
+	WORD $0x4e60cc0a // fmla [10 0 0]
+	WORD $0x4e60cc0b // fmla [11 0 0]
+	WORD $0x4e60cc0c // fmla [12 0 0]
+	WORD $0x4e60cc0d // fmla [13 0 0]
+	WORD $0x4e60cc0e // fmla [14 0 0]
+	WORD $0x4e60cc0f // fmla [15 0 0]
+	WORD $0x4e60cc10 // fmla [16 0 0]
+	WORD $0x4e60cc11 // fmla [17 0 0]
+	WORD $0x4e60cc12 // fmla [18 0 0]
+	WORD $0x4e60cc13 // fmla [19 0 0]
+	WORD $0x4e60cc14 // fmla [20 0 0]
+	WORD $0x4e60cc15 // fmla [21 0 0]
+	WORD $0x4e60cc16 // fmla [22 0 0]
+	WORD $0x4e60cc17 // fmla [23 0 0]
+	WORD $0x4e60cc18 // fmla [24 0 0]
+	SUBS $1, R8
+	BNE loop25
+	loop25_end:
+	MOVD.W 32(R0), R9
+	JMP (R9)
+
+TEXT neon_f64_Rows1<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 20(R0), R6
+	ADD R6<<3, R1, R6
+	MOVWU 12(R0), R5
+	ADD R5<<3, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V4.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V5.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V6.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V7.D2]
+	ADD $8, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 24(R0), R8
+	CBZ R8, loop12_end
+	loop12:
+	ADD $0, R5, R9
+	VLD1R (R9), [V8.D2]
+	FMOVQ 0(R4), F9
+	WORD $0x4e69cd00 // fmla [0 8 9]
+	FMOVQ 16(R4), F9
+	WORD $0x4e69cd01 // fmla [1 8 9]
+	FMOVQ 32(R4), F9
+	WORD $0x4e69cd02 // fmla [2 8 9]
+	FMOVQ 48(R4), F9
+	WORD $0x4e69cd03 // fmla [3 8 9]
+	FMOVQ 64(R4), F9
+	WORD $0x4e69cd04 // fmla [4 8 9]
+	FMOVQ 80(R4), F9
+	WORD $0x4e69cd05 // fmla [5 8 9]
+	FMOVQ 96(R4), F9
+	WORD $0x4e69cd06 // fmla [6 8 9]
+	FMOVQ 112(R4), F9
+	WORD $0x4e69cd07 // fmla [7 8 9]
+	ADD $256, R4, R4
+	ADD $8, R5, R5
+	SUBS $1, R8
+	BNE loop12
+	loop12_end:
+	MOVWU 16(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 26(R0), R8
+	CBZ R8, loop34_end
+	loop34:
+	ADD $0, R5, R9
+	VLD1R (R9), [V8.D2]
+	FMOVQ 0(R4), F9
+	WORD $0x4e69cd00 // fmla [0 8 9]
+	FMOVQ 16(R4), F9
+	WORD $0x4e69cd01 // fmla [1 8 9]
+	FMOVQ 32(R4), F9
+	WORD $0x4e69cd02 // fmla [2 8 9]
+	FMOVQ 48(R4), F9
+	WORD $0x4e69cd03 // fmla [3 8 9]
+	FMOVQ 64(R4), F9
+	WORD $0x4e69cd04 // fmla [4 8 9]
+	FMOVQ 80(R4), F9
+	WORD $0x4e69cd05 // fmla [5 8 9]
+	FMOVQ 96(R4), F9
+	WORD $0x4e69cd06 // fmla [6 8 9]
+	FMOVQ 112(R4), F9
+	WORD $0x4e69cd07 // fmla [7 8 9]
+	ADD $256, R4, R4
+	ADD $8, R5, R5
+	SUBS $1, R8
+	BNE loop34
+	loop34_end:
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	FMOVQ F4, 64(R6)
+	FMOVQ F5, 80(R6)
+	FMOVQ F6, 96(R6)
+	FMOVQ F7, 112(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<3, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V4.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V5.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V6.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V7.D2]
+	ADD $8, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 24(R0), R8
+	CBZ R8, loop74_end
+	loop74:
+	ADD $0, R5, R9
+	VLD1R (R9), [V8.D2]
+	FMOVQ 128(R4), F9
+	WORD $0x4e69cd00 // fmla [0 8 9]
+	FMOVQ 144(R4), F9
+	WORD $0x4e69cd01 // fmla [1 8 9]
+	FMOVQ 160(R4), F9
+	WORD $0x4e69cd02 // fmla [2 8 9]
+	FMOVQ 176(R4), F9
+	WORD $0x4e69cd03 // fmla [3 8 9]
+	FMOVQ 192(R4), F9
+	WORD $0x4e69cd04 // fmla [4 8 9]
+	FMOVQ 208(R4), F9
+	WORD $0x4e69cd05 // fmla [5 8 9]
+	FMOVQ 224(R4), F9
+	WORD $0x4e69cd06 // fmla [6 8 9]
+	FMOVQ 240(R4), F9
+	WORD $0x4e69cd07 // fmla [7 8 9]
+	ADD $256, R4, R4
+	ADD $8, R5, R5
+	SUBS $1, R8
+	BNE loop74
+	loop74_end:
+	MOVWU 16(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 26(R0), R8
+	CBZ R8, loop96_end
+	loop96:
+	ADD $0, R5, R9
+	VLD1R (R9), [V8.D2]
+	FMOVQ 128(R4), F9
+	WORD $0x4e69cd00 // fmla [0 8 9]
+	FMOVQ 144(R4), F9
+	WORD $0x4e69cd01 // fmla [1 8 9]
+	FMOVQ 160(R4), F9
+	WORD $0x4e69cd02 // fmla [2 8 9]
+	FMOVQ 176(R4), F9
+	WORD $0x4e69cd03 // fmla [3 8 9]
+	FMOVQ 192(R4), F9
+	WORD $0x4e69cd04 // fmla [4 8 9]
+	FMOVQ 208(R4), F9
+	WORD $0x4e69cd05 // fmla [5 8 9]
+	FMOVQ 224(R4), F9
+	WORD $0x4e69cd06 // fmla [6 8 9]
+	FMOVQ 240(R4), F9
+	WORD $0x4e69cd07 // fmla [7 8 9]
+	ADD $256, R4, R4
+	ADD $8, R5, R5
+	SUBS $1, R8
+	BNE loop96
+	loop96_end:
+	FMOVQ F0, 128(R6)
+	FMOVQ F1, 144(R6)
+	FMOVQ F2, 160(R6)
+	FMOVQ F3, 176(R6)
+	FMOVQ F4, 192(R6)
+	FMOVQ F5, 208(R6)
+	FMOVQ F6, 224(R6)
+	FMOVQ F7, 240(R6)
+	MOVD.W 32(R0), R9
+	JMP (R9)
+
+TEXT neon_f64_Rows2<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 20(R0), R6
+	ADD R6<<3, R1, R6
+	MOVWU 12(R0), R5
+	ADD R5<<3, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V4.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V5.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V6.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V7.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V12.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V13.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V14.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V15.D2]
+	ADD $16, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 24(R0), R8
+	CBZ R8, loop20_end
+	loop20:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V17.D2]
+	FMOVQ 0(R4), F18
+	WORD $0x4e72ce00 // fmla [0 16 18]
+	WORD $0x4e72ce28 // fmla [8 17 18]
+	FMOVQ 16(R4), F18
+	WORD $0x4e72ce01 // fmla [1 16 18]
+	WORD $0x4e72ce29 // fmla [9 17 18]
+	FMOVQ 32(R4), F18
+	WORD $0x4e72ce02 // fmla [2 16 18]
+	WORD $0x4e72ce2a // fmla [10 17 18]
+	FMOVQ 48(R4), F18
+	WORD $0x4e72ce03 // fmla [3 16 18]
+	WORD $0x4e72ce2b // fmla [11 17 18]
+	FMOVQ 64(R4), F18
+	WORD $0x4e72ce04 // fmla [4 16 18]
+	WORD $0x4e72ce2c // fmla [12 17 18]
+	FMOVQ 80(R4), F18
+	WORD $0x4e72ce05 // fmla [5 16 18]
+	WORD $0x4e72ce2d // fmla [13 17 18]
+	FMOVQ 96(R4), F18
+	WORD $0x4e72ce06 // fmla [6 16 18]
+	WORD $0x4e72ce2e // fmla [14 17 18]
+	FMOVQ 112(R4), F18
+	WORD $0x4e72ce07 // fmla [7 16 18]
+	WORD $0x4e72ce2f // fmla [15 17 18]
+	ADD $256, R4, R4
+	ADD $16, R5, R5
+	SUBS $1, R8
+	BNE loop20
+	loop20_end:
+	MOVWU 16(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 26(R0), R8
+	CBZ R8, loop51_end
+	loop51:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V17.D2]
+	FMOVQ 0(R4), F18
+	WORD $0x4e72ce00 // fmla [0 16 18]
+	WORD $0x4e72ce28 // fmla [8 17 18]
+	FMOVQ 16(R4), F18
+	WORD $0x4e72ce01 // fmla [1 16 18]
+	WORD $0x4e72ce29 // fmla [9 17 18]
+	FMOVQ 32(R4), F18
+	WORD $0x4e72ce02 // fmla [2 16 18]
+	WORD $0x4e72ce2a // fmla [10 17 18]
+	FMOVQ 48(R4), F18
+	WORD $0x4e72ce03 // fmla [3 16 18]
+	WORD $0x4e72ce2b // fmla [11 17 18]
+	FMOVQ 64(R4), F18
+	WORD $0x4e72ce04 // fmla [4 16 18]
+	WORD $0x4e72ce2c // fmla [12 17 18]
+	FMOVQ 80(R4), F18
+	WORD $0x4e72ce05 // fmla [5 16 18]
+	WORD $0x4e72ce2d // fmla [13 17 18]
+	FMOVQ 96(R4), F18
+	WORD $0x4e72ce06 // fmla [6 16 18]
+	WORD $0x4e72ce2e // fmla [14 17 18]
+	FMOVQ 112(R4), F18
+	WORD $0x4e72ce07 // fmla [7 16 18]
+	WORD $0x4e72ce2f // fmla [15 17 18]
+	ADD $256, R4, R4
+	ADD $16, R5, R5
+	SUBS $1, R8
+	BNE loop51
+	loop51_end:
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	FMOVQ F4, 64(R6)
+	FMOVQ F5, 80(R6)
+	FMOVQ F6, 96(R6)
+	FMOVQ F7, 112(R6)
+	FMOVQ F8, 256(R6)
+	FMOVQ F9, 272(R6)
+	FMOVQ F10, 288(R6)
+	FMOVQ F11, 304(R6)
+	FMOVQ F12, 320(R6)
+	FMOVQ F13, 336(R6)
+	FMOVQ F14, 352(R6)
+	FMOVQ F15, 368(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<3, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V4.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V5.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V6.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V7.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V12.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V13.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V14.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V15.D2]
+	ADD $16, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 24(R0), R8
+	CBZ R8, loop116_end
+	loop116:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V17.D2]
+	FMOVQ 128(R4), F18
+	WORD $0x4e72ce00 // fmla [0 16 18]
+	WORD $0x4e72ce28 // fmla [8 17 18]
+	FMOVQ 144(R4), F18
+	WORD $0x4e72ce01 // fmla [1 16 18]
+	WORD $0x4e72ce29 // fmla [9 17 18]
+	FMOVQ 160(R4), F18
+	WORD $0x4e72ce02 // fmla [2 16 18]
+	WORD $0x4e72ce2a // fmla [10 17 18]
+	FMOVQ 176(R4), F18
+	WORD $0x4e72ce03 // fmla [3 16 18]
+	WORD $0x4e72ce2b // fmla [11 17 18]
+	FMOVQ 192(R4), F18
+	WORD $0x4e72ce04 // fmla [4 16 18]
+	WORD $0x4e72ce2c // fmla [12 17 18]
+	FMOVQ 208(R4), F18
+	WORD $0x4e72ce05 // fmla [5 16 18]
+	WORD $0x4e72ce2d // fmla [13 17 18]
+	FMOVQ 224(R4), F18
+	WORD $0x4e72ce06 // fmla [6 16 18]
+	WORD $0x4e72ce2e // fmla [14 17 18]
+	FMOVQ 240(R4), F18
+	WORD $0x4e72ce07 // fmla [7 16 18]
+	WORD $0x4e72ce2f // fmla [15 17 18]
+	ADD $256, R4, R4
+	ADD $16, R5, R5
+	SUBS $1, R8
+	BNE loop116
+	loop116_end:
+	MOVWU 16(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 26(R0), R8
+	CBZ R8, loop147_end
+	loop147:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V17.D2]
+	FMOVQ 128(R4), F18
+	WORD $0x4e72ce00 // fmla [0 16 18]
+	WORD $0x4e72ce28 // fmla [8 17 18]
+	FMOVQ 144(R4), F18
+	WORD $0x4e72ce01 // fmla [1 16 18]
+	WORD $0x4e72ce29 // fmla [9 17 18]
+	FMOVQ 160(R4), F18
+	WORD $0x4e72ce02 // fmla [2 16 18]
+	WORD $0x4e72ce2a // fmla [10 17 18]
+	FMOVQ 176(R4), F18
+	WORD $0x4e72ce03 // fmla [3 16 18]
+	WORD $0x4e72ce2b // fmla [11 17 18]
+	FMOVQ 192(R4), F18
+	WORD $0x4e72ce04 // fmla [4 16 18]
+	WORD $0x4e72ce2c // fmla [12 17 18]
+	FMOVQ 208(R4), F18
+	WORD $0x4e72ce05 // fmla [5 16 18]
+	WORD $0x4e72ce2d // fmla [13 17 18]
+	FMOVQ 224(R4), F18
+	WORD $0x4e72ce06 // fmla [6 16 18]
+	WORD $0x4e72ce2e // fmla [14 17 18]
+	FMOVQ 240(R4), F18
+	WORD $0x4e72ce07 // fmla [7 16 18]
+	WORD $0x4e72ce2f // fmla [15 17 18]
+	ADD $256, R4, R4
+	ADD $16, R5, R5
+	SUBS $1, R8
+	BNE loop147
+	loop147_end:
+	FMOVQ F0, 128(R6)
+	FMOVQ F1, 144(R6)
+	FMOVQ F2, 160(R6)
+	FMOVQ F3, 176(R6)
+	FMOVQ F4, 192(R6)
+	FMOVQ F5, 208(R6)
+	FMOVQ F6, 224(R6)
+	FMOVQ F7, 240(R6)
+	FMOVQ F8, 384(R6)
+	FMOVQ F9, 400(R6)
+	FMOVQ F10, 416(R6)
+	FMOVQ F11, 432(R6)
+	FMOVQ F12, 448(R6)
+	FMOVQ F13, 464(R6)
+	FMOVQ F14, 480(R6)
+	FMOVQ F15, 496(R6)
+	MOVD.W 32(R0), R9
+	JMP (R9)
+
+TEXT neon_f64_Rows3<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 20(R0), R6
+	ADD R6<<3, R1, R6
+	MOVWU 12(R0), R5
+	ADD R5<<3, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V4.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V5.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V6.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V7.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V12.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V13.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V14.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V15.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V16.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V17.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V19.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V20.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V21.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V22.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V23.D2]
+	ADD $24, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 24(R0), R8
+	CBZ R8, loop28_end
+	loop28:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V25.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V26.D2]
+	FMOVQ 0(R4), F27
+	WORD $0x4e7bcf00 // fmla [0 24 27]
+	WORD $0x4e7bcf28 // fmla [8 25 27]
+	WORD $0x4e7bcf50 // fmla [16 26 27]
+	FMOVQ 16(R4), F27
+	WORD $0x4e7bcf01 // fmla [1 24 27]
+	WORD $0x4e7bcf29 // fmla [9 25 27]
+	WORD $0x4e7bcf51 // fmla [17 26 27]
+	FMOVQ 32(R4), F27
+	WORD $0x4e7bcf02 // fmla [2 24 27]
+	WORD $0x4e7bcf2a // fmla [10 25 27]
+	WORD $0x4e7bcf52 // fmla [18 26 27]
+	FMOVQ 48(R4), F27
+	WORD $0x4e7bcf03 // fmla [3 24 27]
+	WORD $0x4e7bcf2b // fmla [11 25 27]
+	WORD $0x4e7bcf53 // fmla [19 26 27]
+	FMOVQ 64(R4), F27
+	WORD $0x4e7bcf04 // fmla [4 24 27]
+	WORD $0x4e7bcf2c // fmla [12 25 27]
+	WORD $0x4e7bcf54 // fmla [20 26 27]
+	FMOVQ 80(R4), F27
+	WORD $0x4e7bcf05 // fmla [5 24 27]
+	WORD $0x4e7bcf2d // fmla [13 25 27]
+	WORD $0x4e7bcf55 // fmla [21 26 27]
+	FMOVQ 96(R4), F27
+	WORD $0x4e7bcf06 // fmla [6 24 27]
+	WORD $0x4e7bcf2e // fmla [14 25 27]
+	WORD $0x4e7bcf56 // fmla [22 26 27]
+	FMOVQ 112(R4), F27
+	WORD $0x4e7bcf07 // fmla [7 24 27]
+	WORD $0x4e7bcf2f // fmla [15 25 27]
+	WORD $0x4e7bcf57 // fmla [23 26 27]
+	ADD $256, R4, R4
+	ADD $24, R5, R5
+	SUBS $1, R8
+	BNE loop28
+	loop28_end:
+	MOVWU 16(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 26(R0), R8
+	CBZ R8, loop68_end
+	loop68:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V25.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V26.D2]
+	FMOVQ 0(R4), F27
+	WORD $0x4e7bcf00 // fmla [0 24 27]
+	WORD $0x4e7bcf28 // fmla [8 25 27]
+	WORD $0x4e7bcf50 // fmla [16 26 27]
+	FMOVQ 16(R4), F27
+	WORD $0x4e7bcf01 // fmla [1 24 27]
+	WORD $0x4e7bcf29 // fmla [9 25 27]
+	WORD $0x4e7bcf51 // fmla [17 26 27]
+	FMOVQ 32(R4), F27
+	WORD $0x4e7bcf02 // fmla [2 24 27]
+	WORD $0x4e7bcf2a // fmla [10 25 27]
+	WORD $0x4e7bcf52 // fmla [18 26 27]
+	FMOVQ 48(R4), F27
+	WORD $0x4e7bcf03 // fmla [3 24 27]
+	WORD $0x4e7bcf2b // fmla [11 25 27]
+	WORD $0x4e7bcf53 // fmla [19 26 27]
+	FMOVQ 64(R4), F27
+	WORD $0x4e7bcf04 // fmla [4 24 27]
+	WORD $0x4e7bcf2c // fmla [12 25 27]
+	WORD $0x4e7bcf54 // fmla [20 26 27]
+	FMOVQ 80(R4), F27
+	WORD $0x4e7bcf05 // fmla [5 24 27]
+	WORD $0x4e7bcf2d // fmla [13 25 27]
+	WORD $0x4e7bcf55 // fmla [21 26 27]
+	FMOVQ 96(R4), F27
+	WORD $0x4e7bcf06 // fmla [6 24 27]
+	WORD $0x4e7bcf2e // fmla [14 25 27]
+	WORD $0x4e7bcf56 // fmla [22 26 27]
+	FMOVQ 112(R4), F27
+	WORD $0x4e7bcf07 // fmla [7 24 27]
+	WORD $0x4e7bcf2f // fmla [15 25 27]
+	WORD $0x4e7bcf57 // fmla [23 26 27]
+	ADD $256, R4, R4
+	ADD $24, R5, R5
+	SUBS $1, R8
+	BNE loop68
+	loop68_end:
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	FMOVQ F4, 64(R6)
+	FMOVQ F5, 80(R6)
+	FMOVQ F6, 96(R6)
+	FMOVQ F7, 112(R6)
+	FMOVQ F8, 256(R6)
+	FMOVQ F9, 272(R6)
+	FMOVQ F10, 288(R6)
+	FMOVQ F11, 304(R6)
+	FMOVQ F12, 320(R6)
+	FMOVQ F13, 336(R6)
+	FMOVQ F14, 352(R6)
+	FMOVQ F15, 368(R6)
+	FMOVQ F16, 512(R6)
+	FMOVQ F17, 528(R6)
+	FMOVQ F18, 544(R6)
+	FMOVQ F19, 560(R6)
+	FMOVQ F20, 576(R6)
+	FMOVQ F21, 592(R6)
+	FMOVQ F22, 608(R6)
+	FMOVQ F23, 624(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<3, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V4.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V5.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V6.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V7.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V12.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V13.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V14.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V15.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V16.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V17.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V19.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V20.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V21.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V22.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V23.D2]
+	ADD $24, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 24(R0), R8
+	CBZ R8, loop158_end
+	loop158:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V25.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V26.D2]
+	FMOVQ 128(R4), F27
+	WORD $0x4e7bcf00 // fmla [0 24 27]
+	WORD $0x4e7bcf28 // fmla [8 25 27]
+	WORD $0x4e7bcf50 // fmla [16 26 27]
+	FMOVQ 144(R4), F27
+	WORD $0x4e7bcf01 // fmla [1 24 27]
+	WORD $0x4e7bcf29 // fmla [9 25 27]
+	WORD $0x4e7bcf51 // fmla [17 26 27]
+	FMOVQ 160(R4), F27
+	WORD $0x4e7bcf02 // fmla [2 24 27]
+	WORD $0x4e7bcf2a // fmla [10 25 27]
+	WORD $0x4e7bcf52 // fmla [18 26 27]
+	FMOVQ 176(R4), F27
+	WORD $0x4e7bcf03 // fmla [3 24 27]
+	WORD $0x4e7bcf2b // fmla [11 25 27]
+	WORD $0x4e7bcf53 // fmla [19 26 27]
+	FMOVQ 192(R4), F27
+	WORD $0x4e7bcf04 // fmla [4 24 27]
+	WORD $0x4e7bcf2c // fmla [12 25 27]
+	WORD $0x4e7bcf54 // fmla [20 26 27]
+	FMOVQ 208(R4), F27
+	WORD $0x4e7bcf05 // fmla [5 24 27]
+	WORD $0x4e7bcf2d // fmla [13 25 27]
+	WORD $0x4e7bcf55 // fmla [21 26 27]
+	FMOVQ 224(R4), F27
+	WORD $0x4e7bcf06 // fmla [6 24 27]
+	WORD $0x4e7bcf2e // fmla [14 25 27]
+	WORD $0x4e7bcf56 // fmla [22 26 27]
+	FMOVQ 240(R4), F27
+	WORD $0x4e7bcf07 // fmla [7 24 27]
+	WORD $0x4e7bcf2f // fmla [15 25 27]
+	WORD $0x4e7bcf57 // fmla [23 26 27]
+	ADD $256, R4, R4
+	ADD $24, R5, R5
+	SUBS $1, R8
+	BNE loop158
+	loop158_end:
+	MOVWU 16(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 26(R0), R8
+	CBZ R8, loop198_end
+	loop198:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V25.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V26.D2]
+	FMOVQ 128(R4), F27
+	WORD $0x4e7bcf00 // fmla [0 24 27]
+	WORD $0x4e7bcf28 // fmla [8 25 27]
+	WORD $0x4e7bcf50 // fmla [16 26 27]
+	FMOVQ 144(R4), F27
+	WORD $0x4e7bcf01 // fmla [1 24 27]
+	WORD $0x4e7bcf29 // fmla [9 25 27]
+	WORD $0x4e7bcf51 // fmla [17 26 27]
+	FMOVQ 160(R4), F27
+	WORD $0x4e7bcf02 // fmla [2 24 27]
+	WORD $0x4e7bcf2a // fmla [10 25 27]
+	WORD $0x4e7bcf52 // fmla [18 26 27]
+	FMOVQ 176(R4), F27
+	WORD $0x4e7bcf03 // fmla [3 24 27]
+	WORD $0x4e7bcf2b // fmla [11 25 27]
+	WORD $0x4e7bcf53 // fmla [19 26 27]
+	FMOVQ 192(R4), F27
+	WORD $0x4e7bcf04 // fmla [4 24 27]
+	WORD $0x4e7bcf2c // fmla [12 25 27]
+	WORD $0x4e7bcf54 // fmla [20 26 27]
+	FMOVQ 208(R4), F27
+	WORD $0x4e7bcf05 // fmla [5 24 27]
+	WORD $0x4e7bcf2d // fmla [13 25 27]
+	WORD $0x4e7bcf55 // fmla [21 26 27]
+	FMOVQ 224(R4), F27
+	WORD $0x4e7bcf06 // fmla [6 24 27]
+	WORD $0x4e7bcf2e // fmla [14 25 27]
+	WORD $0x4e7bcf56 // fmla [22 26 27]
+	FMOVQ 240(R4), F27
+	WORD $0x4e7bcf07 // fmla [7 24 27]
+	WORD $0x4e7bcf2f // fmla [15 25 27]
+	WORD $0x4e7bcf57 // fmla [23 26 27]
+	ADD $256, R4, R4
+	ADD $24, R5, R5
+	SUBS $1, R8
+	BNE loop198
+	loop198_end:
+	FMOVQ F0, 128(R6)
+	FMOVQ F1, 144(R6)
+	FMOVQ F2, 160(R6)
+	FMOVQ F3, 176(R6)
+	FMOVQ F4, 192(R6)
+	FMOVQ F5, 208(R6)
+	FMOVQ F6, 224(R6)
+	FMOVQ F7, 240(R6)
+	FMOVQ F8, 384(R6)
+	FMOVQ F9, 400(R6)
+	FMOVQ F10, 416(R6)
+	FMOVQ F11, 432(R6)
+	FMOVQ F12, 448(R6)
+	FMOVQ F13, 464(R6)
+	FMOVQ F14, 480(R6)
+	FMOVQ F15, 496(R6)
+	FMOVQ F16, 640(R6)
+	FMOVQ F17, 656(R6)
+	FMOVQ F18, 672(R6)
+	FMOVQ F19, 688(R6)
+	FMOVQ F20, 704(R6)
+	FMOVQ F21, 720(R6)
+	FMOVQ F22, 736(R6)
+	FMOVQ F23, 752(R6)
+	MOVD.W 32(R0), R9
+	JMP (R9)
+
+TEXT neon_f64_Rows4<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 20(R0), R6
+	ADD R6<<3, R1, R6
+	MOVWU 12(R0), R5
+	ADD R5<<3, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V4.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V5.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V6.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V7.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V8.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V9.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V10.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V11.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V12.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V13.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V14.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V15.D2]
+	ADD $32, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 24(R0), R8
+	CBZ R8, loop20_end
+	loop20:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V17.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V19.D2]
+	FMOVQ 0(R4), F20
+	WORD $0x4e74ce00 // fmla [0 16 20]
+	WORD $0x4e74ce24 // fmla [4 17 20]
+	WORD $0x4e74ce48 // fmla [8 18 20]
+	WORD $0x4e74ce6c // fmla [12 19 20]
+	FMOVQ 16(R4), F20
+	WORD $0x4e74ce01 // fmla [1 16 20]
+	WORD $0x4e74ce25 // fmla [5 17 20]
+	WORD $0x4e74ce49 // fmla [9 18 20]
+	WORD $0x4e74ce6d // fmla [13 19 20]
+	FMOVQ 32(R4), F20
+	WORD $0x4e74ce02 // fmla [2 16 20]
+	WORD $0x4e74ce26 // fmla [6 17 20]
+	WORD $0x4e74ce4a // fmla [10 18 20]
+	WORD $0x4e74ce6e // fmla [14 19 20]
+	FMOVQ 48(R4), F20
+	WORD $0x4e74ce03 // fmla [3 16 20]
+	WORD $0x4e74ce27 // fmla [7 17 20]
+	WORD $0x4e74ce4b // fmla [11 18 20]
+	WORD $0x4e74ce6f // fmla [15 19 20]
+	ADD $256, R4, R4
+	ADD $32, R5, R5
+	SUBS $1, R8
+	BNE loop20
+	loop20_end:
+	MOVWU 16(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 26(R0), R8
+	CBZ R8, loop49_end
+	loop49:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V17.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V19.D2]
+	FMOVQ 0(R4), F20
+	WORD $0x4e74ce00 // fmla [0 16 20]
+	WORD $0x4e74ce24 // fmla [4 17 20]
+	WORD $0x4e74ce48 // fmla [8 18 20]
+	WORD $0x4e74ce6c // fmla [12 19 20]
+	FMOVQ 16(R4), F20
+	WORD $0x4e74ce01 // fmla [1 16 20]
+	WORD $0x4e74ce25 // fmla [5 17 20]
+	WORD $0x4e74ce49 // fmla [9 18 20]
+	WORD $0x4e74ce6d // fmla [13 19 20]
+	FMOVQ 32(R4), F20
+	WORD $0x4e74ce02 // fmla [2 16 20]
+	WORD $0x4e74ce26 // fmla [6 17 20]
+	WORD $0x4e74ce4a // fmla [10 18 20]
+	WORD $0x4e74ce6e // fmla [14 19 20]
+	FMOVQ 48(R4), F20
+	WORD $0x4e74ce03 // fmla [3 16 20]
+	WORD $0x4e74ce27 // fmla [7 17 20]
+	WORD $0x4e74ce4b // fmla [11 18 20]
+	WORD $0x4e74ce6f // fmla [15 19 20]
+	ADD $256, R4, R4
+	ADD $32, R5, R5
+	SUBS $1, R8
+	BNE loop49
+	loop49_end:
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	FMOVQ F4, 256(R6)
+	FMOVQ F5, 272(R6)
+	FMOVQ F6, 288(R6)
+	FMOVQ F7, 304(R6)
+	FMOVQ F8, 512(R6)
+	FMOVQ F9, 528(R6)
+	FMOVQ F10, 544(R6)
+	FMOVQ F11, 560(R6)
+	FMOVQ F12, 768(R6)
+	FMOVQ F13, 784(R6)
+	FMOVQ F14, 800(R6)
+	FMOVQ F15, 816(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<3, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V4.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V5.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V6.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V7.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V8.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V9.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V10.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V11.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V12.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V13.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V14.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V15.D2]
+	ADD $32, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 24(R0), R8
+	CBZ R8, loop112_end
+	loop112:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V17.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V19.D2]
+	FMOVQ 64(R4), F20
+	WORD $0x4e74ce00 // fmla [0 16 20]
+	WORD $0x4e74ce24 // fmla [4 17 20]
+	WORD $0x4e74ce48 // fmla [8 18 20]
+	WORD $0x4e74ce6c // fmla [12 19 20]
+	FMOVQ 80(R4), F20
+	WORD $0x4e74ce01 // fmla [1 16 20]
+	WORD $0x4e74ce25 // fmla [5 17 20]
+	WORD $0x4e74ce49 // fmla [9 18 20]
+	WORD $0x4e74ce6d // fmla [13 19 20]
+	FMOVQ 96(R4), F20
+	WORD $0x4e74ce02 // fmla [2 16 20]
+	WORD $0x4e74ce26 // fmla [6 17 20]
+	WORD $0x4e74ce4a // fmla [10 18 20]
+	WORD $0x4e74ce6e // fmla [14 19 20]
+	FMOVQ 112(R4), F20
+	WORD $0x4e74ce03 // fmla [3 16 20]
+	WORD $0x4e74ce27 // fmla [7 17 20]
+	WORD $0x4e74ce4b // fmla [11 18 20]
+	WORD $0x4e74ce6f // fmla [15 19 20]
+	ADD $256, R4, R4
+	ADD $32, R5, R5
+	SUBS $1, R8
+	BNE loop112
+	loop112_end:
+	MOVWU 16(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 26(R0), R8
+	CBZ R8, loop141_end
+	loop141:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V17.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V19.D2]
+	FMOVQ 64(R4), F20
+	WORD $0x4e74ce00 // fmla [0 16 20]
+	WORD $0x4e74ce24 // fmla [4 17 20]
+	WORD $0x4e74ce48 // fmla [8 18 20]
+	WORD $0x4e74ce6c // fmla [12 19 20]
+	FMOVQ 80(R4), F20
+	WORD $0x4e74ce01 // fmla [1 16 20]
+	WORD $0x4e74ce25 // fmla [5 17 20]
+	WORD $0x4e74ce49 // fmla [9 18 20]
+	WORD $0x4e74ce6d // fmla [13 19 20]
+	FMOVQ 96(R4), F20
+	WORD $0x4e74ce02 // fmla [2 16 20]
+	WORD $0x4e74ce26 // fmla [6 17 20]
+	WORD $0x4e74ce4a // fmla [10 18 20]
+	WORD $0x4e74ce6e // fmla [14 19 20]
+	FMOVQ 112(R4), F20
+	WORD $0x4e74ce03 // fmla [3 16 20]
+	WORD $0x4e74ce27 // fmla [7 17 20]
+	WORD $0x4e74ce4b // fmla [11 18 20]
+	WORD $0x4e74ce6f // fmla [15 19 20]
+	ADD $256, R4, R4
+	ADD $32, R5, R5
+	SUBS $1, R8
+	BNE loop141
+	loop141_end:
+	FMOVQ F0, 64(R6)
+	FMOVQ F1, 80(R6)
+	FMOVQ F2, 96(R6)
+	FMOVQ F3, 112(R6)
+	FMOVQ F4, 320(R6)
+	FMOVQ F5, 336(R6)
+	FMOVQ F6, 352(R6)
+	FMOVQ F7, 368(R6)
+	FMOVQ F8, 576(R6)
+	FMOVQ F9, 592(R6)
+	FMOVQ F10, 608(R6)
+	FMOVQ F11, 624(R6)
+	FMOVQ F12, 832(R6)
+	FMOVQ F13, 848(R6)
+	FMOVQ F14, 864(R6)
+	FMOVQ F15, 880(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<3, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V4.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V5.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V6.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V7.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V8.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V9.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V10.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V11.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V12.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V13.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V14.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V15.D2]
+	ADD $32, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 24(R0), R8
+	CBZ R8, loop204_end
+	loop204:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V17.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V19.D2]
+	FMOVQ 128(R4), F20
+	WORD $0x4e74ce00 // fmla [0 16 20]
+	WORD $0x4e74ce24 // fmla [4 17 20]
+	WORD $0x4e74ce48 // fmla [8 18 20]
+	WORD $0x4e74ce6c // fmla [12 19 20]
+	FMOVQ 144(R4), F20
+	WORD $0x4e74ce01 // fmla [1 16 20]
+	WORD $0x4e74ce25 // fmla [5 17 20]
+	WORD $0x4e74ce49 // fmla [9 18 20]
+	WORD $0x4e74ce6d // fmla [13 19 20]
+	FMOVQ 160(R4), F20
+	WORD $0x4e74ce02 // fmla [2 16 20]
+	WORD $0x4e74ce26 // fmla [6 17 20]
+	WORD $0x4e74ce4a // fmla [10 18 20]
+	WORD $0x4e74ce6e // fmla [14 19 20]
+	FMOVQ 176(R4), F20
+	WORD $0x4e74ce03 // fmla [3 16 20]
+	WORD $0x4e74ce27 // fmla [7 17 20]
+	WORD $0x4e74ce4b // fmla [11 18 20]
+	WORD $0x4e74ce6f // fmla [15 19 20]
+	ADD $256, R4, R4
+	ADD $32, R5, R5
+	SUBS $1, R8
+	BNE loop204
+	loop204_end:
+	MOVWU 16(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 26(R0), R8
+	CBZ R8, loop233_end
+	loop233:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V17.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V19.D2]
+	FMOVQ 128(R4), F20
+	WORD $0x4e74ce00 // fmla [0 16 20]
+	WORD $0x4e74ce24 // fmla [4 17 20]
+	WORD $0x4e74ce48 // fmla [8 18 20]
+	WORD $0x4e74ce6c // fmla [12 19 20]
+	FMOVQ 144(R4), F20
+	WORD $0x4e74ce01 // fmla [1 16 20]
+	WORD $0x4e74ce25 // fmla [5 17 20]
+	WORD $0x4e74ce49 // fmla [9 18 20]
+	WORD $0x4e74ce6d // fmla [13 19 20]
+	FMOVQ 160(R4), F20
+	WORD $0x4e74ce02 // fmla [2 16 20]
+	WORD $0x4e74ce26 // fmla [6 17 20]
+	WORD $0x4e74ce4a // fmla [10 18 20]
+	WORD $0x4e74ce6e // fmla [14 19 20]
+	FMOVQ 176(R4), F20
+	WORD $0x4e74ce03 // fmla [3 16 20]
+	WORD $0x4e74ce27 // fmla [7 17 20]
+	WORD $0x4e74ce4b // fmla [11 18 20]
+	WORD $0x4e74ce6f // fmla [15 19 20]
+	ADD $256, R4, R4
+	ADD $32, R5, R5
+	SUBS $1, R8
+	BNE loop233
+	loop233_end:
+	FMOVQ F0, 128(R6)
+	FMOVQ F1, 144(R6)
+	FMOVQ F2, 160(R6)
+	FMOVQ F3, 176(R6)
+	FMOVQ F4, 384(R6)
+	FMOVQ F5, 400(R6)
+	FMOVQ F6, 416(R6)
+	FMOVQ F7, 432(R6)
+	FMOVQ F8, 640(R6)
+	FMOVQ F9, 656(R6)
+	FMOVQ F10, 672(R6)
+	FMOVQ F11, 688(R6)
+	FMOVQ F12, 896(R6)
+	FMOVQ F13, 912(R6)
+	FMOVQ F14, 928(R6)
+	FMOVQ F15, 944(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<3, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V4.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V5.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V6.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V7.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V8.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V9.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V10.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V11.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V12.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V13.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V14.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V15.D2]
+	ADD $32, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 24(R0), R8
+	CBZ R8, loop296_end
+	loop296:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V17.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V19.D2]
+	FMOVQ 192(R4), F20
+	WORD $0x4e74ce00 // fmla [0 16 20]
+	WORD $0x4e74ce24 // fmla [4 17 20]
+	WORD $0x4e74ce48 // fmla [8 18 20]
+	WORD $0x4e74ce6c // fmla [12 19 20]
+	FMOVQ 208(R4), F20
+	WORD $0x4e74ce01 // fmla [1 16 20]
+	WORD $0x4e74ce25 // fmla [5 17 20]
+	WORD $0x4e74ce49 // fmla [9 18 20]
+	WORD $0x4e74ce6d // fmla [13 19 20]
+	FMOVQ 224(R4), F20
+	WORD $0x4e74ce02 // fmla [2 16 20]
+	WORD $0x4e74ce26 // fmla [6 17 20]
+	WORD $0x4e74ce4a // fmla [10 18 20]
+	WORD $0x4e74ce6e // fmla [14 19 20]
+	FMOVQ 240(R4), F20
+	WORD $0x4e74ce03 // fmla [3 16 20]
+	WORD $0x4e74ce27 // fmla [7 17 20]
+	WORD $0x4e74ce4b // fmla [11 18 20]
+	WORD $0x4e74ce6f // fmla [15 19 20]
+	ADD $256, R4, R4
+	ADD $32, R5, R5
+	SUBS $1, R8
+	BNE loop296
+	loop296_end:
+	MOVWU 16(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 26(R0), R8
+	CBZ R8, loop325_end
+	loop325:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V17.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V19.D2]
+	FMOVQ 192(R4), F20
+	WORD $0x4e74ce00 // fmla [0 16 20]
+	WORD $0x4e74ce24 // fmla [4 17 20]
+	WORD $0x4e74ce48 // fmla [8 18 20]
+	WORD $0x4e74ce6c // fmla [12 19 20]
+	FMOVQ 208(R4), F20
+	WORD $0x4e74ce01 // fmla [1 16 20]
+	WORD $0x4e74ce25 // fmla [5 17 20]
+	WORD $0x4e74ce49 // fmla [9 18 20]
+	WORD $0x4e74ce6d // fmla [13 19 20]
+	FMOVQ 224(R4), F20
+	WORD $0x4e74ce02 // fmla [2 16 20]
+	WORD $0x4e74ce26 // fmla [6 17 20]
+	WORD $0x4e74ce4a // fmla [10 18 20]
+	WORD $0x4e74ce6e // fmla [14 19 20]
+	FMOVQ 240(R4), F20
+	WORD $0x4e74ce03 // fmla [3 16 20]
+	WORD $0x4e74ce27 // fmla [7 17 20]
+	WORD $0x4e74ce4b // fmla [11 18 20]
+	WORD $0x4e74ce6f // fmla [15 19 20]
+	ADD $256, R4, R4
+	ADD $32, R5, R5
+	SUBS $1, R8
+	BNE loop325
+	loop325_end:
+	FMOVQ F0, 192(R6)
+	FMOVQ F1, 208(R6)
+	FMOVQ F2, 224(R6)
+	FMOVQ F3, 240(R6)
+	FMOVQ F4, 448(R6)
+	FMOVQ F5, 464(R6)
+	FMOVQ F6, 480(R6)
+	FMOVQ F7, 496(R6)
+	FMOVQ F8, 704(R6)
+	FMOVQ F9, 720(R6)
+	FMOVQ F10, 736(R6)
+	FMOVQ F11, 752(R6)
+	FMOVQ F12, 960(R6)
+	FMOVQ F13, 976(R6)
+	FMOVQ F14, 992(R6)
+	FMOVQ F15, 1008(R6)
+	MOVD.W 32(R0), R9
+	JMP (R9)
+
+TEXT neon_f64_Rows5<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 20(R0), R6
+	ADD R6<<3, R1, R6
+	MOVWU 12(R0), R5
+	ADD R5<<3, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V4.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V5.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V6.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V7.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V8.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V9.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V10.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V11.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V12.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V13.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V14.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V15.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V16.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V17.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V18.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V19.D2]
+	ADD $40, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 24(R0), R8
+	CBZ R8, loop24_end
+	loop24:
+	ADD $0, R5, R9
+	VLD1R (R9), [V20.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V21.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V22.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V23.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V24.D2]
+	FMOVQ 0(R4), F25
+	WORD $0x4e79ce80 // fmla [0 20 25]
+	WORD $0x4e79cea4 // fmla [4 21 25]
+	WORD $0x4e79cec8 // fmla [8 22 25]
+	WORD $0x4e79ceec // fmla [12 23 25]
+	WORD $0x4e79cf10 // fmla [16 24 25]
+	FMOVQ 16(R4), F25
+	WORD $0x4e79ce81 // fmla [1 20 25]
+	WORD $0x4e79cea5 // fmla [5 21 25]
+	WORD $0x4e79cec9 // fmla [9 22 25]
+	WORD $0x4e79ceed // fmla [13 23 25]
+	WORD $0x4e79cf11 // fmla [17 24 25]
+	FMOVQ 32(R4), F25
+	WORD $0x4e79ce82 // fmla [2 20 25]
+	WORD $0x4e79cea6 // fmla [6 21 25]
+	WORD $0x4e79ceca // fmla [10 22 25]
+	WORD $0x4e79ceee // fmla [14 23 25]
+	WORD $0x4e79cf12 // fmla [18 24 25]
+	FMOVQ 48(R4), F25
+	WORD $0x4e79ce83 // fmla [3 20 25]
+	WORD $0x4e79cea7 // fmla [7 21 25]
+	WORD $0x4e79cecb // fmla [11 22 25]
+	WORD $0x4e79ceef // fmla [15 23 25]
+	WORD $0x4e79cf13 // fmla [19 24 25]
+	ADD $256, R4, R4
+	ADD $40, R5, R5
+	SUBS $1, R8
+	BNE loop24
+	loop24_end:
+	MOVWU 16(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 26(R0), R8
+	CBZ R8, loop58_end
+	loop58:
+	ADD $0, R5, R9
+	VLD1R (R9), [V20.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V21.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V22.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V23.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V24.D2]
+	FMOVQ 0(R4), F25
+	WORD $0x4e79ce80 // fmla [0 20 25]
+	WORD $0x4e79cea4 // fmla [4 21 25]
+	WORD $0x4e79cec8 // fmla [8 22 25]
+	WORD $0x4e79ceec // fmla [12 23 25]
+	WORD $0x4e79cf10 // fmla [16 24 25]
+	FMOVQ 16(R4), F25
+	WORD $0x4e79ce81 // fmla [1 20 25]
+	WORD $0x4e79cea5 // fmla [5 21 25]
+	WORD $0x4e79cec9 // fmla [9 22 25]
+	WORD $0x4e79ceed // fmla [13 23 25]
+	WORD $0x4e79cf11 // fmla [17 24 25]
+	FMOVQ 32(R4), F25
+	WORD $0x4e79ce82 // fmla [2 20 25]
+	WORD $0x4e79cea6 // fmla [6 21 25]
+	WORD $0x4e79ceca // fmla [10 22 25]
+	WORD $0x4e79ceee // fmla [14 23 25]
+	WORD $0x4e79cf12 // fmla [18 24 25]
+	FMOVQ 48(R4), F25
+	WORD $0x4e79ce83 // fmla [3 20 25]
+	WORD $0x4e79cea7 // fmla [7 21 25]
+	WORD $0x4e79cecb // fmla [11 22 25]
+	WORD $0x4e79ceef // fmla [15 23 25]
+	WORD $0x4e79cf13 // fmla [19 24 25]
+	ADD $256, R4, R4
+	ADD $40, R5, R5
+	SUBS $1, R8
+	BNE loop58
+	loop58_end:
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	FMOVQ F4, 256(R6)
+	FMOVQ F5, 272(R6)
+	FMOVQ F6, 288(R6)
+	FMOVQ F7, 304(R6)
+	FMOVQ F8, 512(R6)
+	FMOVQ F9, 528(R6)
+	FMOVQ F10, 544(R6)
+	FMOVQ F11, 560(R6)
+	FMOVQ F12, 768(R6)
+	FMOVQ F13, 784(R6)
+	FMOVQ F14, 800(R6)
+	FMOVQ F15, 816(R6)
+	FMOVQ F16, 1024(R6)
+	FMOVQ F17, 1040(R6)
+	FMOVQ F18, 1056(R6)
+	FMOVQ F19, 1072(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<3, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V4.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V5.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V6.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V7.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V8.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V9.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V10.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V11.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V12.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V13.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V14.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V15.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V16.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V17.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V18.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V19.D2]
+	ADD $40, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 24(R0), R8
+	CBZ R8, loop134_end
+	loop134:
+	ADD $0, R5, R9
+	VLD1R (R9), [V20.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V21.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V22.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V23.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V24.D2]
+	FMOVQ 64(R4), F25
+	WORD $0x4e79ce80 // fmla [0 20 25]
+	WORD $0x4e79cea4 // fmla [4 21 25]
+	WORD $0x4e79cec8 // fmla [8 22 25]
+	WORD $0x4e79ceec // fmla [12 23 25]
+	WORD $0x4e79cf10 // fmla [16 24 25]
+	FMOVQ 80(R4), F25
+	WORD $0x4e79ce81 // fmla [1 20 25]
+	WORD $0x4e79cea5 // fmla [5 21 25]
+	WORD $0x4e79cec9 // fmla [9 22 25]
+	WORD $0x4e79ceed // fmla [13 23 25]
+	WORD $0x4e79cf11 // fmla [17 24 25]
+	FMOVQ 96(R4), F25
+	WORD $0x4e79ce82 // fmla [2 20 25]
+	WORD $0x4e79cea6 // fmla [6 21 25]
+	WORD $0x4e79ceca // fmla [10 22 25]
+	WORD $0x4e79ceee // fmla [14 23 25]
+	WORD $0x4e79cf12 // fmla [18 24 25]
+	FMOVQ 112(R4), F25
+	WORD $0x4e79ce83 // fmla [3 20 25]
+	WORD $0x4e79cea7 // fmla [7 21 25]
+	WORD $0x4e79cecb // fmla [11 22 25]
+	WORD $0x4e79ceef // fmla [15 23 25]
+	WORD $0x4e79cf13 // fmla [19 24 25]
+	ADD $256, R4, R4
+	ADD $40, R5, R5
+	SUBS $1, R8
+	BNE loop134
+	loop134_end:
+	MOVWU 16(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 26(R0), R8
+	CBZ R8, loop168_end
+	loop168:
+	ADD $0, R5, R9
+	VLD1R (R9), [V20.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V21.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V22.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V23.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V24.D2]
+	FMOVQ 64(R4), F25
+	WORD $0x4e79ce80 // fmla [0 20 25]
+	WORD $0x4e79cea4 // fmla [4 21 25]
+	WORD $0x4e79cec8 // fmla [8 22 25]
+	WORD $0x4e79ceec // fmla [12 23 25]
+	WORD $0x4e79cf10 // fmla [16 24 25]
+	FMOVQ 80(R4), F25
+	WORD $0x4e79ce81 // fmla [1 20 25]
+	WORD $0x4e79cea5 // fmla [5 21 25]
+	WORD $0x4e79cec9 // fmla [9 22 25]
+	WORD $0x4e79ceed // fmla [13 23 25]
+	WORD $0x4e79cf11 // fmla [17 24 25]
+	FMOVQ 96(R4), F25
+	WORD $0x4e79ce82 // fmla [2 20 25]
+	WORD $0x4e79cea6 // fmla [6 21 25]
+	WORD $0x4e79ceca // fmla [10 22 25]
+	WORD $0x4e79ceee // fmla [14 23 25]
+	WORD $0x4e79cf12 // fmla [18 24 25]
+	FMOVQ 112(R4), F25
+	WORD $0x4e79ce83 // fmla [3 20 25]
+	WORD $0x4e79cea7 // fmla [7 21 25]
+	WORD $0x4e79cecb // fmla [11 22 25]
+	WORD $0x4e79ceef // fmla [15 23 25]
+	WORD $0x4e79cf13 // fmla [19 24 25]
+	ADD $256, R4, R4
+	ADD $40, R5, R5
+	SUBS $1, R8
+	BNE loop168
+	loop168_end:
+	FMOVQ F0, 64(R6)
+	FMOVQ F1, 80(R6)
+	FMOVQ F2, 96(R6)
+	FMOVQ F3, 112(R6)
+	FMOVQ F4, 320(R6)
+	FMOVQ F5, 336(R6)
+	FMOVQ F6, 352(R6)
+	FMOVQ F7, 368(R6)
+	FMOVQ F8, 576(R6)
+	FMOVQ F9, 592(R6)
+	FMOVQ F10, 608(R6)
+	FMOVQ F11, 624(R6)
+	FMOVQ F12, 832(R6)
+	FMOVQ F13, 848(R6)
+	FMOVQ F14, 864(R6)
+	FMOVQ F15, 880(R6)
+	FMOVQ F16, 1088(R6)
+	FMOVQ F17, 1104(R6)
+	FMOVQ F18, 1120(R6)
+	FMOVQ F19, 1136(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<3, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V4.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V5.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V6.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V7.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V8.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V9.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V10.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V11.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V12.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V13.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V14.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V15.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V16.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V17.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V18.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V19.D2]
+	ADD $40, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 24(R0), R8
+	CBZ R8, loop244_end
+	loop244:
+	ADD $0, R5, R9
+	VLD1R (R9), [V20.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V21.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V22.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V23.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V24.D2]
+	FMOVQ 128(R4), F25
+	WORD $0x4e79ce80 // fmla [0 20 25]
+	WORD $0x4e79cea4 // fmla [4 21 25]
+	WORD $0x4e79cec8 // fmla [8 22 25]
+	WORD $0x4e79ceec // fmla [12 23 25]
+	WORD $0x4e79cf10 // fmla [16 24 25]
+	FMOVQ 144(R4), F25
+	WORD $0x4e79ce81 // fmla [1 20 25]
+	WORD $0x4e79cea5 // fmla [5 21 25]
+	WORD $0x4e79cec9 // fmla [9 22 25]
+	WORD $0x4e79ceed // fmla [13 23 25]
+	WORD $0x4e79cf11 // fmla [17 24 25]
+	FMOVQ 160(R4), F25
+	WORD $0x4e79ce82 // fmla [2 20 25]
+	WORD $0x4e79cea6 // fmla [6 21 25]
+	WORD $0x4e79ceca // fmla [10 22 25]
+	WORD $0x4e79ceee // fmla [14 23 25]
+	WORD $0x4e79cf12 // fmla [18 24 25]
+	FMOVQ 176(R4), F25
+	WORD $0x4e79ce83 // fmla [3 20 25]
+	WORD $0x4e79cea7 // fmla [7 21 25]
+	WORD $0x4e79cecb // fmla [11 22 25]
+	WORD $0x4e79ceef // fmla [15 23 25]
+	WORD $0x4e79cf13 // fmla [19 24 25]
+	ADD $256, R4, R4
+	ADD $40, R5, R5
+	SUBS $1, R8
+	BNE loop244
+	loop244_end:
+	MOVWU 16(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 26(R0), R8
+	CBZ R8, loop278_end
+	loop278:
+	ADD $0, R5, R9
+	VLD1R (R9), [V20.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V21.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V22.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V23.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V24.D2]
+	FMOVQ 128(R4), F25
+	WORD $0x4e79ce80 // fmla [0 20 25]
+	WORD $0x4e79cea4 // fmla [4 21 25]
+	WORD $0x4e79cec8 // fmla [8 22 25]
+	WORD $0x4e79ceec // fmla [12 23 25]
+	WORD $0x4e79cf10 // fmla [16 24 25]
+	FMOVQ 144(R4), F25
+	WORD $0x4e79ce81 // fmla [1 20 25]
+	WORD $0x4e79cea5 // fmla [5 21 25]
+	WORD $0x4e79cec9 // fmla [9 22 25]
+	WORD $0x4e79ceed // fmla [13 23 25]
+	WORD $0x4e79cf11 // fmla [17 24 25]
+	FMOVQ 160(R4), F25
+	WORD $0x4e79ce82 // fmla [2 20 25]
+	WORD $0x4e79cea6 // fmla [6 21 25]
+	WORD $0x4e79ceca // fmla [10 22 25]
+	WORD $0x4e79ceee // fmla [14 23 25]
+	WORD $0x4e79cf12 // fmla [18 24 25]
+	FMOVQ 176(R4), F25
+	WORD $0x4e79ce83 // fmla [3 20 25]
+	WORD $0x4e79cea7 // fmla [7 21 25]
+	WORD $0x4e79cecb // fmla [11 22 25]
+	WORD $0x4e79ceef // fmla [15 23 25]
+	WORD $0x4e79cf13 // fmla [19 24 25]
+	ADD $256, R4, R4
+	ADD $40, R5, R5
+	SUBS $1, R8
+	BNE loop278
+	loop278_end:
+	FMOVQ F0, 128(R6)
+	FMOVQ F1, 144(R6)
+	FMOVQ F2, 160(R6)
+	FMOVQ F3, 176(R6)
+	FMOVQ F4, 384(R6)
+	FMOVQ F5, 400(R6)
+	FMOVQ F6, 416(R6)
+	FMOVQ F7, 432(R6)
+	FMOVQ F8, 640(R6)
+	FMOVQ F9, 656(R6)
+	FMOVQ F10, 672(R6)
+	FMOVQ F11, 688(R6)
+	FMOVQ F12, 896(R6)
+	FMOVQ F13, 912(R6)
+	FMOVQ F14, 928(R6)
+	FMOVQ F15, 944(R6)
+	FMOVQ F16, 1152(R6)
+	FMOVQ F17, 1168(R6)
+	FMOVQ F18, 1184(R6)
+	FMOVQ F19, 1200(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<3, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V4.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V5.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V6.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V7.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V8.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V9.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V10.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V11.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V12.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V13.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V14.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V15.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V16.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V17.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V18.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V19.D2]
+	ADD $40, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 24(R0), R8
+	CBZ R8, loop354_end
+	loop354:
+	ADD $0, R5, R9
+	VLD1R (R9), [V20.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V21.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V22.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V23.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V24.D2]
+	FMOVQ 192(R4), F25
+	WORD $0x4e79ce80 // fmla [0 20 25]
+	WORD $0x4e79cea4 // fmla [4 21 25]
+	WORD $0x4e79cec8 // fmla [8 22 25]
+	WORD $0x4e79ceec // fmla [12 23 25]
+	WORD $0x4e79cf10 // fmla [16 24 25]
+	FMOVQ 208(R4), F25
+	WORD $0x4e79ce81 // fmla [1 20 25]
+	WORD $0x4e79cea5 // fmla [5 21 25]
+	WORD $0x4e79cec9 // fmla [9 22 25]
+	WORD $0x4e79ceed // fmla [13 23 25]
+	WORD $0x4e79cf11 // fmla [17 24 25]
+	FMOVQ 224(R4), F25
+	WORD $0x4e79ce82 // fmla [2 20 25]
+	WORD $0x4e79cea6 // fmla [6 21 25]
+	WORD $0x4e79ceca // fmla [10 22 25]
+	WORD $0x4e79ceee // fmla [14 23 25]
+	WORD $0x4e79cf12 // fmla [18 24 25]
+	FMOVQ 240(R4), F25
+	WORD $0x4e79ce83 // fmla [3 20 25]
+	WORD $0x4e79cea7 // fmla [7 21 25]
+	WORD $0x4e79cecb // fmla [11 22 25]
+	WORD $0x4e79ceef // fmla [15 23 25]
+	WORD $0x4e79cf13 // fmla [19 24 25]
+	ADD $256, R4, R4
+	ADD $40, R5, R5
+	SUBS $1, R8
+	BNE loop354
+	loop354_end:
+	MOVWU 16(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 26(R0), R8
+	CBZ R8, loop388_end
+	loop388:
+	ADD $0, R5, R9
+	VLD1R (R9), [V20.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V21.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V22.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V23.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V24.D2]
+	FMOVQ 192(R4), F25
+	WORD $0x4e79ce80 // fmla [0 20 25]
+	WORD $0x4e79cea4 // fmla [4 21 25]
+	WORD $0x4e79cec8 // fmla [8 22 25]
+	WORD $0x4e79ceec // fmla [12 23 25]
+	WORD $0x4e79cf10 // fmla [16 24 25]
+	FMOVQ 208(R4), F25
+	WORD $0x4e79ce81 // fmla [1 20 25]
+	WORD $0x4e79cea5 // fmla [5 21 25]
+	WORD $0x4e79cec9 // fmla [9 22 25]
+	WORD $0x4e79ceed // fmla [13 23 25]
+	WORD $0x4e79cf11 // fmla [17 24 25]
+	FMOVQ 224(R4), F25
+	WORD $0x4e79ce82 // fmla [2 20 25]
+	WORD $0x4e79cea6 // fmla [6 21 25]
+	WORD $0x4e79ceca // fmla [10 22 25]
+	WORD $0x4e79ceee // fmla [14 23 25]
+	WORD $0x4e79cf12 // fmla [18 24 25]
+	FMOVQ 240(R4), F25
+	WORD $0x4e79ce83 // fmla [3 20 25]
+	WORD $0x4e79cea7 // fmla [7 21 25]
+	WORD $0x4e79cecb // fmla [11 22 25]
+	WORD $0x4e79ceef // fmla [15 23 25]
+	WORD $0x4e79cf13 // fmla [19 24 25]
+	ADD $256, R4, R4
+	ADD $40, R5, R5
+	SUBS $1, R8
+	BNE loop388
+	loop388_end:
+	FMOVQ F0, 192(R6)
+	FMOVQ F1, 208(R6)
+	FMOVQ F2, 224(R6)
+	FMOVQ F3, 240(R6)
+	FMOVQ F4, 448(R6)
+	FMOVQ F5, 464(R6)
+	FMOVQ F6, 480(R6)
+	FMOVQ F7, 496(R6)
+	FMOVQ F8, 704(R6)
+	FMOVQ F9, 720(R6)
+	FMOVQ F10, 736(R6)
+	FMOVQ F11, 752(R6)
+	FMOVQ F12, 960(R6)
+	FMOVQ F13, 976(R6)
+	FMOVQ F14, 992(R6)
+	FMOVQ F15, 1008(R6)
+	FMOVQ F16, 1216(R6)
+	FMOVQ F17, 1232(R6)
+	FMOVQ F18, 1248(R6)
+	FMOVQ F19, 1264(R6)
+	MOVD.W 32(R0), R9
+	JMP (R9)
+
+TEXT neon_f64_Rows6<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 20(R0), R6
+	ADD R6<<3, R1, R6
+	MOVWU 12(R0), R5
+	ADD R5<<3, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V4.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V5.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V6.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V7.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V8.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V9.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V10.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V11.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V12.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V13.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V14.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V15.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V16.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V17.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V18.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V19.D2]
+	ADD $40, R5, R9
+	VLD1R (R9), [V20.D2]
+	ADD $40, R5, R9
+	VLD1R (R9), [V21.D2]
+	ADD $40, R5, R9
+	VLD1R (R9), [V22.D2]
+	ADD $40, R5, R9
+	VLD1R (R9), [V23.D2]
+	ADD $48, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 24(R0), R8
+	CBZ R8, loop28_end
+	loop28:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V25.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V26.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V27.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V28.D2]
+	ADD $40, R5, R9
+	VLD1R (R9), [V29.D2]
+	FMOVQ 0(R4), F30
+	WORD $0x4e7ecf00 // fmla [0 24 30]
+	WORD $0x4e7ecf24 // fmla [4 25 30]
+	WORD $0x4e7ecf48 // fmla [8 26 30]
+	WORD $0x4e7ecf6c // fmla [12 27 30]
+	WORD $0x4e7ecf90 // fmla [16 28 30]
+	WORD $0x4e7ecfb4 // fmla [20 29 30]
+	FMOVQ 16(R4), F30
+	WORD $0x4e7ecf01 // fmla [1 24 30]
+	WORD $0x4e7ecf25 // fmla [5 25 30]
+	WORD $0x4e7ecf49 // fmla [9 26 30]
+	WORD $0x4e7ecf6d // fmla [13 27 30]
+	WORD $0x4e7ecf91 // fmla [17 28 30]
+	WORD $0x4e7ecfb5 // fmla [21 29 30]
+	FMOVQ 32(R4), F30
+	WORD $0x4e7ecf02 // fmla [2 24 30]
+	WORD $0x4e7ecf26 // fmla [6 25 30]
+	WORD $0x4e7ecf4a // fmla [10 26 30]
+	WORD $0x4e7ecf6e // fmla [14 27 30]
+	WORD $0x4e7ecf92 // fmla [18 28 30]
+	WORD $0x4e7ecfb6 // fmla [22 29 30]
+	FMOVQ 48(R4), F30
+	WORD $0x4e7ecf03 // fmla [3 24 30]
+	WORD $0x4e7ecf27 // fmla [7 25 30]
+	WORD $0x4e7ecf4b // fmla [11 26 30]
+	WORD $0x4e7ecf6f // fmla [15 27 30]
+	WORD $0x4e7ecf93 // fmla [19 28 30]
+	WORD $0x4e7ecfb7 // fmla [23 29 30]
+	ADD $256, R4, R4
+	ADD $48, R5, R5
+	SUBS $1, R8
+	BNE loop28
+	loop28_end:
+	MOVWU 16(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 26(R0), R8
+	CBZ R8, loop67_end
+	loop67:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V25.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V26.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V27.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V28.D2]
+	ADD $40, R5, R9
+	VLD1R (R9), [V29.D2]
+	FMOVQ 0(R4), F30
+	WORD $0x4e7ecf00 // fmla [0 24 30]
+	WORD $0x4e7ecf24 // fmla [4 25 30]
+	WORD $0x4e7ecf48 // fmla [8 26 30]
+	WORD $0x4e7ecf6c // fmla [12 27 30]
+	WORD $0x4e7ecf90 // fmla [16 28 30]
+	WORD $0x4e7ecfb4 // fmla [20 29 30]
+	FMOVQ 16(R4), F30
+	WORD $0x4e7ecf01 // fmla [1 24 30]
+	WORD $0x4e7ecf25 // fmla [5 25 30]
+	WORD $0x4e7ecf49 // fmla [9 26 30]
+	WORD $0x4e7ecf6d // fmla [13 27 30]
+	WORD $0x4e7ecf91 // fmla [17 28 30]
+	WORD $0x4e7ecfb5 // fmla [21 29 30]
+	FMOVQ 32(R4), F30
+	WORD $0x4e7ecf02 // fmla [2 24 30]
+	WORD $0x4e7ecf26 // fmla [6 25 30]
+	WORD $0x4e7ecf4a // fmla [10 26 30]
+	WORD $0x4e7ecf6e // fmla [14 27 30]
+	WORD $0x4e7ecf92 // fmla [18 28 30]
+	WORD $0x4e7ecfb6 // fmla [22 29 30]
+	FMOVQ 48(R4), F30
+	WORD $0x4e7ecf03 // fmla [3 24 30]
+	WORD $0x4e7ecf27 // fmla [7 25 30]
+	WORD $0x4e7ecf4b // fmla [11 26 30]
+	WORD $0x4e7ecf6f // fmla [15 27 30]
+	WORD $0x4e7ecf93 // fmla [19 28 30]
+	WORD $0x4e7ecfb7 // fmla [23 29 30]
+	ADD $256, R4, R4
+	ADD $48, R5, R5
+	SUBS $1, R8
+	BNE loop67
+	loop67_end:
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	FMOVQ F4, 256(R6)
+	FMOVQ F5, 272(R6)
+	FMOVQ F6, 288(R6)
+	FMOVQ F7, 304(R6)
+	FMOVQ F8, 512(R6)
+	FMOVQ F9, 528(R6)
+	FMOVQ F10, 544(R6)
+	FMOVQ F11, 560(R6)
+	FMOVQ F12, 768(R6)
+	FMOVQ F13, 784(R6)
+	FMOVQ F14, 800(R6)
+	FMOVQ F15, 816(R6)
+	FMOVQ F16, 1024(R6)
+	FMOVQ F17, 1040(R6)
+	FMOVQ F18, 1056(R6)
+	FMOVQ F19, 1072(R6)
+	FMOVQ F20, 1280(R6)
+	FMOVQ F21, 1296(R6)
+	FMOVQ F22, 1312(R6)
+	FMOVQ F23, 1328(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<3, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V4.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V5.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V6.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V7.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V8.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V9.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V10.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V11.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V12.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V13.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V14.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V15.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V16.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V17.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V18.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V19.D2]
+	ADD $40, R5, R9
+	VLD1R (R9), [V20.D2]
+	ADD $40, R5, R9
+	VLD1R (R9), [V21.D2]
+	ADD $40, R5, R9
+	VLD1R (R9), [V22.D2]
+	ADD $40, R5, R9
+	VLD1R (R9), [V23.D2]
+	ADD $48, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 24(R0), R8
+	CBZ R8, loop156_end
+	loop156:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V25.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V26.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V27.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V28.D2]
+	ADD $40, R5, R9
+	VLD1R (R9), [V29.D2]
+	FMOVQ 64(R4), F30
+	WORD $0x4e7ecf00 // fmla [0 24 30]
+	WORD $0x4e7ecf24 // fmla [4 25 30]
+	WORD $0x4e7ecf48 // fmla [8 26 30]
+	WORD $0x4e7ecf6c // fmla [12 27 30]
+	WORD $0x4e7ecf90 // fmla [16 28 30]
+	WORD $0x4e7ecfb4 // fmla [20 29 30]
+	FMOVQ 80(R4), F30
+	WORD $0x4e7ecf01 // fmla [1 24 30]
+	WORD $0x4e7ecf25 // fmla [5 25 30]
+	WORD $0x4e7ecf49 // fmla [9 26 30]
+	WORD $0x4e7ecf6d // fmla [13 27 30]
+	WORD $0x4e7ecf91 // fmla [17 28 30]
+	WORD $0x4e7ecfb5 // fmla [21 29 30]
+	FMOVQ 96(R4), F30
+	WORD $0x4e7ecf02 // fmla [2 24 30]
+	WORD $0x4e7ecf26 // fmla [6 25 30]
+	WORD $0x4e7ecf4a // fmla [10 26 30]
+	WORD $0x4e7ecf6e // fmla [14 27 30]
+	WORD $0x4e7ecf92 // fmla [18 28 30]
+	WORD $0x4e7ecfb6 // fmla [22 29 30]
+	FMOVQ 112(R4), F30
+	WORD $0x4e7ecf03 // fmla [3 24 30]
+	WORD $0x4e7ecf27 // fmla [7 25 30]
+	WORD $0x4e7ecf4b // fmla [11 26 30]
+	WORD $0x4e7ecf6f // fmla [15 27 30]
+	WORD $0x4e7ecf93 // fmla [19 28 30]
+	WORD $0x4e7ecfb7 // fmla [23 29 30]
+	ADD $256, R4, R4
+	ADD $48, R5, R5
+	SUBS $1, R8
+	BNE loop156
+	loop156_end:
+	MOVWU 16(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 26(R0), R8
+	CBZ R8, loop195_end
+	loop195:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V25.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V26.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V27.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V28.D2]
+	ADD $40, R5, R9
+	VLD1R (R9), [V29.D2]
+	FMOVQ 64(R4), F30
+	WORD $0x4e7ecf00 // fmla [0 24 30]
+	WORD $0x4e7ecf24 // fmla [4 25 30]
+	WORD $0x4e7ecf48 // fmla [8 26 30]
+	WORD $0x4e7ecf6c // fmla [12 27 30]
+	WORD $0x4e7ecf90 // fmla [16 28 30]
+	WORD $0x4e7ecfb4 // fmla [20 29 30]
+	FMOVQ 80(R4), F30
+	WORD $0x4e7ecf01 // fmla [1 24 30]
+	WORD $0x4e7ecf25 // fmla [5 25 30]
+	WORD $0x4e7ecf49 // fmla [9 26 30]
+	WORD $0x4e7ecf6d // fmla [13 27 30]
+	WORD $0x4e7ecf91 // fmla [17 28 30]
+	WORD $0x4e7ecfb5 // fmla [21 29 30]
+	FMOVQ 96(R4), F30
+	WORD $0x4e7ecf02 // fmla [2 24 30]
+	WORD $0x4e7ecf26 // fmla [6 25 30]
+	WORD $0x4e7ecf4a // fmla [10 26 30]
+	WORD $0x4e7ecf6e // fmla [14 27 30]
+	WORD $0x4e7ecf92 // fmla [18 28 30]
+	WORD $0x4e7ecfb6 // fmla [22 29 30]
+	FMOVQ 112(R4), F30
+	WORD $0x4e7ecf03 // fmla [3 24 30]
+	WORD $0x4e7ecf27 // fmla [7 25 30]
+	WORD $0x4e7ecf4b // fmla [11 26 30]
+	WORD $0x4e7ecf6f // fmla [15 27 30]
+	WORD $0x4e7ecf93 // fmla [19 28 30]
+	WORD $0x4e7ecfb7 // fmla [23 29 30]
+	ADD $256, R4, R4
+	ADD $48, R5, R5
+	SUBS $1, R8
+	BNE loop195
+	loop195_end:
+	FMOVQ F0, 64(R6)
+	FMOVQ F1, 80(R6)
+	FMOVQ F2, 96(R6)
+	FMOVQ F3, 112(R6)
+	FMOVQ F4, 320(R6)
+	FMOVQ F5, 336(R6)
+	FMOVQ F6, 352(R6)
+	FMOVQ F7, 368(R6)
+	FMOVQ F8, 576(R6)
+	FMOVQ F9, 592(R6)
+	FMOVQ F10, 608(R6)
+	FMOVQ F11, 624(R6)
+	FMOVQ F12, 832(R6)
+	FMOVQ F13, 848(R6)
+	FMOVQ F14, 864(R6)
+	FMOVQ F15, 880(R6)
+	FMOVQ F16, 1088(R6)
+	FMOVQ F17, 1104(R6)
+	FMOVQ F18, 1120(R6)
+	FMOVQ F19, 1136(R6)
+	FMOVQ F20, 1344(R6)
+	FMOVQ F21, 1360(R6)
+	FMOVQ F22, 1376(R6)
+	FMOVQ F23, 1392(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<3, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V4.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V5.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V6.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V7.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V8.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V9.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V10.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V11.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V12.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V13.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V14.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V15.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V16.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V17.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V18.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V19.D2]
+	ADD $40, R5, R9
+	VLD1R (R9), [V20.D2]
+	ADD $40, R5, R9
+	VLD1R (R9), [V21.D2]
+	ADD $40, R5, R9
+	VLD1R (R9), [V22.D2]
+	ADD $40, R5, R9
+	VLD1R (R9), [V23.D2]
+	ADD $48, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 24(R0), R8
+	CBZ R8, loop284_end
+	loop284:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V25.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V26.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V27.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V28.D2]
+	ADD $40, R5, R9
+	VLD1R (R9), [V29.D2]
+	FMOVQ 128(R4), F30
+	WORD $0x4e7ecf00 // fmla [0 24 30]
+	WORD $0x4e7ecf24 // fmla [4 25 30]
+	WORD $0x4e7ecf48 // fmla [8 26 30]
+	WORD $0x4e7ecf6c // fmla [12 27 30]
+	WORD $0x4e7ecf90 // fmla [16 28 30]
+	WORD $0x4e7ecfb4 // fmla [20 29 30]
+	FMOVQ 144(R4), F30
+	WORD $0x4e7ecf01 // fmla [1 24 30]
+	WORD $0x4e7ecf25 // fmla [5 25 30]
+	WORD $0x4e7ecf49 // fmla [9 26 30]
+	WORD $0x4e7ecf6d // fmla [13 27 30]
+	WORD $0x4e7ecf91 // fmla [17 28 30]
+	WORD $0x4e7ecfb5 // fmla [21 29 30]
+	FMOVQ 160(R4), F30
+	WORD $0x4e7ecf02 // fmla [2 24 30]
+	WORD $0x4e7ecf26 // fmla [6 25 30]
+	WORD $0x4e7ecf4a // fmla [10 26 30]
+	WORD $0x4e7ecf6e // fmla [14 27 30]
+	WORD $0x4e7ecf92 // fmla [18 28 30]
+	WORD $0x4e7ecfb6 // fmla [22 29 30]
+	FMOVQ 176(R4), F30
+	WORD $0x4e7ecf03 // fmla [3 24 30]
+	WORD $0x4e7ecf27 // fmla [7 25 30]
+	WORD $0x4e7ecf4b // fmla [11 26 30]
+	WORD $0x4e7ecf6f // fmla [15 27 30]
+	WORD $0x4e7ecf93 // fmla [19 28 30]
+	WORD $0x4e7ecfb7 // fmla [23 29 30]
+	ADD $256, R4, R4
+	ADD $48, R5, R5
+	SUBS $1, R8
+	BNE loop284
+	loop284_end:
+	MOVWU 16(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 26(R0), R8
+	CBZ R8, loop323_end
+	loop323:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V25.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V26.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V27.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V28.D2]
+	ADD $40, R5, R9
+	VLD1R (R9), [V29.D2]
+	FMOVQ 128(R4), F30
+	WORD $0x4e7ecf00 // fmla [0 24 30]
+	WORD $0x4e7ecf24 // fmla [4 25 30]
+	WORD $0x4e7ecf48 // fmla [8 26 30]
+	WORD $0x4e7ecf6c // fmla [12 27 30]
+	WORD $0x4e7ecf90 // fmla [16 28 30]
+	WORD $0x4e7ecfb4 // fmla [20 29 30]
+	FMOVQ 144(R4), F30
+	WORD $0x4e7ecf01 // fmla [1 24 30]
+	WORD $0x4e7ecf25 // fmla [5 25 30]
+	WORD $0x4e7ecf49 // fmla [9 26 30]
+	WORD $0x4e7ecf6d // fmla [13 27 30]
+	WORD $0x4e7ecf91 // fmla [17 28 30]
+	WORD $0x4e7ecfb5 // fmla [21 29 30]
+	FMOVQ 160(R4), F30
+	WORD $0x4e7ecf02 // fmla [2 24 30]
+	WORD $0x4e7ecf26 // fmla [6 25 30]
+	WORD $0x4e7ecf4a // fmla [10 26 30]
+	WORD $0x4e7ecf6e // fmla [14 27 30]
+	WORD $0x4e7ecf92 // fmla [18 28 30]
+	WORD $0x4e7ecfb6 // fmla [22 29 30]
+	FMOVQ 176(R4), F30
+	WORD $0x4e7ecf03 // fmla [3 24 30]
+	WORD $0x4e7ecf27 // fmla [7 25 30]
+	WORD $0x4e7ecf4b // fmla [11 26 30]
+	WORD $0x4e7ecf6f // fmla [15 27 30]
+	WORD $0x4e7ecf93 // fmla [19 28 30]
+	WORD $0x4e7ecfb7 // fmla [23 29 30]
+	ADD $256, R4, R4
+	ADD $48, R5, R5
+	SUBS $1, R8
+	BNE loop323
+	loop323_end:
+	FMOVQ F0, 128(R6)
+	FMOVQ F1, 144(R6)
+	FMOVQ F2, 160(R6)
+	FMOVQ F3, 176(R6)
+	FMOVQ F4, 384(R6)
+	FMOVQ F5, 400(R6)
+	FMOVQ F6, 416(R6)
+	FMOVQ F7, 432(R6)
+	FMOVQ F8, 640(R6)
+	FMOVQ F9, 656(R6)
+	FMOVQ F10, 672(R6)
+	FMOVQ F11, 688(R6)
+	FMOVQ F12, 896(R6)
+	FMOVQ F13, 912(R6)
+	FMOVQ F14, 928(R6)
+	FMOVQ F15, 944(R6)
+	FMOVQ F16, 1152(R6)
+	FMOVQ F17, 1168(R6)
+	FMOVQ F18, 1184(R6)
+	FMOVQ F19, 1200(R6)
+	FMOVQ F20, 1408(R6)
+	FMOVQ F21, 1424(R6)
+	FMOVQ F22, 1440(R6)
+	FMOVQ F23, 1456(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<3, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.D2]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V4.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V5.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V6.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V7.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V8.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V9.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V10.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V11.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V12.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V13.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V14.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V15.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V16.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V17.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V18.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V19.D2]
+	ADD $40, R5, R9
+	VLD1R (R9), [V20.D2]
+	ADD $40, R5, R9
+	VLD1R (R9), [V21.D2]
+	ADD $40, R5, R9
+	VLD1R (R9), [V22.D2]
+	ADD $40, R5, R9
+	VLD1R (R9), [V23.D2]
+	ADD $48, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 24(R0), R8
+	CBZ R8, loop412_end
+	loop412:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V25.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V26.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V27.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V28.D2]
+	ADD $40, R5, R9
+	VLD1R (R9), [V29.D2]
+	FMOVQ 192(R4), F30
+	WORD $0x4e7ecf00 // fmla [0 24 30]
+	WORD $0x4e7ecf24 // fmla [4 25 30]
+	WORD $0x4e7ecf48 // fmla [8 26 30]
+	WORD $0x4e7ecf6c // fmla [12 27 30]
+	WORD $0x4e7ecf90 // fmla [16 28 30]
+	WORD $0x4e7ecfb4 // fmla [20 29 30]
+	FMOVQ 208(R4), F30
+	WORD $0x4e7ecf01 // fmla [1 24 30]
+	WORD $0x4e7ecf25 // fmla [5 25 30]
+	WORD $0x4e7ecf49 // fmla [9 26 30]
+	WORD $0x4e7ecf6d // fmla [13 27 30]
+	WORD $0x4e7ecf91 // fmla [17 28 30]
+	WORD $0x4e7ecfb5 // fmla [21 29 30]
+	FMOVQ 224(R4), F30
+	WORD $0x4e7ecf02 // fmla [2 24 30]
+	WORD $0x4e7ecf26 // fmla [6 25 30]
+	WORD $0x4e7ecf4a // fmla [10 26 30]
+	WORD $0x4e7ecf6e // fmla [14 27 30]
+	WORD $0x4e7ecf92 // fmla [18 28 30]
+	WORD $0x4e7ecfb6 // fmla [22 29 30]
+	FMOVQ 240(R4), F30
+	WORD $0x4e7ecf03 // fmla [3 24 30]
+	WORD $0x4e7ecf27 // fmla [7 25 30]
+	WORD $0x4e7ecf4b // fmla [11 26 30]
+	WORD $0x4e7ecf6f // fmla [15 27 30]
+	WORD $0x4e7ecf93 // fmla [19 28 30]
+	WORD $0x4e7ecfb7 // fmla [23 29 30]
+	ADD $256, R4, R4
+	ADD $48, R5, R5
+	SUBS $1, R8
+	BNE loop412
+	loop412_end:
+	MOVWU 16(R0), R4
+	ADD R4<<3, R1, R4
+	MOVHU 26(R0), R8
+	CBZ R8, loop451_end
+	loop451:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.D2]
+	ADD $8, R5, R9
+	VLD1R (R9), [V25.D2]
+	ADD $16, R5, R9
+	VLD1R (R9), [V26.D2]
+	ADD $24, R5, R9
+	VLD1R (R9), [V27.D2]
+	ADD $32, R5, R9
+	VLD1R (R9), [V28.D2]
+	ADD $40, R5, R9
+	VLD1R (R9), [V29.D2]
+	FMOVQ 192(R4), F30
+	WORD $0x4e7ecf00 // fmla [0 24 30]
+	WORD $0x4e7ecf24 // fmla [4 25 30]
+	WORD $0x4e7ecf48 // fmla [8 26 30]
+	WORD $0x4e7ecf6c // fmla [12 27 30]
+	WORD $0x4e7ecf90 // fmla [16 28 30]
+	WORD $0x4e7ecfb4 // fmla [20 29 30]
+	FMOVQ 208(R4), F30
+	WORD $0x4e7ecf01 // fmla [1 24 30]
+	WORD $0x4e7ecf25 // fmla [5 25 30]
+	WORD $0x4e7ecf49 // fmla [9 26 30]
+	WORD $0x4e7ecf6d // fmla [13 27 30]
+	WORD $0x4e7ecf91 // fmla [17 28 30]
+	WORD $0x4e7ecfb5 // fmla [21 29 30]
+	FMOVQ 224(R4), F30
+	WORD $0x4e7ecf02 // fmla [2 24 30]
+	WORD $0x4e7ecf26 // fmla [6 25 30]
+	WORD $0x4e7ecf4a // fmla [10 26 30]
+	WORD $0x4e7ecf6e // fmla [14 27 30]
+	WORD $0x4e7ecf92 // fmla [18 28 30]
+	WORD $0x4e7ecfb6 // fmla [22 29 30]
+	FMOVQ 240(R4), F30
+	WORD $0x4e7ecf03 // fmla [3 24 30]
+	WORD $0x4e7ecf27 // fmla [7 25 30]
+	WORD $0x4e7ecf4b // fmla [11 26 30]
+	WORD $0x4e7ecf6f // fmla [15 27 30]
+	WORD $0x4e7ecf93 // fmla [19 28 30]
+	WORD $0x4e7ecfb7 // fmla [23 29 30]
+	ADD $256, R4, R4
+	ADD $48, R5, R5
+	SUBS $1, R8
+	BNE loop451
+	loop451_end:
+	FMOVQ F0, 192(R6)
+	FMOVQ F1, 208(R6)
+	FMOVQ F2, 224(R6)
+	FMOVQ F3, 240(R6)
+	FMOVQ F4, 448(R6)
+	FMOVQ F5, 464(R6)
+	FMOVQ F6, 480(R6)
+	FMOVQ F7, 496(R6)
+	FMOVQ F8, 704(R6)
+	FMOVQ F9, 720(R6)
+	FMOVQ F10, 736(R6)
+	FMOVQ F11, 752(R6)
+	FMOVQ F12, 960(R6)
+	FMOVQ F13, 976(R6)
+	FMOVQ F14, 992(R6)
+	FMOVQ F15, 1008(R6)
+	FMOVQ F16, 1216(R6)
+	FMOVQ F17, 1232(R6)
+	FMOVQ F18, 1248(R6)
+	FMOVQ F19, 1264(R6)
+	FMOVQ F20, 1472(R6)
+	FMOVQ F21, 1488(R6)
+	FMOVQ F22, 1504(R6)
+	FMOVQ F23, 1520(R6)
+	MOVD.W 32(R0), R9
+	JMP (R9)
+
+TEXT neon_f64_Outer1<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 8(R0), R4
+	ADD R4<<3, R1, R4
+	MOVWU 12(R0), R5
+	ADD R5<<3, R1, R5
+	MOVWU 20(R0), R6
+	ADD R6<<3, R1, R6
+	MOVHU 24(R0), R8
+	CBZ R8, loop3_end
+	loop3:
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 32(R6), F2
+	FMOVQ 48(R6), F3
+	FMOVQ 0(R4), F4
+	FMOVQ 0(R5), F5
+	WORD $0x4e65cc80 // fmla [0 4 5]
+	FMOVQ 256(R5), F5
+	WORD $0x4e65cc81 // fmla [1 4 5]
+	FMOVQ 512(R5), F5
+	WORD $0x4e65cc82 // fmla [2 4 5]
+	FMOVQ 768(R5), F5
+	WORD $0x4e65cc83 // fmla [3 4 5]
+	FMOVQ 16(R4), F4
+	FMOVQ 16(R5), F5
+	WORD $0x4e65cc80 // fmla [0 4 5]
+	FMOVQ 272(R5), F5
+	WORD $0x4e65cc81 // fmla [1 4 5]
+	FMOVQ 528(R5), F5
+	WORD $0x4e65cc82 // fmla [2 4 5]
+	FMOVQ 784(R5), F5
+	WORD $0x4e65cc83 // fmla [3 4 5]
+	FMOVQ 32(R4), F4
+	FMOVQ 32(R5), F5
+	WORD $0x4e65cc80 // fmla [0 4 5]
+	FMOVQ 288(R5), F5
+	WORD $0x4e65cc81 // fmla [1 4 5]
+	FMOVQ 544(R5), F5
+	WORD $0x4e65cc82 // fmla [2 4 5]
+	FMOVQ 800(R5), F5
+	WORD $0x4e65cc83 // fmla [3 4 5]
+	FMOVQ 48(R4), F4
+	FMOVQ 48(R5), F5
+	WORD $0x4e65cc80 // fmla [0 4 5]
+	FMOVQ 304(R5), F5
+	WORD $0x4e65cc81 // fmla [1 4 5]
+	FMOVQ 560(R5), F5
+	WORD $0x4e65cc82 // fmla [2 4 5]
+	FMOVQ 816(R5), F5
+	WORD $0x4e65cc83 // fmla [3 4 5]
+	FMOVQ 64(R4), F4
+	FMOVQ 64(R5), F5
+	WORD $0x4e65cc80 // fmla [0 4 5]
+	FMOVQ 320(R5), F5
+	WORD $0x4e65cc81 // fmla [1 4 5]
+	FMOVQ 576(R5), F5
+	WORD $0x4e65cc82 // fmla [2 4 5]
+	FMOVQ 832(R5), F5
+	WORD $0x4e65cc83 // fmla [3 4 5]
+	FMOVQ 80(R4), F4
+	FMOVQ 80(R5), F5
+	WORD $0x4e65cc80 // fmla [0 4 5]
+	FMOVQ 336(R5), F5
+	WORD $0x4e65cc81 // fmla [1 4 5]
+	FMOVQ 592(R5), F5
+	WORD $0x4e65cc82 // fmla [2 4 5]
+	FMOVQ 848(R5), F5
+	WORD $0x4e65cc83 // fmla [3 4 5]
+	FMOVQ 96(R4), F4
+	FMOVQ 96(R5), F5
+	WORD $0x4e65cc80 // fmla [0 4 5]
+	FMOVQ 352(R5), F5
+	WORD $0x4e65cc81 // fmla [1 4 5]
+	FMOVQ 608(R5), F5
+	WORD $0x4e65cc82 // fmla [2 4 5]
+	FMOVQ 864(R5), F5
+	WORD $0x4e65cc83 // fmla [3 4 5]
+	FMOVQ 112(R4), F4
+	FMOVQ 112(R5), F5
+	WORD $0x4e65cc80 // fmla [0 4 5]
+	FMOVQ 368(R5), F5
+	WORD $0x4e65cc81 // fmla [1 4 5]
+	FMOVQ 624(R5), F5
+	WORD $0x4e65cc82 // fmla [2 4 5]
+	FMOVQ 880(R5), F5
+	WORD $0x4e65cc83 // fmla [3 4 5]
+	FMOVQ 128(R4), F4
+	FMOVQ 128(R5), F5
+	WORD $0x4e65cc80 // fmla [0 4 5]
+	FMOVQ 384(R5), F5
+	WORD $0x4e65cc81 // fmla [1 4 5]
+	FMOVQ 640(R5), F5
+	WORD $0x4e65cc82 // fmla [2 4 5]
+	FMOVQ 896(R5), F5
+	WORD $0x4e65cc83 // fmla [3 4 5]
+	FMOVQ 144(R4), F4
+	FMOVQ 144(R5), F5
+	WORD $0x4e65cc80 // fmla [0 4 5]
+	FMOVQ 400(R5), F5
+	WORD $0x4e65cc81 // fmla [1 4 5]
+	FMOVQ 656(R5), F5
+	WORD $0x4e65cc82 // fmla [2 4 5]
+	FMOVQ 912(R5), F5
+	WORD $0x4e65cc83 // fmla [3 4 5]
+	FMOVQ 160(R4), F4
+	FMOVQ 160(R5), F5
+	WORD $0x4e65cc80 // fmla [0 4 5]
+	FMOVQ 416(R5), F5
+	WORD $0x4e65cc81 // fmla [1 4 5]
+	FMOVQ 672(R5), F5
+	WORD $0x4e65cc82 // fmla [2 4 5]
+	FMOVQ 928(R5), F5
+	WORD $0x4e65cc83 // fmla [3 4 5]
+	FMOVQ 176(R4), F4
+	FMOVQ 176(R5), F5
+	WORD $0x4e65cc80 // fmla [0 4 5]
+	FMOVQ 432(R5), F5
+	WORD $0x4e65cc81 // fmla [1 4 5]
+	FMOVQ 688(R5), F5
+	WORD $0x4e65cc82 // fmla [2 4 5]
+	FMOVQ 944(R5), F5
+	WORD $0x4e65cc83 // fmla [3 4 5]
+	FMOVQ 192(R4), F4
+	FMOVQ 192(R5), F5
+	WORD $0x4e65cc80 // fmla [0 4 5]
+	FMOVQ 448(R5), F5
+	WORD $0x4e65cc81 // fmla [1 4 5]
+	FMOVQ 704(R5), F5
+	WORD $0x4e65cc82 // fmla [2 4 5]
+	FMOVQ 960(R5), F5
+	WORD $0x4e65cc83 // fmla [3 4 5]
+	FMOVQ 208(R4), F4
+	FMOVQ 208(R5), F5
+	WORD $0x4e65cc80 // fmla [0 4 5]
+	FMOVQ 464(R5), F5
+	WORD $0x4e65cc81 // fmla [1 4 5]
+	FMOVQ 720(R5), F5
+	WORD $0x4e65cc82 // fmla [2 4 5]
+	FMOVQ 976(R5), F5
+	WORD $0x4e65cc83 // fmla [3 4 5]
+	FMOVQ 224(R4), F4
+	FMOVQ 224(R5), F5
+	WORD $0x4e65cc80 // fmla [0 4 5]
+	FMOVQ 480(R5), F5
+	WORD $0x4e65cc81 // fmla [1 4 5]
+	FMOVQ 736(R5), F5
+	WORD $0x4e65cc82 // fmla [2 4 5]
+	FMOVQ 992(R5), F5
+	WORD $0x4e65cc83 // fmla [3 4 5]
+	FMOVQ 240(R4), F4
+	FMOVQ 240(R5), F5
+	WORD $0x4e65cc80 // fmla [0 4 5]
+	FMOVQ 496(R5), F5
+	WORD $0x4e65cc81 // fmla [1 4 5]
+	FMOVQ 752(R5), F5
+	WORD $0x4e65cc82 // fmla [2 4 5]
+	FMOVQ 1008(R5), F5
+	WORD $0x4e65cc83 // fmla [3 4 5]
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD $1024, R5, R5
+	ADD $64, R6, R6
+	SUBS $1, R8
+	BNE loop3
+	loop3_end:
+	MOVD.W 32(R0), R9
+	JMP (R9)
+
+TEXT neon_f64_Outer2<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 8(R0), R4
+	ADD R4<<3, R1, R4
+	MOVWU 12(R0), R5
+	ADD R5<<3, R1, R5
+	MOVWU 20(R0), R6
+	ADD R6<<3, R1, R6
+	MOVHU 24(R0), R8
+	CBZ R8, loop3_end
+	loop3:
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 32(R6), F2
+	FMOVQ 48(R6), F3
+	FMOVQ 64(R6), F4
+	FMOVQ 80(R6), F5
+	FMOVQ 96(R6), F6
+	FMOVQ 112(R6), F7
+	FMOVQ 0(R4), F8
+	FMOVQ 256(R4), F9
+	FMOVQ 0(R5), F10
+	WORD $0x4e6acd00 // fmla [0 8 10]
+	WORD $0x4e6acd24 // fmla [4 9 10]
+	FMOVQ 256(R5), F10
+	WORD $0x4e6acd01 // fmla [1 8 10]
+	WORD $0x4e6acd25 // fmla [5 9 10]
+	FMOVQ 512(R5), F10
+	WORD $0x4e6acd02 // fmla [2 8 10]
+	WORD $0x4e6acd26 // fmla [6 9 10]
+	FMOVQ 768(R5), F10
+	WORD $0x4e6acd03 // fmla [3 8 10]
+	WORD $0x4e6acd27 // fmla [7 9 10]
+	FMOVQ 16(R4), F8
+	FMOVQ 272(R4), F9
+	FMOVQ 16(R5), F10
+	WORD $0x4e6acd00 // fmla [0 8 10]
+	WORD $0x4e6acd24 // fmla [4 9 10]
+	FMOVQ 272(R5), F10
+	WORD $0x4e6acd01 // fmla [1 8 10]
+	WORD $0x4e6acd25 // fmla [5 9 10]
+	FMOVQ 528(R5), F10
+	WORD $0x4e6acd02 // fmla [2 8 10]
+	WORD $0x4e6acd26 // fmla [6 9 10]
+	FMOVQ 784(R5), F10
+	WORD $0x4e6acd03 // fmla [3 8 10]
+	WORD $0x4e6acd27 // fmla [7 9 10]
+	FMOVQ 32(R4), F8
+	FMOVQ 288(R4), F9
+	FMOVQ 32(R5), F10
+	WORD $0x4e6acd00 // fmla [0 8 10]
+	WORD $0x4e6acd24 // fmla [4 9 10]
+	FMOVQ 288(R5), F10
+	WORD $0x4e6acd01 // fmla [1 8 10]
+	WORD $0x4e6acd25 // fmla [5 9 10]
+	FMOVQ 544(R5), F10
+	WORD $0x4e6acd02 // fmla [2 8 10]
+	WORD $0x4e6acd26 // fmla [6 9 10]
+	FMOVQ 800(R5), F10
+	WORD $0x4e6acd03 // fmla [3 8 10]
+	WORD $0x4e6acd27 // fmla [7 9 10]
+	FMOVQ 48(R4), F8
+	FMOVQ 304(R4), F9
+	FMOVQ 48(R5), F10
+	WORD $0x4e6acd00 // fmla [0 8 10]
+	WORD $0x4e6acd24 // fmla [4 9 10]
+	FMOVQ 304(R5), F10
+	WORD $0x4e6acd01 // fmla [1 8 10]
+	WORD $0x4e6acd25 // fmla [5 9 10]
+	FMOVQ 560(R5), F10
+	WORD $0x4e6acd02 // fmla [2 8 10]
+	WORD $0x4e6acd26 // fmla [6 9 10]
+	FMOVQ 816(R5), F10
+	WORD $0x4e6acd03 // fmla [3 8 10]
+	WORD $0x4e6acd27 // fmla [7 9 10]
+	FMOVQ 64(R4), F8
+	FMOVQ 320(R4), F9
+	FMOVQ 64(R5), F10
+	WORD $0x4e6acd00 // fmla [0 8 10]
+	WORD $0x4e6acd24 // fmla [4 9 10]
+	FMOVQ 320(R5), F10
+	WORD $0x4e6acd01 // fmla [1 8 10]
+	WORD $0x4e6acd25 // fmla [5 9 10]
+	FMOVQ 576(R5), F10
+	WORD $0x4e6acd02 // fmla [2 8 10]
+	WORD $0x4e6acd26 // fmla [6 9 10]
+	FMOVQ 832(R5), F10
+	WORD $0x4e6acd03 // fmla [3 8 10]
+	WORD $0x4e6acd27 // fmla [7 9 10]
+	FMOVQ 80(R4), F8
+	FMOVQ 336(R4), F9
+	FMOVQ 80(R5), F10
+	WORD $0x4e6acd00 // fmla [0 8 10]
+	WORD $0x4e6acd24 // fmla [4 9 10]
+	FMOVQ 336(R5), F10
+	WORD $0x4e6acd01 // fmla [1 8 10]
+	WORD $0x4e6acd25 // fmla [5 9 10]
+	FMOVQ 592(R5), F10
+	WORD $0x4e6acd02 // fmla [2 8 10]
+	WORD $0x4e6acd26 // fmla [6 9 10]
+	FMOVQ 848(R5), F10
+	WORD $0x4e6acd03 // fmla [3 8 10]
+	WORD $0x4e6acd27 // fmla [7 9 10]
+	FMOVQ 96(R4), F8
+	FMOVQ 352(R4), F9
+	FMOVQ 96(R5), F10
+	WORD $0x4e6acd00 // fmla [0 8 10]
+	WORD $0x4e6acd24 // fmla [4 9 10]
+	FMOVQ 352(R5), F10
+	WORD $0x4e6acd01 // fmla [1 8 10]
+	WORD $0x4e6acd25 // fmla [5 9 10]
+	FMOVQ 608(R5), F10
+	WORD $0x4e6acd02 // fmla [2 8 10]
+	WORD $0x4e6acd26 // fmla [6 9 10]
+	FMOVQ 864(R5), F10
+	WORD $0x4e6acd03 // fmla [3 8 10]
+	WORD $0x4e6acd27 // fmla [7 9 10]
+	FMOVQ 112(R4), F8
+	FMOVQ 368(R4), F9
+	FMOVQ 112(R5), F10
+	WORD $0x4e6acd00 // fmla [0 8 10]
+	WORD $0x4e6acd24 // fmla [4 9 10]
+	FMOVQ 368(R5), F10
+	WORD $0x4e6acd01 // fmla [1 8 10]
+	WORD $0x4e6acd25 // fmla [5 9 10]
+	FMOVQ 624(R5), F10
+	WORD $0x4e6acd02 // fmla [2 8 10]
+	WORD $0x4e6acd26 // fmla [6 9 10]
+	FMOVQ 880(R5), F10
+	WORD $0x4e6acd03 // fmla [3 8 10]
+	WORD $0x4e6acd27 // fmla [7 9 10]
+	FMOVQ 128(R4), F8
+	FMOVQ 384(R4), F9
+	FMOVQ 128(R5), F10
+	WORD $0x4e6acd00 // fmla [0 8 10]
+	WORD $0x4e6acd24 // fmla [4 9 10]
+	FMOVQ 384(R5), F10
+	WORD $0x4e6acd01 // fmla [1 8 10]
+	WORD $0x4e6acd25 // fmla [5 9 10]
+	FMOVQ 640(R5), F10
+	WORD $0x4e6acd02 // fmla [2 8 10]
+	WORD $0x4e6acd26 // fmla [6 9 10]
+	FMOVQ 896(R5), F10
+	WORD $0x4e6acd03 // fmla [3 8 10]
+	WORD $0x4e6acd27 // fmla [7 9 10]
+	FMOVQ 144(R4), F8
+	FMOVQ 400(R4), F9
+	FMOVQ 144(R5), F10
+	WORD $0x4e6acd00 // fmla [0 8 10]
+	WORD $0x4e6acd24 // fmla [4 9 10]
+	FMOVQ 400(R5), F10
+	WORD $0x4e6acd01 // fmla [1 8 10]
+	WORD $0x4e6acd25 // fmla [5 9 10]
+	FMOVQ 656(R5), F10
+	WORD $0x4e6acd02 // fmla [2 8 10]
+	WORD $0x4e6acd26 // fmla [6 9 10]
+	FMOVQ 912(R5), F10
+	WORD $0x4e6acd03 // fmla [3 8 10]
+	WORD $0x4e6acd27 // fmla [7 9 10]
+	FMOVQ 160(R4), F8
+	FMOVQ 416(R4), F9
+	FMOVQ 160(R5), F10
+	WORD $0x4e6acd00 // fmla [0 8 10]
+	WORD $0x4e6acd24 // fmla [4 9 10]
+	FMOVQ 416(R5), F10
+	WORD $0x4e6acd01 // fmla [1 8 10]
+	WORD $0x4e6acd25 // fmla [5 9 10]
+	FMOVQ 672(R5), F10
+	WORD $0x4e6acd02 // fmla [2 8 10]
+	WORD $0x4e6acd26 // fmla [6 9 10]
+	FMOVQ 928(R5), F10
+	WORD $0x4e6acd03 // fmla [3 8 10]
+	WORD $0x4e6acd27 // fmla [7 9 10]
+	FMOVQ 176(R4), F8
+	FMOVQ 432(R4), F9
+	FMOVQ 176(R5), F10
+	WORD $0x4e6acd00 // fmla [0 8 10]
+	WORD $0x4e6acd24 // fmla [4 9 10]
+	FMOVQ 432(R5), F10
+	WORD $0x4e6acd01 // fmla [1 8 10]
+	WORD $0x4e6acd25 // fmla [5 9 10]
+	FMOVQ 688(R5), F10
+	WORD $0x4e6acd02 // fmla [2 8 10]
+	WORD $0x4e6acd26 // fmla [6 9 10]
+	FMOVQ 944(R5), F10
+	WORD $0x4e6acd03 // fmla [3 8 10]
+	WORD $0x4e6acd27 // fmla [7 9 10]
+	FMOVQ 192(R4), F8
+	FMOVQ 448(R4), F9
+	FMOVQ 192(R5), F10
+	WORD $0x4e6acd00 // fmla [0 8 10]
+	WORD $0x4e6acd24 // fmla [4 9 10]
+	FMOVQ 448(R5), F10
+	WORD $0x4e6acd01 // fmla [1 8 10]
+	WORD $0x4e6acd25 // fmla [5 9 10]
+	FMOVQ 704(R5), F10
+	WORD $0x4e6acd02 // fmla [2 8 10]
+	WORD $0x4e6acd26 // fmla [6 9 10]
+	FMOVQ 960(R5), F10
+	WORD $0x4e6acd03 // fmla [3 8 10]
+	WORD $0x4e6acd27 // fmla [7 9 10]
+	FMOVQ 208(R4), F8
+	FMOVQ 464(R4), F9
+	FMOVQ 208(R5), F10
+	WORD $0x4e6acd00 // fmla [0 8 10]
+	WORD $0x4e6acd24 // fmla [4 9 10]
+	FMOVQ 464(R5), F10
+	WORD $0x4e6acd01 // fmla [1 8 10]
+	WORD $0x4e6acd25 // fmla [5 9 10]
+	FMOVQ 720(R5), F10
+	WORD $0x4e6acd02 // fmla [2 8 10]
+	WORD $0x4e6acd26 // fmla [6 9 10]
+	FMOVQ 976(R5), F10
+	WORD $0x4e6acd03 // fmla [3 8 10]
+	WORD $0x4e6acd27 // fmla [7 9 10]
+	FMOVQ 224(R4), F8
+	FMOVQ 480(R4), F9
+	FMOVQ 224(R5), F10
+	WORD $0x4e6acd00 // fmla [0 8 10]
+	WORD $0x4e6acd24 // fmla [4 9 10]
+	FMOVQ 480(R5), F10
+	WORD $0x4e6acd01 // fmla [1 8 10]
+	WORD $0x4e6acd25 // fmla [5 9 10]
+	FMOVQ 736(R5), F10
+	WORD $0x4e6acd02 // fmla [2 8 10]
+	WORD $0x4e6acd26 // fmla [6 9 10]
+	FMOVQ 992(R5), F10
+	WORD $0x4e6acd03 // fmla [3 8 10]
+	WORD $0x4e6acd27 // fmla [7 9 10]
+	FMOVQ 240(R4), F8
+	FMOVQ 496(R4), F9
+	FMOVQ 240(R5), F10
+	WORD $0x4e6acd00 // fmla [0 8 10]
+	WORD $0x4e6acd24 // fmla [4 9 10]
+	FMOVQ 496(R5), F10
+	WORD $0x4e6acd01 // fmla [1 8 10]
+	WORD $0x4e6acd25 // fmla [5 9 10]
+	FMOVQ 752(R5), F10
+	WORD $0x4e6acd02 // fmla [2 8 10]
+	WORD $0x4e6acd26 // fmla [6 9 10]
+	FMOVQ 1008(R5), F10
+	WORD $0x4e6acd03 // fmla [3 8 10]
+	WORD $0x4e6acd27 // fmla [7 9 10]
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	FMOVQ F4, 64(R6)
+	FMOVQ F5, 80(R6)
+	FMOVQ F6, 96(R6)
+	FMOVQ F7, 112(R6)
+	ADD $1024, R5, R5
+	ADD $128, R6, R6
+	SUBS $1, R8
+	BNE loop3
+	loop3_end:
+	MOVD.W 32(R0), R9
+	JMP (R9)
+
+TEXT neon_f64_Outer3<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 8(R0), R4
+	ADD R4<<3, R1, R4
+	MOVWU 12(R0), R5
+	ADD R5<<3, R1, R5
+	MOVWU 20(R0), R6
+	ADD R6<<3, R1, R6
+	MOVHU 24(R0), R8
+	CBZ R8, loop3_end
+	loop3:
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 32(R6), F2
+	FMOVQ 48(R6), F3
+	FMOVQ 64(R6), F4
+	FMOVQ 80(R6), F5
+	FMOVQ 96(R6), F6
+	FMOVQ 112(R6), F7
+	FMOVQ 128(R6), F8
+	FMOVQ 144(R6), F9
+	FMOVQ 160(R6), F10
+	FMOVQ 176(R6), F11
+	FMOVQ 0(R4), F12
+	FMOVQ 256(R4), F13
+	FMOVQ 512(R4), F14
+	FMOVQ 0(R5), F15
+	WORD $0x4e6fcd80 // fmla [0 12 15]
+	WORD $0x4e6fcda4 // fmla [4 13 15]
+	WORD $0x4e6fcdc8 // fmla [8 14 15]
+	FMOVQ 256(R5), F15
+	WORD $0x4e6fcd81 // fmla [1 12 15]
+	WORD $0x4e6fcda5 // fmla [5 13 15]
+	WORD $0x4e6fcdc9 // fmla [9 14 15]
+	FMOVQ 512(R5), F15
+	WORD $0x4e6fcd82 // fmla [2 12 15]
+	WORD $0x4e6fcda6 // fmla [6 13 15]
+	WORD $0x4e6fcdca // fmla [10 14 15]
+	FMOVQ 768(R5), F15
+	WORD $0x4e6fcd83 // fmla [3 12 15]
+	WORD $0x4e6fcda7 // fmla [7 13 15]
+	WORD $0x4e6fcdcb // fmla [11 14 15]
+	FMOVQ 16(R4), F12
+	FMOVQ 272(R4), F13
+	FMOVQ 528(R4), F14
+	FMOVQ 16(R5), F15
+	WORD $0x4e6fcd80 // fmla [0 12 15]
+	WORD $0x4e6fcda4 // fmla [4 13 15]
+	WORD $0x4e6fcdc8 // fmla [8 14 15]
+	FMOVQ 272(R5), F15
+	WORD $0x4e6fcd81 // fmla [1 12 15]
+	WORD $0x4e6fcda5 // fmla [5 13 15]
+	WORD $0x4e6fcdc9 // fmla [9 14 15]
+	FMOVQ 528(R5), F15
+	WORD $0x4e6fcd82 // fmla [2 12 15]
+	WORD $0x4e6fcda6 // fmla [6 13 15]
+	WORD $0x4e6fcdca // fmla [10 14 15]
+	FMOVQ 784(R5), F15
+	WORD $0x4e6fcd83 // fmla [3 12 15]
+	WORD $0x4e6fcda7 // fmla [7 13 15]
+	WORD $0x4e6fcdcb // fmla [11 14 15]
+	FMOVQ 32(R4), F12
+	FMOVQ 288(R4), F13
+	FMOVQ 544(R4), F14
+	FMOVQ 32(R5), F15
+	WORD $0x4e6fcd80 // fmla [0 12 15]
+	WORD $0x4e6fcda4 // fmla [4 13 15]
+	WORD $0x4e6fcdc8 // fmla [8 14 15]
+	FMOVQ 288(R5), F15
+	WORD $0x4e6fcd81 // fmla [1 12 15]
+	WORD $0x4e6fcda5 // fmla [5 13 15]
+	WORD $0x4e6fcdc9 // fmla [9 14 15]
+	FMOVQ 544(R5), F15
+	WORD $0x4e6fcd82 // fmla [2 12 15]
+	WORD $0x4e6fcda6 // fmla [6 13 15]
+	WORD $0x4e6fcdca // fmla [10 14 15]
+	FMOVQ 800(R5), F15
+	WORD $0x4e6fcd83 // fmla [3 12 15]
+	WORD $0x4e6fcda7 // fmla [7 13 15]
+	WORD $0x4e6fcdcb // fmla [11 14 15]
+	FMOVQ 48(R4), F12
+	FMOVQ 304(R4), F13
+	FMOVQ 560(R4), F14
+	FMOVQ 48(R5), F15
+	WORD $0x4e6fcd80 // fmla [0 12 15]
+	WORD $0x4e6fcda4 // fmla [4 13 15]
+	WORD $0x4e6fcdc8 // fmla [8 14 15]
+	FMOVQ 304(R5), F15
+	WORD $0x4e6fcd81 // fmla [1 12 15]
+	WORD $0x4e6fcda5 // fmla [5 13 15]
+	WORD $0x4e6fcdc9 // fmla [9 14 15]
+	FMOVQ 560(R5), F15
+	WORD $0x4e6fcd82 // fmla [2 12 15]
+	WORD $0x4e6fcda6 // fmla [6 13 15]
+	WORD $0x4e6fcdca // fmla [10 14 15]
+	FMOVQ 816(R5), F15
+	WORD $0x4e6fcd83 // fmla [3 12 15]
+	WORD $0x4e6fcda7 // fmla [7 13 15]
+	WORD $0x4e6fcdcb // fmla [11 14 15]
+	FMOVQ 64(R4), F12
+	FMOVQ 320(R4), F13
+	FMOVQ 576(R4), F14
+	FMOVQ 64(R5), F15
+	WORD $0x4e6fcd80 // fmla [0 12 15]
+	WORD $0x4e6fcda4 // fmla [4 13 15]
+	WORD $0x4e6fcdc8 // fmla [8 14 15]
+	FMOVQ 320(R5), F15
+	WORD $0x4e6fcd81 // fmla [1 12 15]
+	WORD $0x4e6fcda5 // fmla [5 13 15]
+	WORD $0x4e6fcdc9 // fmla [9 14 15]
+	FMOVQ 576(R5), F15
+	WORD $0x4e6fcd82 // fmla [2 12 15]
+	WORD $0x4e6fcda6 // fmla [6 13 15]
+	WORD $0x4e6fcdca // fmla [10 14 15]
+	FMOVQ 832(R5), F15
+	WORD $0x4e6fcd83 // fmla [3 12 15]
+	WORD $0x4e6fcda7 // fmla [7 13 15]
+	WORD $0x4e6fcdcb // fmla [11 14 15]
+	FMOVQ 80(R4), F12
+	FMOVQ 336(R4), F13
+	FMOVQ 592(R4), F14
+	FMOVQ 80(R5), F15
+	WORD $0x4e6fcd80 // fmla [0 12 15]
+	WORD $0x4e6fcda4 // fmla [4 13 15]
+	WORD $0x4e6fcdc8 // fmla [8 14 15]
+	FMOVQ 336(R5), F15
+	WORD $0x4e6fcd81 // fmla [1 12 15]
+	WORD $0x4e6fcda5 // fmla [5 13 15]
+	WORD $0x4e6fcdc9 // fmla [9 14 15]
+	FMOVQ 592(R5), F15
+	WORD $0x4e6fcd82 // fmla [2 12 15]
+	WORD $0x4e6fcda6 // fmla [6 13 15]
+	WORD $0x4e6fcdca // fmla [10 14 15]
+	FMOVQ 848(R5), F15
+	WORD $0x4e6fcd83 // fmla [3 12 15]
+	WORD $0x4e6fcda7 // fmla [7 13 15]
+	WORD $0x4e6fcdcb // fmla [11 14 15]
+	FMOVQ 96(R4), F12
+	FMOVQ 352(R4), F13
+	FMOVQ 608(R4), F14
+	FMOVQ 96(R5), F15
+	WORD $0x4e6fcd80 // fmla [0 12 15]
+	WORD $0x4e6fcda4 // fmla [4 13 15]
+	WORD $0x4e6fcdc8 // fmla [8 14 15]
+	FMOVQ 352(R5), F15
+	WORD $0x4e6fcd81 // fmla [1 12 15]
+	WORD $0x4e6fcda5 // fmla [5 13 15]
+	WORD $0x4e6fcdc9 // fmla [9 14 15]
+	FMOVQ 608(R5), F15
+	WORD $0x4e6fcd82 // fmla [2 12 15]
+	WORD $0x4e6fcda6 // fmla [6 13 15]
+	WORD $0x4e6fcdca // fmla [10 14 15]
+	FMOVQ 864(R5), F15
+	WORD $0x4e6fcd83 // fmla [3 12 15]
+	WORD $0x4e6fcda7 // fmla [7 13 15]
+	WORD $0x4e6fcdcb // fmla [11 14 15]
+	FMOVQ 112(R4), F12
+	FMOVQ 368(R4), F13
+	FMOVQ 624(R4), F14
+	FMOVQ 112(R5), F15
+	WORD $0x4e6fcd80 // fmla [0 12 15]
+	WORD $0x4e6fcda4 // fmla [4 13 15]
+	WORD $0x4e6fcdc8 // fmla [8 14 15]
+	FMOVQ 368(R5), F15
+	WORD $0x4e6fcd81 // fmla [1 12 15]
+	WORD $0x4e6fcda5 // fmla [5 13 15]
+	WORD $0x4e6fcdc9 // fmla [9 14 15]
+	FMOVQ 624(R5), F15
+	WORD $0x4e6fcd82 // fmla [2 12 15]
+	WORD $0x4e6fcda6 // fmla [6 13 15]
+	WORD $0x4e6fcdca // fmla [10 14 15]
+	FMOVQ 880(R5), F15
+	WORD $0x4e6fcd83 // fmla [3 12 15]
+	WORD $0x4e6fcda7 // fmla [7 13 15]
+	WORD $0x4e6fcdcb // fmla [11 14 15]
+	FMOVQ 128(R4), F12
+	FMOVQ 384(R4), F13
+	FMOVQ 640(R4), F14
+	FMOVQ 128(R5), F15
+	WORD $0x4e6fcd80 // fmla [0 12 15]
+	WORD $0x4e6fcda4 // fmla [4 13 15]
+	WORD $0x4e6fcdc8 // fmla [8 14 15]
+	FMOVQ 384(R5), F15
+	WORD $0x4e6fcd81 // fmla [1 12 15]
+	WORD $0x4e6fcda5 // fmla [5 13 15]
+	WORD $0x4e6fcdc9 // fmla [9 14 15]
+	FMOVQ 640(R5), F15
+	WORD $0x4e6fcd82 // fmla [2 12 15]
+	WORD $0x4e6fcda6 // fmla [6 13 15]
+	WORD $0x4e6fcdca // fmla [10 14 15]
+	FMOVQ 896(R5), F15
+	WORD $0x4e6fcd83 // fmla [3 12 15]
+	WORD $0x4e6fcda7 // fmla [7 13 15]
+	WORD $0x4e6fcdcb // fmla [11 14 15]
+	FMOVQ 144(R4), F12
+	FMOVQ 400(R4), F13
+	FMOVQ 656(R4), F14
+	FMOVQ 144(R5), F15
+	WORD $0x4e6fcd80 // fmla [0 12 15]
+	WORD $0x4e6fcda4 // fmla [4 13 15]
+	WORD $0x4e6fcdc8 // fmla [8 14 15]
+	FMOVQ 400(R5), F15
+	WORD $0x4e6fcd81 // fmla [1 12 15]
+	WORD $0x4e6fcda5 // fmla [5 13 15]
+	WORD $0x4e6fcdc9 // fmla [9 14 15]
+	FMOVQ 656(R5), F15
+	WORD $0x4e6fcd82 // fmla [2 12 15]
+	WORD $0x4e6fcda6 // fmla [6 13 15]
+	WORD $0x4e6fcdca // fmla [10 14 15]
+	FMOVQ 912(R5), F15
+	WORD $0x4e6fcd83 // fmla [3 12 15]
+	WORD $0x4e6fcda7 // fmla [7 13 15]
+	WORD $0x4e6fcdcb // fmla [11 14 15]
+	FMOVQ 160(R4), F12
+	FMOVQ 416(R4), F13
+	FMOVQ 672(R4), F14
+	FMOVQ 160(R5), F15
+	WORD $0x4e6fcd80 // fmla [0 12 15]
+	WORD $0x4e6fcda4 // fmla [4 13 15]
+	WORD $0x4e6fcdc8 // fmla [8 14 15]
+	FMOVQ 416(R5), F15
+	WORD $0x4e6fcd81 // fmla [1 12 15]
+	WORD $0x4e6fcda5 // fmla [5 13 15]
+	WORD $0x4e6fcdc9 // fmla [9 14 15]
+	FMOVQ 672(R5), F15
+	WORD $0x4e6fcd82 // fmla [2 12 15]
+	WORD $0x4e6fcda6 // fmla [6 13 15]
+	WORD $0x4e6fcdca // fmla [10 14 15]
+	FMOVQ 928(R5), F15
+	WORD $0x4e6fcd83 // fmla [3 12 15]
+	WORD $0x4e6fcda7 // fmla [7 13 15]
+	WORD $0x4e6fcdcb // fmla [11 14 15]
+	FMOVQ 176(R4), F12
+	FMOVQ 432(R4), F13
+	FMOVQ 688(R4), F14
+	FMOVQ 176(R5), F15
+	WORD $0x4e6fcd80 // fmla [0 12 15]
+	WORD $0x4e6fcda4 // fmla [4 13 15]
+	WORD $0x4e6fcdc8 // fmla [8 14 15]
+	FMOVQ 432(R5), F15
+	WORD $0x4e6fcd81 // fmla [1 12 15]
+	WORD $0x4e6fcda5 // fmla [5 13 15]
+	WORD $0x4e6fcdc9 // fmla [9 14 15]
+	FMOVQ 688(R5), F15
+	WORD $0x4e6fcd82 // fmla [2 12 15]
+	WORD $0x4e6fcda6 // fmla [6 13 15]
+	WORD $0x4e6fcdca // fmla [10 14 15]
+	FMOVQ 944(R5), F15
+	WORD $0x4e6fcd83 // fmla [3 12 15]
+	WORD $0x4e6fcda7 // fmla [7 13 15]
+	WORD $0x4e6fcdcb // fmla [11 14 15]
+	FMOVQ 192(R4), F12
+	FMOVQ 448(R4), F13
+	FMOVQ 704(R4), F14
+	FMOVQ 192(R5), F15
+	WORD $0x4e6fcd80 // fmla [0 12 15]
+	WORD $0x4e6fcda4 // fmla [4 13 15]
+	WORD $0x4e6fcdc8 // fmla [8 14 15]
+	FMOVQ 448(R5), F15
+	WORD $0x4e6fcd81 // fmla [1 12 15]
+	WORD $0x4e6fcda5 // fmla [5 13 15]
+	WORD $0x4e6fcdc9 // fmla [9 14 15]
+	FMOVQ 704(R5), F15
+	WORD $0x4e6fcd82 // fmla [2 12 15]
+	WORD $0x4e6fcda6 // fmla [6 13 15]
+	WORD $0x4e6fcdca // fmla [10 14 15]
+	FMOVQ 960(R5), F15
+	WORD $0x4e6fcd83 // fmla [3 12 15]
+	WORD $0x4e6fcda7 // fmla [7 13 15]
+	WORD $0x4e6fcdcb // fmla [11 14 15]
+	FMOVQ 208(R4), F12
+	FMOVQ 464(R4), F13
+	FMOVQ 720(R4), F14
+	FMOVQ 208(R5), F15
+	WORD $0x4e6fcd80 // fmla [0 12 15]
+	WORD $0x4e6fcda4 // fmla [4 13 15]
+	WORD $0x4e6fcdc8 // fmla [8 14 15]
+	FMOVQ 464(R5), F15
+	WORD $0x4e6fcd81 // fmla [1 12 15]
+	WORD $0x4e6fcda5 // fmla [5 13 15]
+	WORD $0x4e6fcdc9 // fmla [9 14 15]
+	FMOVQ 720(R5), F15
+	WORD $0x4e6fcd82 // fmla [2 12 15]
+	WORD $0x4e6fcda6 // fmla [6 13 15]
+	WORD $0x4e6fcdca // fmla [10 14 15]
+	FMOVQ 976(R5), F15
+	WORD $0x4e6fcd83 // fmla [3 12 15]
+	WORD $0x4e6fcda7 // fmla [7 13 15]
+	WORD $0x4e6fcdcb // fmla [11 14 15]
+	FMOVQ 224(R4), F12
+	FMOVQ 480(R4), F13
+	FMOVQ 736(R4), F14
+	FMOVQ 224(R5), F15
+	WORD $0x4e6fcd80 // fmla [0 12 15]
+	WORD $0x4e6fcda4 // fmla [4 13 15]
+	WORD $0x4e6fcdc8 // fmla [8 14 15]
+	FMOVQ 480(R5), F15
+	WORD $0x4e6fcd81 // fmla [1 12 15]
+	WORD $0x4e6fcda5 // fmla [5 13 15]
+	WORD $0x4e6fcdc9 // fmla [9 14 15]
+	FMOVQ 736(R5), F15
+	WORD $0x4e6fcd82 // fmla [2 12 15]
+	WORD $0x4e6fcda6 // fmla [6 13 15]
+	WORD $0x4e6fcdca // fmla [10 14 15]
+	FMOVQ 992(R5), F15
+	WORD $0x4e6fcd83 // fmla [3 12 15]
+	WORD $0x4e6fcda7 // fmla [7 13 15]
+	WORD $0x4e6fcdcb // fmla [11 14 15]
+	FMOVQ 240(R4), F12
+	FMOVQ 496(R4), F13
+	FMOVQ 752(R4), F14
+	FMOVQ 240(R5), F15
+	WORD $0x4e6fcd80 // fmla [0 12 15]
+	WORD $0x4e6fcda4 // fmla [4 13 15]
+	WORD $0x4e6fcdc8 // fmla [8 14 15]
+	FMOVQ 496(R5), F15
+	WORD $0x4e6fcd81 // fmla [1 12 15]
+	WORD $0x4e6fcda5 // fmla [5 13 15]
+	WORD $0x4e6fcdc9 // fmla [9 14 15]
+	FMOVQ 752(R5), F15
+	WORD $0x4e6fcd82 // fmla [2 12 15]
+	WORD $0x4e6fcda6 // fmla [6 13 15]
+	WORD $0x4e6fcdca // fmla [10 14 15]
+	FMOVQ 1008(R5), F15
+	WORD $0x4e6fcd83 // fmla [3 12 15]
+	WORD $0x4e6fcda7 // fmla [7 13 15]
+	WORD $0x4e6fcdcb // fmla [11 14 15]
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	FMOVQ F4, 64(R6)
+	FMOVQ F5, 80(R6)
+	FMOVQ F6, 96(R6)
+	FMOVQ F7, 112(R6)
+	FMOVQ F8, 128(R6)
+	FMOVQ F9, 144(R6)
+	FMOVQ F10, 160(R6)
+	FMOVQ F11, 176(R6)
+	ADD $1024, R5, R5
+	ADD $192, R6, R6
+	SUBS $1, R8
+	BNE loop3
+	loop3_end:
+	MOVD.W 32(R0), R9
+	JMP (R9)
+
+TEXT neon_f64_Outer4<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 8(R0), R4
+	ADD R4<<3, R1, R4
+	MOVWU 12(R0), R5
+	ADD R5<<3, R1, R5
+	MOVWU 20(R0), R6
+	ADD R6<<3, R1, R6
+	MOVHU 24(R0), R8
+	CBZ R8, loop3_end
+	loop3:
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 32(R6), F2
+	FMOVQ 48(R6), F3
+	FMOVQ 64(R6), F4
+	FMOVQ 80(R6), F5
+	FMOVQ 96(R6), F6
+	FMOVQ 112(R6), F7
+	FMOVQ 128(R6), F8
+	FMOVQ 144(R6), F9
+	FMOVQ 160(R6), F10
+	FMOVQ 176(R6), F11
+	FMOVQ 192(R6), F12
+	FMOVQ 208(R6), F13
+	FMOVQ 224(R6), F14
+	FMOVQ 240(R6), F15
+	FMOVQ 0(R4), F16
+	FMOVQ 256(R4), F17
+	FMOVQ 512(R4), F18
+	FMOVQ 768(R4), F19
+	FMOVQ 0(R5), F20
+	WORD $0x4e74ce00 // fmla [0 16 20]
+	WORD $0x4e74ce24 // fmla [4 17 20]
+	WORD $0x4e74ce48 // fmla [8 18 20]
+	WORD $0x4e74ce6c // fmla [12 19 20]
+	FMOVQ 256(R5), F20
+	WORD $0x4e74ce01 // fmla [1 16 20]
+	WORD $0x4e74ce25 // fmla [5 17 20]
+	WORD $0x4e74ce49 // fmla [9 18 20]
+	WORD $0x4e74ce6d // fmla [13 19 20]
+	FMOVQ 512(R5), F20
+	WORD $0x4e74ce02 // fmla [2 16 20]
+	WORD $0x4e74ce26 // fmla [6 17 20]
+	WORD $0x4e74ce4a // fmla [10 18 20]
+	WORD $0x4e74ce6e // fmla [14 19 20]
+	FMOVQ 768(R5), F20
+	WORD $0x4e74ce03 // fmla [3 16 20]
+	WORD $0x4e74ce27 // fmla [7 17 20]
+	WORD $0x4e74ce4b // fmla [11 18 20]
+	WORD $0x4e74ce6f // fmla [15 19 20]
+	FMOVQ 16(R4), F16
+	FMOVQ 272(R4), F17
+	FMOVQ 528(R4), F18
+	FMOVQ 784(R4), F19
+	FMOVQ 16(R5), F20
+	WORD $0x4e74ce00 // fmla [0 16 20]
+	WORD $0x4e74ce24 // fmla [4 17 20]
+	WORD $0x4e74ce48 // fmla [8 18 20]
+	WORD $0x4e74ce6c // fmla [12 19 20]
+	FMOVQ 272(R5), F20
+	WORD $0x4e74ce01 // fmla [1 16 20]
+	WORD $0x4e74ce25 // fmla [5 17 20]
+	WORD $0x4e74ce49 // fmla [9 18 20]
+	WORD $0x4e74ce6d // fmla [13 19 20]
+	FMOVQ 528(R5), F20
+	WORD $0x4e74ce02 // fmla [2 16 20]
+	WORD $0x4e74ce26 // fmla [6 17 20]
+	WORD $0x4e74ce4a // fmla [10 18 20]
+	WORD $0x4e74ce6e // fmla [14 19 20]
+	FMOVQ 784(R5), F20
+	WORD $0x4e74ce03 // fmla [3 16 20]
+	WORD $0x4e74ce27 // fmla [7 17 20]
+	WORD $0x4e74ce4b // fmla [11 18 20]
+	WORD $0x4e74ce6f // fmla [15 19 20]
+	FMOVQ 32(R4), F16
+	FMOVQ 288(R4), F17
+	FMOVQ 544(R4), F18
+	FMOVQ 800(R4), F19
+	FMOVQ 32(R5), F20
+	WORD $0x4e74ce00 // fmla [0 16 20]
+	WORD $0x4e74ce24 // fmla [4 17 20]
+	WORD $0x4e74ce48 // fmla [8 18 20]
+	WORD $0x4e74ce6c // fmla [12 19 20]
+	FMOVQ 288(R5), F20
+	WORD $0x4e74ce01 // fmla [1 16 20]
+	WORD $0x4e74ce25 // fmla [5 17 20]
+	WORD $0x4e74ce49 // fmla [9 18 20]
+	WORD $0x4e74ce6d // fmla [13 19 20]
+	FMOVQ 544(R5), F20
+	WORD $0x4e74ce02 // fmla [2 16 20]
+	WORD $0x4e74ce26 // fmla [6 17 20]
+	WORD $0x4e74ce4a // fmla [10 18 20]
+	WORD $0x4e74ce6e // fmla [14 19 20]
+	FMOVQ 800(R5), F20
+	WORD $0x4e74ce03 // fmla [3 16 20]
+	WORD $0x4e74ce27 // fmla [7 17 20]
+	WORD $0x4e74ce4b // fmla [11 18 20]
+	WORD $0x4e74ce6f // fmla [15 19 20]
+	FMOVQ 48(R4), F16
+	FMOVQ 304(R4), F17
+	FMOVQ 560(R4), F18
+	FMOVQ 816(R4), F19
+	FMOVQ 48(R5), F20
+	WORD $0x4e74ce00 // fmla [0 16 20]
+	WORD $0x4e74ce24 // fmla [4 17 20]
+	WORD $0x4e74ce48 // fmla [8 18 20]
+	WORD $0x4e74ce6c // fmla [12 19 20]
+	FMOVQ 304(R5), F20
+	WORD $0x4e74ce01 // fmla [1 16 20]
+	WORD $0x4e74ce25 // fmla [5 17 20]
+	WORD $0x4e74ce49 // fmla [9 18 20]
+	WORD $0x4e74ce6d // fmla [13 19 20]
+	FMOVQ 560(R5), F20
+	WORD $0x4e74ce02 // fmla [2 16 20]
+	WORD $0x4e74ce26 // fmla [6 17 20]
+	WORD $0x4e74ce4a // fmla [10 18 20]
+	WORD $0x4e74ce6e // fmla [14 19 20]
+	FMOVQ 816(R5), F20
+	WORD $0x4e74ce03 // fmla [3 16 20]
+	WORD $0x4e74ce27 // fmla [7 17 20]
+	WORD $0x4e74ce4b // fmla [11 18 20]
+	WORD $0x4e74ce6f // fmla [15 19 20]
+	FMOVQ 64(R4), F16
+	FMOVQ 320(R4), F17
+	FMOVQ 576(R4), F18
+	FMOVQ 832(R4), F19
+	FMOVQ 64(R5), F20
+	WORD $0x4e74ce00 // fmla [0 16 20]
+	WORD $0x4e74ce24 // fmla [4 17 20]
+	WORD $0x4e74ce48 // fmla [8 18 20]
+	WORD $0x4e74ce6c // fmla [12 19 20]
+	FMOVQ 320(R5), F20
+	WORD $0x4e74ce01 // fmla [1 16 20]
+	WORD $0x4e74ce25 // fmla [5 17 20]
+	WORD $0x4e74ce49 // fmla [9 18 20]
+	WORD $0x4e74ce6d // fmla [13 19 20]
+	FMOVQ 576(R5), F20
+	WORD $0x4e74ce02 // fmla [2 16 20]
+	WORD $0x4e74ce26 // fmla [6 17 20]
+	WORD $0x4e74ce4a // fmla [10 18 20]
+	WORD $0x4e74ce6e // fmla [14 19 20]
+	FMOVQ 832(R5), F20
+	WORD $0x4e74ce03 // fmla [3 16 20]
+	WORD $0x4e74ce27 // fmla [7 17 20]
+	WORD $0x4e74ce4b // fmla [11 18 20]
+	WORD $0x4e74ce6f // fmla [15 19 20]
+	FMOVQ 80(R4), F16
+	FMOVQ 336(R4), F17
+	FMOVQ 592(R4), F18
+	FMOVQ 848(R4), F19
+	FMOVQ 80(R5), F20
+	WORD $0x4e74ce00 // fmla [0 16 20]
+	WORD $0x4e74ce24 // fmla [4 17 20]
+	WORD $0x4e74ce48 // fmla [8 18 20]
+	WORD $0x4e74ce6c // fmla [12 19 20]
+	FMOVQ 336(R5), F20
+	WORD $0x4e74ce01 // fmla [1 16 20]
+	WORD $0x4e74ce25 // fmla [5 17 20]
+	WORD $0x4e74ce49 // fmla [9 18 20]
+	WORD $0x4e74ce6d // fmla [13 19 20]
+	FMOVQ 592(R5), F20
+	WORD $0x4e74ce02 // fmla [2 16 20]
+	WORD $0x4e74ce26 // fmla [6 17 20]
+	WORD $0x4e74ce4a // fmla [10 18 20]
+	WORD $0x4e74ce6e // fmla [14 19 20]
+	FMOVQ 848(R5), F20
+	WORD $0x4e74ce03 // fmla [3 16 20]
+	WORD $0x4e74ce27 // fmla [7 17 20]
+	WORD $0x4e74ce4b // fmla [11 18 20]
+	WORD $0x4e74ce6f // fmla [15 19 20]
+	FMOVQ 96(R4), F16
+	FMOVQ 352(R4), F17
+	FMOVQ 608(R4), F18
+	FMOVQ 864(R4), F19
+	FMOVQ 96(R5), F20
+	WORD $0x4e74ce00 // fmla [0 16 20]
+	WORD $0x4e74ce24 // fmla [4 17 20]
+	WORD $0x4e74ce48 // fmla [8 18 20]
+	WORD $0x4e74ce6c // fmla [12 19 20]
+	FMOVQ 352(R5), F20
+	WORD $0x4e74ce01 // fmla [1 16 20]
+	WORD $0x4e74ce25 // fmla [5 17 20]
+	WORD $0x4e74ce49 // fmla [9 18 20]
+	WORD $0x4e74ce6d // fmla [13 19 20]
+	FMOVQ 608(R5), F20
+	WORD $0x4e74ce02 // fmla [2 16 20]
+	WORD $0x4e74ce26 // fmla [6 17 20]
+	WORD $0x4e74ce4a // fmla [10 18 20]
+	WORD $0x4e74ce6e // fmla [14 19 20]
+	FMOVQ 864(R5), F20
+	WORD $0x4e74ce03 // fmla [3 16 20]
+	WORD $0x4e74ce27 // fmla [7 17 20]
+	WORD $0x4e74ce4b // fmla [11 18 20]
+	WORD $0x4e74ce6f // fmla [15 19 20]
+	FMOVQ 112(R4), F16
+	FMOVQ 368(R4), F17
+	FMOVQ 624(R4), F18
+	FMOVQ 880(R4), F19
+	FMOVQ 112(R5), F20
+	WORD $0x4e74ce00 // fmla [0 16 20]
+	WORD $0x4e74ce24 // fmla [4 17 20]
+	WORD $0x4e74ce48 // fmla [8 18 20]
+	WORD $0x4e74ce6c // fmla [12 19 20]
+	FMOVQ 368(R5), F20
+	WORD $0x4e74ce01 // fmla [1 16 20]
+	WORD $0x4e74ce25 // fmla [5 17 20]
+	WORD $0x4e74ce49 // fmla [9 18 20]
+	WORD $0x4e74ce6d // fmla [13 19 20]
+	FMOVQ 624(R5), F20
+	WORD $0x4e74ce02 // fmla [2 16 20]
+	WORD $0x4e74ce26 // fmla [6 17 20]
+	WORD $0x4e74ce4a // fmla [10 18 20]
+	WORD $0x4e74ce6e // fmla [14 19 20]
+	FMOVQ 880(R5), F20
+	WORD $0x4e74ce03 // fmla [3 16 20]
+	WORD $0x4e74ce27 // fmla [7 17 20]
+	WORD $0x4e74ce4b // fmla [11 18 20]
+	WORD $0x4e74ce6f // fmla [15 19 20]
+	FMOVQ 128(R4), F16
+	FMOVQ 384(R4), F17
+	FMOVQ 640(R4), F18
+	FMOVQ 896(R4), F19
+	FMOVQ 128(R5), F20
+	WORD $0x4e74ce00 // fmla [0 16 20]
+	WORD $0x4e74ce24 // fmla [4 17 20]
+	WORD $0x4e74ce48 // fmla [8 18 20]
+	WORD $0x4e74ce6c // fmla [12 19 20]
+	FMOVQ 384(R5), F20
+	WORD $0x4e74ce01 // fmla [1 16 20]
+	WORD $0x4e74ce25 // fmla [5 17 20]
+	WORD $0x4e74ce49 // fmla [9 18 20]
+	WORD $0x4e74ce6d // fmla [13 19 20]
+	FMOVQ 640(R5), F20
+	WORD $0x4e74ce02 // fmla [2 16 20]
+	WORD $0x4e74ce26 // fmla [6 17 20]
+	WORD $0x4e74ce4a // fmla [10 18 20]
+	WORD $0x4e74ce6e // fmla [14 19 20]
+	FMOVQ 896(R5), F20
+	WORD $0x4e74ce03 // fmla [3 16 20]
+	WORD $0x4e74ce27 // fmla [7 17 20]
+	WORD $0x4e74ce4b // fmla [11 18 20]
+	WORD $0x4e74ce6f // fmla [15 19 20]
+	FMOVQ 144(R4), F16
+	FMOVQ 400(R4), F17
+	FMOVQ 656(R4), F18
+	FMOVQ 912(R4), F19
+	FMOVQ 144(R5), F20
+	WORD $0x4e74ce00 // fmla [0 16 20]
+	WORD $0x4e74ce24 // fmla [4 17 20]
+	WORD $0x4e74ce48 // fmla [8 18 20]
+	WORD $0x4e74ce6c // fmla [12 19 20]
+	FMOVQ 400(R5), F20
+	WORD $0x4e74ce01 // fmla [1 16 20]
+	WORD $0x4e74ce25 // fmla [5 17 20]
+	WORD $0x4e74ce49 // fmla [9 18 20]
+	WORD $0x4e74ce6d // fmla [13 19 20]
+	FMOVQ 656(R5), F20
+	WORD $0x4e74ce02 // fmla [2 16 20]
+	WORD $0x4e74ce26 // fmla [6 17 20]
+	WORD $0x4e74ce4a // fmla [10 18 20]
+	WORD $0x4e74ce6e // fmla [14 19 20]
+	FMOVQ 912(R5), F20
+	WORD $0x4e74ce03 // fmla [3 16 20]
+	WORD $0x4e74ce27 // fmla [7 17 20]
+	WORD $0x4e74ce4b // fmla [11 18 20]
+	WORD $0x4e74ce6f // fmla [15 19 20]
+	FMOVQ 160(R4), F16
+	FMOVQ 416(R4), F17
+	FMOVQ 672(R4), F18
+	FMOVQ 928(R4), F19
+	FMOVQ 160(R5), F20
+	WORD $0x4e74ce00 // fmla [0 16 20]
+	WORD $0x4e74ce24 // fmla [4 17 20]
+	WORD $0x4e74ce48 // fmla [8 18 20]
+	WORD $0x4e74ce6c // fmla [12 19 20]
+	FMOVQ 416(R5), F20
+	WORD $0x4e74ce01 // fmla [1 16 20]
+	WORD $0x4e74ce25 // fmla [5 17 20]
+	WORD $0x4e74ce49 // fmla [9 18 20]
+	WORD $0x4e74ce6d // fmla [13 19 20]
+	FMOVQ 672(R5), F20
+	WORD $0x4e74ce02 // fmla [2 16 20]
+	WORD $0x4e74ce26 // fmla [6 17 20]
+	WORD $0x4e74ce4a // fmla [10 18 20]
+	WORD $0x4e74ce6e // fmla [14 19 20]
+	FMOVQ 928(R5), F20
+	WORD $0x4e74ce03 // fmla [3 16 20]
+	WORD $0x4e74ce27 // fmla [7 17 20]
+	WORD $0x4e74ce4b // fmla [11 18 20]
+	WORD $0x4e74ce6f // fmla [15 19 20]
+	FMOVQ 176(R4), F16
+	FMOVQ 432(R4), F17
+	FMOVQ 688(R4), F18
+	FMOVQ 944(R4), F19
+	FMOVQ 176(R5), F20
+	WORD $0x4e74ce00 // fmla [0 16 20]
+	WORD $0x4e74ce24 // fmla [4 17 20]
+	WORD $0x4e74ce48 // fmla [8 18 20]
+	WORD $0x4e74ce6c // fmla [12 19 20]
+	FMOVQ 432(R5), F20
+	WORD $0x4e74ce01 // fmla [1 16 20]
+	WORD $0x4e74ce25 // fmla [5 17 20]
+	WORD $0x4e74ce49 // fmla [9 18 20]
+	WORD $0x4e74ce6d // fmla [13 19 20]
+	FMOVQ 688(R5), F20
+	WORD $0x4e74ce02 // fmla [2 16 20]
+	WORD $0x4e74ce26 // fmla [6 17 20]
+	WORD $0x4e74ce4a // fmla [10 18 20]
+	WORD $0x4e74ce6e // fmla [14 19 20]
+	FMOVQ 944(R5), F20
+	WORD $0x4e74ce03 // fmla [3 16 20]
+	WORD $0x4e74ce27 // fmla [7 17 20]
+	WORD $0x4e74ce4b // fmla [11 18 20]
+	WORD $0x4e74ce6f // fmla [15 19 20]
+	FMOVQ 192(R4), F16
+	FMOVQ 448(R4), F17
+	FMOVQ 704(R4), F18
+	FMOVQ 960(R4), F19
+	FMOVQ 192(R5), F20
+	WORD $0x4e74ce00 // fmla [0 16 20]
+	WORD $0x4e74ce24 // fmla [4 17 20]
+	WORD $0x4e74ce48 // fmla [8 18 20]
+	WORD $0x4e74ce6c // fmla [12 19 20]
+	FMOVQ 448(R5), F20
+	WORD $0x4e74ce01 // fmla [1 16 20]
+	WORD $0x4e74ce25 // fmla [5 17 20]
+	WORD $0x4e74ce49 // fmla [9 18 20]
+	WORD $0x4e74ce6d // fmla [13 19 20]
+	FMOVQ 704(R5), F20
+	WORD $0x4e74ce02 // fmla [2 16 20]
+	WORD $0x4e74ce26 // fmla [6 17 20]
+	WORD $0x4e74ce4a // fmla [10 18 20]
+	WORD $0x4e74ce6e // fmla [14 19 20]
+	FMOVQ 960(R5), F20
+	WORD $0x4e74ce03 // fmla [3 16 20]
+	WORD $0x4e74ce27 // fmla [7 17 20]
+	WORD $0x4e74ce4b // fmla [11 18 20]
+	WORD $0x4e74ce6f // fmla [15 19 20]
+	FMOVQ 208(R4), F16
+	FMOVQ 464(R4), F17
+	FMOVQ 720(R4), F18
+	FMOVQ 976(R4), F19
+	FMOVQ 208(R5), F20
+	WORD $0x4e74ce00 // fmla [0 16 20]
+	WORD $0x4e74ce24 // fmla [4 17 20]
+	WORD $0x4e74ce48 // fmla [8 18 20]
+	WORD $0x4e74ce6c // fmla [12 19 20]
+	FMOVQ 464(R5), F20
+	WORD $0x4e74ce01 // fmla [1 16 20]
+	WORD $0x4e74ce25 // fmla [5 17 20]
+	WORD $0x4e74ce49 // fmla [9 18 20]
+	WORD $0x4e74ce6d // fmla [13 19 20]
+	FMOVQ 720(R5), F20
+	WORD $0x4e74ce02 // fmla [2 16 20]
+	WORD $0x4e74ce26 // fmla [6 17 20]
+	WORD $0x4e74ce4a // fmla [10 18 20]
+	WORD $0x4e74ce6e // fmla [14 19 20]
+	FMOVQ 976(R5), F20
+	WORD $0x4e74ce03 // fmla [3 16 20]
+	WORD $0x4e74ce27 // fmla [7 17 20]
+	WORD $0x4e74ce4b // fmla [11 18 20]
+	WORD $0x4e74ce6f // fmla [15 19 20]
+	FMOVQ 224(R4), F16
+	FMOVQ 480(R4), F17
+	FMOVQ 736(R4), F18
+	FMOVQ 992(R4), F19
+	FMOVQ 224(R5), F20
+	WORD $0x4e74ce00 // fmla [0 16 20]
+	WORD $0x4e74ce24 // fmla [4 17 20]
+	WORD $0x4e74ce48 // fmla [8 18 20]
+	WORD $0x4e74ce6c // fmla [12 19 20]
+	FMOVQ 480(R5), F20
+	WORD $0x4e74ce01 // fmla [1 16 20]
+	WORD $0x4e74ce25 // fmla [5 17 20]
+	WORD $0x4e74ce49 // fmla [9 18 20]
+	WORD $0x4e74ce6d // fmla [13 19 20]
+	FMOVQ 736(R5), F20
+	WORD $0x4e74ce02 // fmla [2 16 20]
+	WORD $0x4e74ce26 // fmla [6 17 20]
+	WORD $0x4e74ce4a // fmla [10 18 20]
+	WORD $0x4e74ce6e // fmla [14 19 20]
+	FMOVQ 992(R5), F20
+	WORD $0x4e74ce03 // fmla [3 16 20]
+	WORD $0x4e74ce27 // fmla [7 17 20]
+	WORD $0x4e74ce4b // fmla [11 18 20]
+	WORD $0x4e74ce6f // fmla [15 19 20]
+	FMOVQ 240(R4), F16
+	FMOVQ 496(R4), F17
+	FMOVQ 752(R4), F18
+	FMOVQ 1008(R4), F19
+	FMOVQ 240(R5), F20
+	WORD $0x4e74ce00 // fmla [0 16 20]
+	WORD $0x4e74ce24 // fmla [4 17 20]
+	WORD $0x4e74ce48 // fmla [8 18 20]
+	WORD $0x4e74ce6c // fmla [12 19 20]
+	FMOVQ 496(R5), F20
+	WORD $0x4e74ce01 // fmla [1 16 20]
+	WORD $0x4e74ce25 // fmla [5 17 20]
+	WORD $0x4e74ce49 // fmla [9 18 20]
+	WORD $0x4e74ce6d // fmla [13 19 20]
+	FMOVQ 752(R5), F20
+	WORD $0x4e74ce02 // fmla [2 16 20]
+	WORD $0x4e74ce26 // fmla [6 17 20]
+	WORD $0x4e74ce4a // fmla [10 18 20]
+	WORD $0x4e74ce6e // fmla [14 19 20]
+	FMOVQ 1008(R5), F20
+	WORD $0x4e74ce03 // fmla [3 16 20]
+	WORD $0x4e74ce27 // fmla [7 17 20]
+	WORD $0x4e74ce4b // fmla [11 18 20]
+	WORD $0x4e74ce6f // fmla [15 19 20]
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	FMOVQ F4, 64(R6)
+	FMOVQ F5, 80(R6)
+	FMOVQ F6, 96(R6)
+	FMOVQ F7, 112(R6)
+	FMOVQ F8, 128(R6)
+	FMOVQ F9, 144(R6)
+	FMOVQ F10, 160(R6)
+	FMOVQ F11, 176(R6)
+	FMOVQ F12, 192(R6)
+	FMOVQ F13, 208(R6)
+	FMOVQ F14, 224(R6)
+	FMOVQ F15, 240(R6)
+	ADD $1024, R5, R5
+	ADD $256, R6, R6
+	SUBS $1, R8
+	BNE loop3
+	loop3_end:
+	MOVD.W 32(R0), R9
+	JMP (R9)
+
+TEXT neon_f64_Outer5<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 8(R0), R4
+	ADD R4<<3, R1, R4
+	MOVWU 12(R0), R5
+	ADD R5<<3, R1, R5
+	MOVWU 20(R0), R6
+	ADD R6<<3, R1, R6
+	MOVHU 24(R0), R8
+	CBZ R8, loop3_end
+	loop3:
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 32(R6), F2
+	FMOVQ 48(R6), F3
+	FMOVQ 64(R6), F4
+	FMOVQ 80(R6), F5
+	FMOVQ 96(R6), F6
+	FMOVQ 112(R6), F7
+	FMOVQ 128(R6), F8
+	FMOVQ 144(R6), F9
+	FMOVQ 160(R6), F10
+	FMOVQ 176(R6), F11
+	FMOVQ 192(R6), F12
+	FMOVQ 208(R6), F13
+	FMOVQ 224(R6), F14
+	FMOVQ 240(R6), F15
+	FMOVQ 256(R6), F16
+	FMOVQ 272(R6), F17
+	FMOVQ 288(R6), F18
+	FMOVQ 304(R6), F19
+	FMOVQ 0(R4), F20
+	FMOVQ 256(R4), F21
+	FMOVQ 512(R4), F22
+	FMOVQ 768(R4), F23
+	FMOVQ 1024(R4), F24
+	FMOVQ 0(R5), F25
+	WORD $0x4e79ce80 // fmla [0 20 25]
+	WORD $0x4e79cea4 // fmla [4 21 25]
+	WORD $0x4e79cec8 // fmla [8 22 25]
+	WORD $0x4e79ceec // fmla [12 23 25]
+	WORD $0x4e79cf10 // fmla [16 24 25]
+	FMOVQ 256(R5), F25
+	WORD $0x4e79ce81 // fmla [1 20 25]
+	WORD $0x4e79cea5 // fmla [5 21 25]
+	WORD $0x4e79cec9 // fmla [9 22 25]
+	WORD $0x4e79ceed // fmla [13 23 25]
+	WORD $0x4e79cf11 // fmla [17 24 25]
+	FMOVQ 512(R5), F25
+	WORD $0x4e79ce82 // fmla [2 20 25]
+	WORD $0x4e79cea6 // fmla [6 21 25]
+	WORD $0x4e79ceca // fmla [10 22 25]
+	WORD $0x4e79ceee // fmla [14 23 25]
+	WORD $0x4e79cf12 // fmla [18 24 25]
+	FMOVQ 768(R5), F25
+	WORD $0x4e79ce83 // fmla [3 20 25]
+	WORD $0x4e79cea7 // fmla [7 21 25]
+	WORD $0x4e79cecb // fmla [11 22 25]
+	WORD $0x4e79ceef // fmla [15 23 25]
+	WORD $0x4e79cf13 // fmla [19 24 25]
+	FMOVQ 16(R4), F20
+	FMOVQ 272(R4), F21
+	FMOVQ 528(R4), F22
+	FMOVQ 784(R4), F23
+	FMOVQ 1040(R4), F24
+	FMOVQ 16(R5), F25
+	WORD $0x4e79ce80 // fmla [0 20 25]
+	WORD $0x4e79cea4 // fmla [4 21 25]
+	WORD $0x4e79cec8 // fmla [8 22 25]
+	WORD $0x4e79ceec // fmla [12 23 25]
+	WORD $0x4e79cf10 // fmla [16 24 25]
+	FMOVQ 272(R5), F25
+	WORD $0x4e79ce81 // fmla [1 20 25]
+	WORD $0x4e79cea5 // fmla [5 21 25]
+	WORD $0x4e79cec9 // fmla [9 22 25]
+	WORD $0x4e79ceed // fmla [13 23 25]
+	WORD $0x4e79cf11 // fmla [17 24 25]
+	FMOVQ 528(R5), F25
+	WORD $0x4e79ce82 // fmla [2 20 25]
+	WORD $0x4e79cea6 // fmla [6 21 25]
+	WORD $0x4e79ceca // fmla [10 22 25]
+	WORD $0x4e79ceee // fmla [14 23 25]
+	WORD $0x4e79cf12 // fmla [18 24 25]
+	FMOVQ 784(R5), F25
+	WORD $0x4e79ce83 // fmla [3 20 25]
+	WORD $0x4e79cea7 // fmla [7 21 25]
+	WORD $0x4e79cecb // fmla [11 22 25]
+	WORD $0x4e79ceef // fmla [15 23 25]
+	WORD $0x4e79cf13 // fmla [19 24 25]
+	FMOVQ 32(R4), F20
+	FMOVQ 288(R4), F21
+	FMOVQ 544(R4), F22
+	FMOVQ 800(R4), F23
+	FMOVQ 1056(R4), F24
+	FMOVQ 32(R5), F25
+	WORD $0x4e79ce80 // fmla [0 20 25]
+	WORD $0x4e79cea4 // fmla [4 21 25]
+	WORD $0x4e79cec8 // fmla [8 22 25]
+	WORD $0x4e79ceec // fmla [12 23 25]
+	WORD $0x4e79cf10 // fmla [16 24 25]
+	FMOVQ 288(R5), F25
+	WORD $0x4e79ce81 // fmla [1 20 25]
+	WORD $0x4e79cea5 // fmla [5 21 25]
+	WORD $0x4e79cec9 // fmla [9 22 25]
+	WORD $0x4e79ceed // fmla [13 23 25]
+	WORD $0x4e79cf11 // fmla [17 24 25]
+	FMOVQ 544(R5), F25
+	WORD $0x4e79ce82 // fmla [2 20 25]
+	WORD $0x4e79cea6 // fmla [6 21 25]
+	WORD $0x4e79ceca // fmla [10 22 25]
+	WORD $0x4e79ceee // fmla [14 23 25]
+	WORD $0x4e79cf12 // fmla [18 24 25]
+	FMOVQ 800(R5), F25
+	WORD $0x4e79ce83 // fmla [3 20 25]
+	WORD $0x4e79cea7 // fmla [7 21 25]
+	WORD $0x4e79cecb // fmla [11 22 25]
+	WORD $0x4e79ceef // fmla [15 23 25]
+	WORD $0x4e79cf13 // fmla [19 24 25]
+	FMOVQ 48(R4), F20
+	FMOVQ 304(R4), F21
+	FMOVQ 560(R4), F22
+	FMOVQ 816(R4), F23
+	FMOVQ 1072(R4), F24
+	FMOVQ 48(R5), F25
+	WORD $0x4e79ce80 // fmla [0 20 25]
+	WORD $0x4e79cea4 // fmla [4 21 25]
+	WORD $0x4e79cec8 // fmla [8 22 25]
+	WORD $0x4e79ceec // fmla [12 23 25]
+	WORD $0x4e79cf10 // fmla [16 24 25]
+	FMOVQ 304(R5), F25
+	WORD $0x4e79ce81 // fmla [1 20 25]
+	WORD $0x4e79cea5 // fmla [5 21 25]
+	WORD $0x4e79cec9 // fmla [9 22 25]
+	WORD $0x4e79ceed // fmla [13 23 25]
+	WORD $0x4e79cf11 // fmla [17 24 25]
+	FMOVQ 560(R5), F25
+	WORD $0x4e79ce82 // fmla [2 20 25]
+	WORD $0x4e79cea6 // fmla [6 21 25]
+	WORD $0x4e79ceca // fmla [10 22 25]
+	WORD $0x4e79ceee // fmla [14 23 25]
+	WORD $0x4e79cf12 // fmla [18 24 25]
+	FMOVQ 816(R5), F25
+	WORD $0x4e79ce83 // fmla [3 20 25]
+	WORD $0x4e79cea7 // fmla [7 21 25]
+	WORD $0x4e79cecb // fmla [11 22 25]
+	WORD $0x4e79ceef // fmla [15 23 25]
+	WORD $0x4e79cf13 // fmla [19 24 25]
+	FMOVQ 64(R4), F20
+	FMOVQ 320(R4), F21
+	FMOVQ 576(R4), F22
+	FMOVQ 832(R4), F23
+	FMOVQ 1088(R4), F24
+	FMOVQ 64(R5), F25
+	WORD $0x4e79ce80 // fmla [0 20 25]
+	WORD $0x4e79cea4 // fmla [4 21 25]
+	WORD $0x4e79cec8 // fmla [8 22 25]
+	WORD $0x4e79ceec // fmla [12 23 25]
+	WORD $0x4e79cf10 // fmla [16 24 25]
+	FMOVQ 320(R5), F25
+	WORD $0x4e79ce81 // fmla [1 20 25]
+	WORD $0x4e79cea5 // fmla [5 21 25]
+	WORD $0x4e79cec9 // fmla [9 22 25]
+	WORD $0x4e79ceed // fmla [13 23 25]
+	WORD $0x4e79cf11 // fmla [17 24 25]
+	FMOVQ 576(R5), F25
+	WORD $0x4e79ce82 // fmla [2 20 25]
+	WORD $0x4e79cea6 // fmla [6 21 25]
+	WORD $0x4e79ceca // fmla [10 22 25]
+	WORD $0x4e79ceee // fmla [14 23 25]
+	WORD $0x4e79cf12 // fmla [18 24 25]
+	FMOVQ 832(R5), F25
+	WORD $0x4e79ce83 // fmla [3 20 25]
+	WORD $0x4e79cea7 // fmla [7 21 25]
+	WORD $0x4e79cecb // fmla [11 22 25]
+	WORD $0x4e79ceef // fmla [15 23 25]
+	WORD $0x4e79cf13 // fmla [19 24 25]
+	FMOVQ 80(R4), F20
+	FMOVQ 336(R4), F21
+	FMOVQ 592(R4), F22
+	FMOVQ 848(R4), F23
+	FMOVQ 1104(R4), F24
+	FMOVQ 80(R5), F25
+	WORD $0x4e79ce80 // fmla [0 20 25]
+	WORD $0x4e79cea4 // fmla [4 21 25]
+	WORD $0x4e79cec8 // fmla [8 22 25]
+	WORD $0x4e79ceec // fmla [12 23 25]
+	WORD $0x4e79cf10 // fmla [16 24 25]
+	FMOVQ 336(R5), F25
+	WORD $0x4e79ce81 // fmla [1 20 25]
+	WORD $0x4e79cea5 // fmla [5 21 25]
+	WORD $0x4e79cec9 // fmla [9 22 25]
+	WORD $0x4e79ceed // fmla [13 23 25]
+	WORD $0x4e79cf11 // fmla [17 24 25]
+	FMOVQ 592(R5), F25
+	WORD $0x4e79ce82 // fmla [2 20 25]
+	WORD $0x4e79cea6 // fmla [6 21 25]
+	WORD $0x4e79ceca // fmla [10 22 25]
+	WORD $0x4e79ceee // fmla [14 23 25]
+	WORD $0x4e79cf12 // fmla [18 24 25]
+	FMOVQ 848(R5), F25
+	WORD $0x4e79ce83 // fmla [3 20 25]
+	WORD $0x4e79cea7 // fmla [7 21 25]
+	WORD $0x4e79cecb // fmla [11 22 25]
+	WORD $0x4e79ceef // fmla [15 23 25]
+	WORD $0x4e79cf13 // fmla [19 24 25]
+	FMOVQ 96(R4), F20
+	FMOVQ 352(R4), F21
+	FMOVQ 608(R4), F22
+	FMOVQ 864(R4), F23
+	FMOVQ 1120(R4), F24
+	FMOVQ 96(R5), F25
+	WORD $0x4e79ce80 // fmla [0 20 25]
+	WORD $0x4e79cea4 // fmla [4 21 25]
+	WORD $0x4e79cec8 // fmla [8 22 25]
+	WORD $0x4e79ceec // fmla [12 23 25]
+	WORD $0x4e79cf10 // fmla [16 24 25]
+	FMOVQ 352(R5), F25
+	WORD $0x4e79ce81 // fmla [1 20 25]
+	WORD $0x4e79cea5 // fmla [5 21 25]
+	WORD $0x4e79cec9 // fmla [9 22 25]
+	WORD $0x4e79ceed // fmla [13 23 25]
+	WORD $0x4e79cf11 // fmla [17 24 25]
+	FMOVQ 608(R5), F25
+	WORD $0x4e79ce82 // fmla [2 20 25]
+	WORD $0x4e79cea6 // fmla [6 21 25]
+	WORD $0x4e79ceca // fmla [10 22 25]
+	WORD $0x4e79ceee // fmla [14 23 25]
+	WORD $0x4e79cf12 // fmla [18 24 25]
+	FMOVQ 864(R5), F25
+	WORD $0x4e79ce83 // fmla [3 20 25]
+	WORD $0x4e79cea7 // fmla [7 21 25]
+	WORD $0x4e79cecb // fmla [11 22 25]
+	WORD $0x4e79ceef // fmla [15 23 25]
+	WORD $0x4e79cf13 // fmla [19 24 25]
+	FMOVQ 112(R4), F20
+	FMOVQ 368(R4), F21
+	FMOVQ 624(R4), F22
+	FMOVQ 880(R4), F23
+	FMOVQ 1136(R4), F24
+	FMOVQ 112(R5), F25
+	WORD $0x4e79ce80 // fmla [0 20 25]
+	WORD $0x4e79cea4 // fmla [4 21 25]
+	WORD $0x4e79cec8 // fmla [8 22 25]
+	WORD $0x4e79ceec // fmla [12 23 25]
+	WORD $0x4e79cf10 // fmla [16 24 25]
+	FMOVQ 368(R5), F25
+	WORD $0x4e79ce81 // fmla [1 20 25]
+	WORD $0x4e79cea5 // fmla [5 21 25]
+	WORD $0x4e79cec9 // fmla [9 22 25]
+	WORD $0x4e79ceed // fmla [13 23 25]
+	WORD $0x4e79cf11 // fmla [17 24 25]
+	FMOVQ 624(R5), F25
+	WORD $0x4e79ce82 // fmla [2 20 25]
+	WORD $0x4e79cea6 // fmla [6 21 25]
+	WORD $0x4e79ceca // fmla [10 22 25]
+	WORD $0x4e79ceee // fmla [14 23 25]
+	WORD $0x4e79cf12 // fmla [18 24 25]
+	FMOVQ 880(R5), F25
+	WORD $0x4e79ce83 // fmla [3 20 25]
+	WORD $0x4e79cea7 // fmla [7 21 25]
+	WORD $0x4e79cecb // fmla [11 22 25]
+	WORD $0x4e79ceef // fmla [15 23 25]
+	WORD $0x4e79cf13 // fmla [19 24 25]
+	FMOVQ 128(R4), F20
+	FMOVQ 384(R4), F21
+	FMOVQ 640(R4), F22
+	FMOVQ 896(R4), F23
+	FMOVQ 1152(R4), F24
+	FMOVQ 128(R5), F25
+	WORD $0x4e79ce80 // fmla [0 20 25]
+	WORD $0x4e79cea4 // fmla [4 21 25]
+	WORD $0x4e79cec8 // fmla [8 22 25]
+	WORD $0x4e79ceec // fmla [12 23 25]
+	WORD $0x4e79cf10 // fmla [16 24 25]
+	FMOVQ 384(R5), F25
+	WORD $0x4e79ce81 // fmla [1 20 25]
+	WORD $0x4e79cea5 // fmla [5 21 25]
+	WORD $0x4e79cec9 // fmla [9 22 25]
+	WORD $0x4e79ceed // fmla [13 23 25]
+	WORD $0x4e79cf11 // fmla [17 24 25]
+	FMOVQ 640(R5), F25
+	WORD $0x4e79ce82 // fmla [2 20 25]
+	WORD $0x4e79cea6 // fmla [6 21 25]
+	WORD $0x4e79ceca // fmla [10 22 25]
+	WORD $0x4e79ceee // fmla [14 23 25]
+	WORD $0x4e79cf12 // fmla [18 24 25]
+	FMOVQ 896(R5), F25
+	WORD $0x4e79ce83 // fmla [3 20 25]
+	WORD $0x4e79cea7 // fmla [7 21 25]
+	WORD $0x4e79cecb // fmla [11 22 25]
+	WORD $0x4e79ceef // fmla [15 23 25]
+	WORD $0x4e79cf13 // fmla [19 24 25]
+	FMOVQ 144(R4), F20
+	FMOVQ 400(R4), F21
+	FMOVQ 656(R4), F22
+	FMOVQ 912(R4), F23
+	FMOVQ 1168(R4), F24
+	FMOVQ 144(R5), F25
+	WORD $0x4e79ce80 // fmla [0 20 25]
+	WORD $0x4e79cea4 // fmla [4 21 25]
+	WORD $0x4e79cec8 // fmla [8 22 25]
+	WORD $0x4e79ceec // fmla [12 23 25]
+	WORD $0x4e79cf10 // fmla [16 24 25]
+	FMOVQ 400(R5), F25
+	WORD $0x4e79ce81 // fmla [1 20 25]
+	WORD $0x4e79cea5 // fmla [5 21 25]
+	WORD $0x4e79cec9 // fmla [9 22 25]
+	WORD $0x4e79ceed // fmla [13 23 25]
+	WORD $0x4e79cf11 // fmla [17 24 25]
+	FMOVQ 656(R5), F25
+	WORD $0x4e79ce82 // fmla [2 20 25]
+	WORD $0x4e79cea6 // fmla [6 21 25]
+	WORD $0x4e79ceca // fmla [10 22 25]
+	WORD $0x4e79ceee // fmla [14 23 25]
+	WORD $0x4e79cf12 // fmla [18 24 25]
+	FMOVQ 912(R5), F25
+	WORD $0x4e79ce83 // fmla [3 20 25]
+	WORD $0x4e79cea7 // fmla [7 21 25]
+	WORD $0x4e79cecb // fmla [11 22 25]
+	WORD $0x4e79ceef // fmla [15 23 25]
+	WORD $0x4e79cf13 // fmla [19 24 25]
+	FMOVQ 160(R4), F20
+	FMOVQ 416(R4), F21
+	FMOVQ 672(R4), F22
+	FMOVQ 928(R4), F23
+	FMOVQ 1184(R4), F24
+	FMOVQ 160(R5), F25
+	WORD $0x4e79ce80 // fmla [0 20 25]
+	WORD $0x4e79cea4 // fmla [4 21 25]
+	WORD $0x4e79cec8 // fmla [8 22 25]
+	WORD $0x4e79ceec // fmla [12 23 25]
+	WORD $0x4e79cf10 // fmla [16 24 25]
+	FMOVQ 416(R5), F25
+	WORD $0x4e79ce81 // fmla [1 20 25]
+	WORD $0x4e79cea5 // fmla [5 21 25]
+	WORD $0x4e79cec9 // fmla [9 22 25]
+	WORD $0x4e79ceed // fmla [13 23 25]
+	WORD $0x4e79cf11 // fmla [17 24 25]
+	FMOVQ 672(R5), F25
+	WORD $0x4e79ce82 // fmla [2 20 25]
+	WORD $0x4e79cea6 // fmla [6 21 25]
+	WORD $0x4e79ceca // fmla [10 22 25]
+	WORD $0x4e79ceee // fmla [14 23 25]
+	WORD $0x4e79cf12 // fmla [18 24 25]
+	FMOVQ 928(R5), F25
+	WORD $0x4e79ce83 // fmla [3 20 25]
+	WORD $0x4e79cea7 // fmla [7 21 25]
+	WORD $0x4e79cecb // fmla [11 22 25]
+	WORD $0x4e79ceef // fmla [15 23 25]
+	WORD $0x4e79cf13 // fmla [19 24 25]
+	FMOVQ 176(R4), F20
+	FMOVQ 432(R4), F21
+	FMOVQ 688(R4), F22
+	FMOVQ 944(R4), F23
+	FMOVQ 1200(R4), F24
+	FMOVQ 176(R5), F25
+	WORD $0x4e79ce80 // fmla [0 20 25]
+	WORD $0x4e79cea4 // fmla [4 21 25]
+	WORD $0x4e79cec8 // fmla [8 22 25]
+	WORD $0x4e79ceec // fmla [12 23 25]
+	WORD $0x4e79cf10 // fmla [16 24 25]
+	FMOVQ 432(R5), F25
+	WORD $0x4e79ce81 // fmla [1 20 25]
+	WORD $0x4e79cea5 // fmla [5 21 25]
+	WORD $0x4e79cec9 // fmla [9 22 25]
+	WORD $0x4e79ceed // fmla [13 23 25]
+	WORD $0x4e79cf11 // fmla [17 24 25]
+	FMOVQ 688(R5), F25
+	WORD $0x4e79ce82 // fmla [2 20 25]
+	WORD $0x4e79cea6 // fmla [6 21 25]
+	WORD $0x4e79ceca // fmla [10 22 25]
+	WORD $0x4e79ceee // fmla [14 23 25]
+	WORD $0x4e79cf12 // fmla [18 24 25]
+	FMOVQ 944(R5), F25
+	WORD $0x4e79ce83 // fmla [3 20 25]
+	WORD $0x4e79cea7 // fmla [7 21 25]
+	WORD $0x4e79cecb // fmla [11 22 25]
+	WORD $0x4e79ceef // fmla [15 23 25]
+	WORD $0x4e79cf13 // fmla [19 24 25]
+	FMOVQ 192(R4), F20
+	FMOVQ 448(R4), F21
+	FMOVQ 704(R4), F22
+	FMOVQ 960(R4), F23
+	FMOVQ 1216(R4), F24
+	FMOVQ 192(R5), F25
+	WORD $0x4e79ce80 // fmla [0 20 25]
+	WORD $0x4e79cea4 // fmla [4 21 25]
+	WORD $0x4e79cec8 // fmla [8 22 25]
+	WORD $0x4e79ceec // fmla [12 23 25]
+	WORD $0x4e79cf10 // fmla [16 24 25]
+	FMOVQ 448(R5), F25
+	WORD $0x4e79ce81 // fmla [1 20 25]
+	WORD $0x4e79cea5 // fmla [5 21 25]
+	WORD $0x4e79cec9 // fmla [9 22 25]
+	WORD $0x4e79ceed // fmla [13 23 25]
+	WORD $0x4e79cf11 // fmla [17 24 25]
+	FMOVQ 704(R5), F25
+	WORD $0x4e79ce82 // fmla [2 20 25]
+	WORD $0x4e79cea6 // fmla [6 21 25]
+	WORD $0x4e79ceca // fmla [10 22 25]
+	WORD $0x4e79ceee // fmla [14 23 25]
+	WORD $0x4e79cf12 // fmla [18 24 25]
+	FMOVQ 960(R5), F25
+	WORD $0x4e79ce83 // fmla [3 20 25]
+	WORD $0x4e79cea7 // fmla [7 21 25]
+	WORD $0x4e79cecb // fmla [11 22 25]
+	WORD $0x4e79ceef // fmla [15 23 25]
+	WORD $0x4e79cf13 // fmla [19 24 25]
+	FMOVQ 208(R4), F20
+	FMOVQ 464(R4), F21
+	FMOVQ 720(R4), F22
+	FMOVQ 976(R4), F23
+	FMOVQ 1232(R4), F24
+	FMOVQ 208(R5), F25
+	WORD $0x4e79ce80 // fmla [0 20 25]
+	WORD $0x4e79cea4 // fmla [4 21 25]
+	WORD $0x4e79cec8 // fmla [8 22 25]
+	WORD $0x4e79ceec // fmla [12 23 25]
+	WORD $0x4e79cf10 // fmla [16 24 25]
+	FMOVQ 464(R5), F25
+	WORD $0x4e79ce81 // fmla [1 20 25]
+	WORD $0x4e79cea5 // fmla [5 21 25]
+	WORD $0x4e79cec9 // fmla [9 22 25]
+	WORD $0x4e79ceed // fmla [13 23 25]
+	WORD $0x4e79cf11 // fmla [17 24 25]
+	FMOVQ 720(R5), F25
+	WORD $0x4e79ce82 // fmla [2 20 25]
+	WORD $0x4e79cea6 // fmla [6 21 25]
+	WORD $0x4e79ceca // fmla [10 22 25]
+	WORD $0x4e79ceee // fmla [14 23 25]
+	WORD $0x4e79cf12 // fmla [18 24 25]
+	FMOVQ 976(R5), F25
+	WORD $0x4e79ce83 // fmla [3 20 25]
+	WORD $0x4e79cea7 // fmla [7 21 25]
+	WORD $0x4e79cecb // fmla [11 22 25]
+	WORD $0x4e79ceef // fmla [15 23 25]
+	WORD $0x4e79cf13 // fmla [19 24 25]
+	FMOVQ 224(R4), F20
+	FMOVQ 480(R4), F21
+	FMOVQ 736(R4), F22
+	FMOVQ 992(R4), F23
+	FMOVQ 1248(R4), F24
+	FMOVQ 224(R5), F25
+	WORD $0x4e79ce80 // fmla [0 20 25]
+	WORD $0x4e79cea4 // fmla [4 21 25]
+	WORD $0x4e79cec8 // fmla [8 22 25]
+	WORD $0x4e79ceec // fmla [12 23 25]
+	WORD $0x4e79cf10 // fmla [16 24 25]
+	FMOVQ 480(R5), F25
+	WORD $0x4e79ce81 // fmla [1 20 25]
+	WORD $0x4e79cea5 // fmla [5 21 25]
+	WORD $0x4e79cec9 // fmla [9 22 25]
+	WORD $0x4e79ceed // fmla [13 23 25]
+	WORD $0x4e79cf11 // fmla [17 24 25]
+	FMOVQ 736(R5), F25
+	WORD $0x4e79ce82 // fmla [2 20 25]
+	WORD $0x4e79cea6 // fmla [6 21 25]
+	WORD $0x4e79ceca // fmla [10 22 25]
+	WORD $0x4e79ceee // fmla [14 23 25]
+	WORD $0x4e79cf12 // fmla [18 24 25]
+	FMOVQ 992(R5), F25
+	WORD $0x4e79ce83 // fmla [3 20 25]
+	WORD $0x4e79cea7 // fmla [7 21 25]
+	WORD $0x4e79cecb // fmla [11 22 25]
+	WORD $0x4e79ceef // fmla [15 23 25]
+	WORD $0x4e79cf13 // fmla [19 24 25]
+	FMOVQ 240(R4), F20
+	FMOVQ 496(R4), F21
+	FMOVQ 752(R4), F22
+	FMOVQ 1008(R4), F23
+	FMOVQ 1264(R4), F24
+	FMOVQ 240(R5), F25
+	WORD $0x4e79ce80 // fmla [0 20 25]
+	WORD $0x4e79cea4 // fmla [4 21 25]
+	WORD $0x4e79cec8 // fmla [8 22 25]
+	WORD $0x4e79ceec // fmla [12 23 25]
+	WORD $0x4e79cf10 // fmla [16 24 25]
+	FMOVQ 496(R5), F25
+	WORD $0x4e79ce81 // fmla [1 20 25]
+	WORD $0x4e79cea5 // fmla [5 21 25]
+	WORD $0x4e79cec9 // fmla [9 22 25]
+	WORD $0x4e79ceed // fmla [13 23 25]
+	WORD $0x4e79cf11 // fmla [17 24 25]
+	FMOVQ 752(R5), F25
+	WORD $0x4e79ce82 // fmla [2 20 25]
+	WORD $0x4e79cea6 // fmla [6 21 25]
+	WORD $0x4e79ceca // fmla [10 22 25]
+	WORD $0x4e79ceee // fmla [14 23 25]
+	WORD $0x4e79cf12 // fmla [18 24 25]
+	FMOVQ 1008(R5), F25
+	WORD $0x4e79ce83 // fmla [3 20 25]
+	WORD $0x4e79cea7 // fmla [7 21 25]
+	WORD $0x4e79cecb // fmla [11 22 25]
+	WORD $0x4e79ceef // fmla [15 23 25]
+	WORD $0x4e79cf13 // fmla [19 24 25]
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	FMOVQ F4, 64(R6)
+	FMOVQ F5, 80(R6)
+	FMOVQ F6, 96(R6)
+	FMOVQ F7, 112(R6)
+	FMOVQ F8, 128(R6)
+	FMOVQ F9, 144(R6)
+	FMOVQ F10, 160(R6)
+	FMOVQ F11, 176(R6)
+	FMOVQ F12, 192(R6)
+	FMOVQ F13, 208(R6)
+	FMOVQ F14, 224(R6)
+	FMOVQ F15, 240(R6)
+	FMOVQ F16, 256(R6)
+	FMOVQ F17, 272(R6)
+	FMOVQ F18, 288(R6)
+	FMOVQ F19, 304(R6)
+	ADD $1024, R5, R5
+	ADD $320, R6, R6
+	SUBS $1, R8
+	BNE loop3
+	loop3_end:
+	MOVD.W 32(R0), R9
+	JMP (R9)
+
+TEXT neon_f64_Outer6<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 8(R0), R4
+	ADD R4<<3, R1, R4
+	MOVWU 12(R0), R5
+	ADD R5<<3, R1, R5
+	MOVWU 20(R0), R6
+	ADD R6<<3, R1, R6
+	MOVHU 24(R0), R8
+	CBZ R8, loop3_end
+	loop3:
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 32(R6), F2
+	FMOVQ 48(R6), F3
+	FMOVQ 64(R6), F4
+	FMOVQ 80(R6), F5
+	FMOVQ 96(R6), F6
+	FMOVQ 112(R6), F7
+	FMOVQ 128(R6), F8
+	FMOVQ 144(R6), F9
+	FMOVQ 160(R6), F10
+	FMOVQ 176(R6), F11
+	FMOVQ 192(R6), F12
+	FMOVQ 208(R6), F13
+	FMOVQ 224(R6), F14
+	FMOVQ 240(R6), F15
+	FMOVQ 256(R6), F16
+	FMOVQ 272(R6), F17
+	FMOVQ 288(R6), F18
+	FMOVQ 304(R6), F19
+	FMOVQ 320(R6), F20
+	FMOVQ 336(R6), F21
+	FMOVQ 352(R6), F22
+	FMOVQ 368(R6), F23
+	FMOVQ 0(R4), F24
+	FMOVQ 256(R4), F25
+	FMOVQ 512(R4), F26
+	FMOVQ 768(R4), F27
+	FMOVQ 1024(R4), F28
+	FMOVQ 1280(R4), F29
+	FMOVQ 0(R5), F30
+	WORD $0x4e7ecf00 // fmla [0 24 30]
+	WORD $0x4e7ecf24 // fmla [4 25 30]
+	WORD $0x4e7ecf48 // fmla [8 26 30]
+	WORD $0x4e7ecf6c // fmla [12 27 30]
+	WORD $0x4e7ecf90 // fmla [16 28 30]
+	WORD $0x4e7ecfb4 // fmla [20 29 30]
+	FMOVQ 256(R5), F30
+	WORD $0x4e7ecf01 // fmla [1 24 30]
+	WORD $0x4e7ecf25 // fmla [5 25 30]
+	WORD $0x4e7ecf49 // fmla [9 26 30]
+	WORD $0x4e7ecf6d // fmla [13 27 30]
+	WORD $0x4e7ecf91 // fmla [17 28 30]
+	WORD $0x4e7ecfb5 // fmla [21 29 30]
+	FMOVQ 512(R5), F30
+	WORD $0x4e7ecf02 // fmla [2 24 30]
+	WORD $0x4e7ecf26 // fmla [6 25 30]
+	WORD $0x4e7ecf4a // fmla [10 26 30]
+	WORD $0x4e7ecf6e // fmla [14 27 30]
+	WORD $0x4e7ecf92 // fmla [18 28 30]
+	WORD $0x4e7ecfb6 // fmla [22 29 30]
+	FMOVQ 768(R5), F30
+	WORD $0x4e7ecf03 // fmla [3 24 30]
+	WORD $0x4e7ecf27 // fmla [7 25 30]
+	WORD $0x4e7ecf4b // fmla [11 26 30]
+	WORD $0x4e7ecf6f // fmla [15 27 30]
+	WORD $0x4e7ecf93 // fmla [19 28 30]
+	WORD $0x4e7ecfb7 // fmla [23 29 30]
+	FMOVQ 16(R4), F24
+	FMOVQ 272(R4), F25
+	FMOVQ 528(R4), F26
+	FMOVQ 784(R4), F27
+	FMOVQ 1040(R4), F28
+	FMOVQ 1296(R4), F29
+	FMOVQ 16(R5), F30
+	WORD $0x4e7ecf00 // fmla [0 24 30]
+	WORD $0x4e7ecf24 // fmla [4 25 30]
+	WORD $0x4e7ecf48 // fmla [8 26 30]
+	WORD $0x4e7ecf6c // fmla [12 27 30]
+	WORD $0x4e7ecf90 // fmla [16 28 30]
+	WORD $0x4e7ecfb4 // fmla [20 29 30]
+	FMOVQ 272(R5), F30
+	WORD $0x4e7ecf01 // fmla [1 24 30]
+	WORD $0x4e7ecf25 // fmla [5 25 30]
+	WORD $0x4e7ecf49 // fmla [9 26 30]
+	WORD $0x4e7ecf6d // fmla [13 27 30]
+	WORD $0x4e7ecf91 // fmla [17 28 30]
+	WORD $0x4e7ecfb5 // fmla [21 29 30]
+	FMOVQ 528(R5), F30
+	WORD $0x4e7ecf02 // fmla [2 24 30]
+	WORD $0x4e7ecf26 // fmla [6 25 30]
+	WORD $0x4e7ecf4a // fmla [10 26 30]
+	WORD $0x4e7ecf6e // fmla [14 27 30]
+	WORD $0x4e7ecf92 // fmla [18 28 30]
+	WORD $0x4e7ecfb6 // fmla [22 29 30]
+	FMOVQ 784(R5), F30
+	WORD $0x4e7ecf03 // fmla [3 24 30]
+	WORD $0x4e7ecf27 // fmla [7 25 30]
+	WORD $0x4e7ecf4b // fmla [11 26 30]
+	WORD $0x4e7ecf6f // fmla [15 27 30]
+	WORD $0x4e7ecf93 // fmla [19 28 30]
+	WORD $0x4e7ecfb7 // fmla [23 29 30]
+	FMOVQ 32(R4), F24
+	FMOVQ 288(R4), F25
+	FMOVQ 544(R4), F26
+	FMOVQ 800(R4), F27
+	FMOVQ 1056(R4), F28
+	FMOVQ 1312(R4), F29
+	FMOVQ 32(R5), F30
+	WORD $0x4e7ecf00 // fmla [0 24 30]
+	WORD $0x4e7ecf24 // fmla [4 25 30]
+	WORD $0x4e7ecf48 // fmla [8 26 30]
+	WORD $0x4e7ecf6c // fmla [12 27 30]
+	WORD $0x4e7ecf90 // fmla [16 28 30]
+	WORD $0x4e7ecfb4 // fmla [20 29 30]
+	FMOVQ 288(R5), F30
+	WORD $0x4e7ecf01 // fmla [1 24 30]
+	WORD $0x4e7ecf25 // fmla [5 25 30]
+	WORD $0x4e7ecf49 // fmla [9 26 30]
+	WORD $0x4e7ecf6d // fmla [13 27 30]
+	WORD $0x4e7ecf91 // fmla [17 28 30]
+	WORD $0x4e7ecfb5 // fmla [21 29 30]
+	FMOVQ 544(R5), F30
+	WORD $0x4e7ecf02 // fmla [2 24 30]
+	WORD $0x4e7ecf26 // fmla [6 25 30]
+	WORD $0x4e7ecf4a // fmla [10 26 30]
+	WORD $0x4e7ecf6e // fmla [14 27 30]
+	WORD $0x4e7ecf92 // fmla [18 28 30]
+	WORD $0x4e7ecfb6 // fmla [22 29 30]
+	FMOVQ 800(R5), F30
+	WORD $0x4e7ecf03 // fmla [3 24 30]
+	WORD $0x4e7ecf27 // fmla [7 25 30]
+	WORD $0x4e7ecf4b // fmla [11 26 30]
+	WORD $0x4e7ecf6f // fmla [15 27 30]
+	WORD $0x4e7ecf93 // fmla [19 28 30]
+	WORD $0x4e7ecfb7 // fmla [23 29 30]
+	FMOVQ 48(R4), F24
+	FMOVQ 304(R4), F25
+	FMOVQ 560(R4), F26
+	FMOVQ 816(R4), F27
+	FMOVQ 1072(R4), F28
+	FMOVQ 1328(R4), F29
+	FMOVQ 48(R5), F30
+	WORD $0x4e7ecf00 // fmla [0 24 30]
+	WORD $0x4e7ecf24 // fmla [4 25 30]
+	WORD $0x4e7ecf48 // fmla [8 26 30]
+	WORD $0x4e7ecf6c // fmla [12 27 30]
+	WORD $0x4e7ecf90 // fmla [16 28 30]
+	WORD $0x4e7ecfb4 // fmla [20 29 30]
+	FMOVQ 304(R5), F30
+	WORD $0x4e7ecf01 // fmla [1 24 30]
+	WORD $0x4e7ecf25 // fmla [5 25 30]
+	WORD $0x4e7ecf49 // fmla [9 26 30]
+	WORD $0x4e7ecf6d // fmla [13 27 30]
+	WORD $0x4e7ecf91 // fmla [17 28 30]
+	WORD $0x4e7ecfb5 // fmla [21 29 30]
+	FMOVQ 560(R5), F30
+	WORD $0x4e7ecf02 // fmla [2 24 30]
+	WORD $0x4e7ecf26 // fmla [6 25 30]
+	WORD $0x4e7ecf4a // fmla [10 26 30]
+	WORD $0x4e7ecf6e // fmla [14 27 30]
+	WORD $0x4e7ecf92 // fmla [18 28 30]
+	WORD $0x4e7ecfb6 // fmla [22 29 30]
+	FMOVQ 816(R5), F30
+	WORD $0x4e7ecf03 // fmla [3 24 30]
+	WORD $0x4e7ecf27 // fmla [7 25 30]
+	WORD $0x4e7ecf4b // fmla [11 26 30]
+	WORD $0x4e7ecf6f // fmla [15 27 30]
+	WORD $0x4e7ecf93 // fmla [19 28 30]
+	WORD $0x4e7ecfb7 // fmla [23 29 30]
+	FMOVQ 64(R4), F24
+	FMOVQ 320(R4), F25
+	FMOVQ 576(R4), F26
+	FMOVQ 832(R4), F27
+	FMOVQ 1088(R4), F28
+	FMOVQ 1344(R4), F29
+	FMOVQ 64(R5), F30
+	WORD $0x4e7ecf00 // fmla [0 24 30]
+	WORD $0x4e7ecf24 // fmla [4 25 30]
+	WORD $0x4e7ecf48 // fmla [8 26 30]
+	WORD $0x4e7ecf6c // fmla [12 27 30]
+	WORD $0x4e7ecf90 // fmla [16 28 30]
+	WORD $0x4e7ecfb4 // fmla [20 29 30]
+	FMOVQ 320(R5), F30
+	WORD $0x4e7ecf01 // fmla [1 24 30]
+	WORD $0x4e7ecf25 // fmla [5 25 30]
+	WORD $0x4e7ecf49 // fmla [9 26 30]
+	WORD $0x4e7ecf6d // fmla [13 27 30]
+	WORD $0x4e7ecf91 // fmla [17 28 30]
+	WORD $0x4e7ecfb5 // fmla [21 29 30]
+	FMOVQ 576(R5), F30
+	WORD $0x4e7ecf02 // fmla [2 24 30]
+	WORD $0x4e7ecf26 // fmla [6 25 30]
+	WORD $0x4e7ecf4a // fmla [10 26 30]
+	WORD $0x4e7ecf6e // fmla [14 27 30]
+	WORD $0x4e7ecf92 // fmla [18 28 30]
+	WORD $0x4e7ecfb6 // fmla [22 29 30]
+	FMOVQ 832(R5), F30
+	WORD $0x4e7ecf03 // fmla [3 24 30]
+	WORD $0x4e7ecf27 // fmla [7 25 30]
+	WORD $0x4e7ecf4b // fmla [11 26 30]
+	WORD $0x4e7ecf6f // fmla [15 27 30]
+	WORD $0x4e7ecf93 // fmla [19 28 30]
+	WORD $0x4e7ecfb7 // fmla [23 29 30]
+	FMOVQ 80(R4), F24
+	FMOVQ 336(R4), F25
+	FMOVQ 592(R4), F26
+	FMOVQ 848(R4), F27
+	FMOVQ 1104(R4), F28
+	FMOVQ 1360(R4), F29
+	FMOVQ 80(R5), F30
+	WORD $0x4e7ecf00 // fmla [0 24 30]
+	WORD $0x4e7ecf24 // fmla [4 25 30]
+	WORD $0x4e7ecf48 // fmla [8 26 30]
+	WORD $0x4e7ecf6c // fmla [12 27 30]
+	WORD $0x4e7ecf90 // fmla [16 28 30]
+	WORD $0x4e7ecfb4 // fmla [20 29 30]
+	FMOVQ 336(R5), F30
+	WORD $0x4e7ecf01 // fmla [1 24 30]
+	WORD $0x4e7ecf25 // fmla [5 25 30]
+	WORD $0x4e7ecf49 // fmla [9 26 30]
+	WORD $0x4e7ecf6d // fmla [13 27 30]
+	WORD $0x4e7ecf91 // fmla [17 28 30]
+	WORD $0x4e7ecfb5 // fmla [21 29 30]
+	FMOVQ 592(R5), F30
+	WORD $0x4e7ecf02 // fmla [2 24 30]
+	WORD $0x4e7ecf26 // fmla [6 25 30]
+	WORD $0x4e7ecf4a // fmla [10 26 30]
+	WORD $0x4e7ecf6e // fmla [14 27 30]
+	WORD $0x4e7ecf92 // fmla [18 28 30]
+	WORD $0x4e7ecfb6 // fmla [22 29 30]
+	FMOVQ 848(R5), F30
+	WORD $0x4e7ecf03 // fmla [3 24 30]
+	WORD $0x4e7ecf27 // fmla [7 25 30]
+	WORD $0x4e7ecf4b // fmla [11 26 30]
+	WORD $0x4e7ecf6f // fmla [15 27 30]
+	WORD $0x4e7ecf93 // fmla [19 28 30]
+	WORD $0x4e7ecfb7 // fmla [23 29 30]
+	FMOVQ 96(R4), F24
+	FMOVQ 352(R4), F25
+	FMOVQ 608(R4), F26
+	FMOVQ 864(R4), F27
+	FMOVQ 1120(R4), F28
+	FMOVQ 1376(R4), F29
+	FMOVQ 96(R5), F30
+	WORD $0x4e7ecf00 // fmla [0 24 30]
+	WORD $0x4e7ecf24 // fmla [4 25 30]
+	WORD $0x4e7ecf48 // fmla [8 26 30]
+	WORD $0x4e7ecf6c // fmla [12 27 30]
+	WORD $0x4e7ecf90 // fmla [16 28 30]
+	WORD $0x4e7ecfb4 // fmla [20 29 30]
+	FMOVQ 352(R5), F30
+	WORD $0x4e7ecf01 // fmla [1 24 30]
+	WORD $0x4e7ecf25 // fmla [5 25 30]
+	WORD $0x4e7ecf49 // fmla [9 26 30]
+	WORD $0x4e7ecf6d // fmla [13 27 30]
+	WORD $0x4e7ecf91 // fmla [17 28 30]
+	WORD $0x4e7ecfb5 // fmla [21 29 30]
+	FMOVQ 608(R5), F30
+	WORD $0x4e7ecf02 // fmla [2 24 30]
+	WORD $0x4e7ecf26 // fmla [6 25 30]
+	WORD $0x4e7ecf4a // fmla [10 26 30]
+	WORD $0x4e7ecf6e // fmla [14 27 30]
+	WORD $0x4e7ecf92 // fmla [18 28 30]
+	WORD $0x4e7ecfb6 // fmla [22 29 30]
+	FMOVQ 864(R5), F30
+	WORD $0x4e7ecf03 // fmla [3 24 30]
+	WORD $0x4e7ecf27 // fmla [7 25 30]
+	WORD $0x4e7ecf4b // fmla [11 26 30]
+	WORD $0x4e7ecf6f // fmla [15 27 30]
+	WORD $0x4e7ecf93 // fmla [19 28 30]
+	WORD $0x4e7ecfb7 // fmla [23 29 30]
+	FMOVQ 112(R4), F24
+	FMOVQ 368(R4), F25
+	FMOVQ 624(R4), F26
+	FMOVQ 880(R4), F27
+	FMOVQ 1136(R4), F28
+	FMOVQ 1392(R4), F29
+	FMOVQ 112(R5), F30
+	WORD $0x4e7ecf00 // fmla [0 24 30]
+	WORD $0x4e7ecf24 // fmla [4 25 30]
+	WORD $0x4e7ecf48 // fmla [8 26 30]
+	WORD $0x4e7ecf6c // fmla [12 27 30]
+	WORD $0x4e7ecf90 // fmla [16 28 30]
+	WORD $0x4e7ecfb4 // fmla [20 29 30]
+	FMOVQ 368(R5), F30
+	WORD $0x4e7ecf01 // fmla [1 24 30]
+	WORD $0x4e7ecf25 // fmla [5 25 30]
+	WORD $0x4e7ecf49 // fmla [9 26 30]
+	WORD $0x4e7ecf6d // fmla [13 27 30]
+	WORD $0x4e7ecf91 // fmla [17 28 30]
+	WORD $0x4e7ecfb5 // fmla [21 29 30]
+	FMOVQ 624(R5), F30
+	WORD $0x4e7ecf02 // fmla [2 24 30]
+	WORD $0x4e7ecf26 // fmla [6 25 30]
+	WORD $0x4e7ecf4a // fmla [10 26 30]
+	WORD $0x4e7ecf6e // fmla [14 27 30]
+	WORD $0x4e7ecf92 // fmla [18 28 30]
+	WORD $0x4e7ecfb6 // fmla [22 29 30]
+	FMOVQ 880(R5), F30
+	WORD $0x4e7ecf03 // fmla [3 24 30]
+	WORD $0x4e7ecf27 // fmla [7 25 30]
+	WORD $0x4e7ecf4b // fmla [11 26 30]
+	WORD $0x4e7ecf6f // fmla [15 27 30]
+	WORD $0x4e7ecf93 // fmla [19 28 30]
+	WORD $0x4e7ecfb7 // fmla [23 29 30]
+	FMOVQ 128(R4), F24
+	FMOVQ 384(R4), F25
+	FMOVQ 640(R4), F26
+	FMOVQ 896(R4), F27
+	FMOVQ 1152(R4), F28
+	FMOVQ 1408(R4), F29
+	FMOVQ 128(R5), F30
+	WORD $0x4e7ecf00 // fmla [0 24 30]
+	WORD $0x4e7ecf24 // fmla [4 25 30]
+	WORD $0x4e7ecf48 // fmla [8 26 30]
+	WORD $0x4e7ecf6c // fmla [12 27 30]
+	WORD $0x4e7ecf90 // fmla [16 28 30]
+	WORD $0x4e7ecfb4 // fmla [20 29 30]
+	FMOVQ 384(R5), F30
+	WORD $0x4e7ecf01 // fmla [1 24 30]
+	WORD $0x4e7ecf25 // fmla [5 25 30]
+	WORD $0x4e7ecf49 // fmla [9 26 30]
+	WORD $0x4e7ecf6d // fmla [13 27 30]
+	WORD $0x4e7ecf91 // fmla [17 28 30]
+	WORD $0x4e7ecfb5 // fmla [21 29 30]
+	FMOVQ 640(R5), F30
+	WORD $0x4e7ecf02 // fmla [2 24 30]
+	WORD $0x4e7ecf26 // fmla [6 25 30]
+	WORD $0x4e7ecf4a // fmla [10 26 30]
+	WORD $0x4e7ecf6e // fmla [14 27 30]
+	WORD $0x4e7ecf92 // fmla [18 28 30]
+	WORD $0x4e7ecfb6 // fmla [22 29 30]
+	FMOVQ 896(R5), F30
+	WORD $0x4e7ecf03 // fmla [3 24 30]
+	WORD $0x4e7ecf27 // fmla [7 25 30]
+	WORD $0x4e7ecf4b // fmla [11 26 30]
+	WORD $0x4e7ecf6f // fmla [15 27 30]
+	WORD $0x4e7ecf93 // fmla [19 28 30]
+	WORD $0x4e7ecfb7 // fmla [23 29 30]
+	FMOVQ 144(R4), F24
+	FMOVQ 400(R4), F25
+	FMOVQ 656(R4), F26
+	FMOVQ 912(R4), F27
+	FMOVQ 1168(R4), F28
+	FMOVQ 1424(R4), F29
+	FMOVQ 144(R5), F30
+	WORD $0x4e7ecf00 // fmla [0 24 30]
+	WORD $0x4e7ecf24 // fmla [4 25 30]
+	WORD $0x4e7ecf48 // fmla [8 26 30]
+	WORD $0x4e7ecf6c // fmla [12 27 30]
+	WORD $0x4e7ecf90 // fmla [16 28 30]
+	WORD $0x4e7ecfb4 // fmla [20 29 30]
+	FMOVQ 400(R5), F30
+	WORD $0x4e7ecf01 // fmla [1 24 30]
+	WORD $0x4e7ecf25 // fmla [5 25 30]
+	WORD $0x4e7ecf49 // fmla [9 26 30]
+	WORD $0x4e7ecf6d // fmla [13 27 30]
+	WORD $0x4e7ecf91 // fmla [17 28 30]
+	WORD $0x4e7ecfb5 // fmla [21 29 30]
+	FMOVQ 656(R5), F30
+	WORD $0x4e7ecf02 // fmla [2 24 30]
+	WORD $0x4e7ecf26 // fmla [6 25 30]
+	WORD $0x4e7ecf4a // fmla [10 26 30]
+	WORD $0x4e7ecf6e // fmla [14 27 30]
+	WORD $0x4e7ecf92 // fmla [18 28 30]
+	WORD $0x4e7ecfb6 // fmla [22 29 30]
+	FMOVQ 912(R5), F30
+	WORD $0x4e7ecf03 // fmla [3 24 30]
+	WORD $0x4e7ecf27 // fmla [7 25 30]
+	WORD $0x4e7ecf4b // fmla [11 26 30]
+	WORD $0x4e7ecf6f // fmla [15 27 30]
+	WORD $0x4e7ecf93 // fmla [19 28 30]
+	WORD $0x4e7ecfb7 // fmla [23 29 30]
+	FMOVQ 160(R4), F24
+	FMOVQ 416(R4), F25
+	FMOVQ 672(R4), F26
+	FMOVQ 928(R4), F27
+	FMOVQ 1184(R4), F28
+	FMOVQ 1440(R4), F29
+	FMOVQ 160(R5), F30
+	WORD $0x4e7ecf00 // fmla [0 24 30]
+	WORD $0x4e7ecf24 // fmla [4 25 30]
+	WORD $0x4e7ecf48 // fmla [8 26 30]
+	WORD $0x4e7ecf6c // fmla [12 27 30]
+	WORD $0x4e7ecf90 // fmla [16 28 30]
+	WORD $0x4e7ecfb4 // fmla [20 29 30]
+	FMOVQ 416(R5), F30
+	WORD $0x4e7ecf01 // fmla [1 24 30]
+	WORD $0x4e7ecf25 // fmla [5 25 30]
+	WORD $0x4e7ecf49 // fmla [9 26 30]
+	WORD $0x4e7ecf6d // fmla [13 27 30]
+	WORD $0x4e7ecf91 // fmla [17 28 30]
+	WORD $0x4e7ecfb5 // fmla [21 29 30]
+	FMOVQ 672(R5), F30
+	WORD $0x4e7ecf02 // fmla [2 24 30]
+	WORD $0x4e7ecf26 // fmla [6 25 30]
+	WORD $0x4e7ecf4a // fmla [10 26 30]
+	WORD $0x4e7ecf6e // fmla [14 27 30]
+	WORD $0x4e7ecf92 // fmla [18 28 30]
+	WORD $0x4e7ecfb6 // fmla [22 29 30]
+	FMOVQ 928(R5), F30
+	WORD $0x4e7ecf03 // fmla [3 24 30]
+	WORD $0x4e7ecf27 // fmla [7 25 30]
+	WORD $0x4e7ecf4b // fmla [11 26 30]
+	WORD $0x4e7ecf6f // fmla [15 27 30]
+	WORD $0x4e7ecf93 // fmla [19 28 30]
+	WORD $0x4e7ecfb7 // fmla [23 29 30]
+	FMOVQ 176(R4), F24
+	FMOVQ 432(R4), F25
+	FMOVQ 688(R4), F26
+	FMOVQ 944(R4), F27
+	FMOVQ 1200(R4), F28
+	FMOVQ 1456(R4), F29
+	FMOVQ 176(R5), F30
+	WORD $0x4e7ecf00 // fmla [0 24 30]
+	WORD $0x4e7ecf24 // fmla [4 25 30]
+	WORD $0x4e7ecf48 // fmla [8 26 30]
+	WORD $0x4e7ecf6c // fmla [12 27 30]
+	WORD $0x4e7ecf90 // fmla [16 28 30]
+	WORD $0x4e7ecfb4 // fmla [20 29 30]
+	FMOVQ 432(R5), F30
+	WORD $0x4e7ecf01 // fmla [1 24 30]
+	WORD $0x4e7ecf25 // fmla [5 25 30]
+	WORD $0x4e7ecf49 // fmla [9 26 30]
+	WORD $0x4e7ecf6d // fmla [13 27 30]
+	WORD $0x4e7ecf91 // fmla [17 28 30]
+	WORD $0x4e7ecfb5 // fmla [21 29 30]
+	FMOVQ 688(R5), F30
+	WORD $0x4e7ecf02 // fmla [2 24 30]
+	WORD $0x4e7ecf26 // fmla [6 25 30]
+	WORD $0x4e7ecf4a // fmla [10 26 30]
+	WORD $0x4e7ecf6e // fmla [14 27 30]
+	WORD $0x4e7ecf92 // fmla [18 28 30]
+	WORD $0x4e7ecfb6 // fmla [22 29 30]
+	FMOVQ 944(R5), F30
+	WORD $0x4e7ecf03 // fmla [3 24 30]
+	WORD $0x4e7ecf27 // fmla [7 25 30]
+	WORD $0x4e7ecf4b // fmla [11 26 30]
+	WORD $0x4e7ecf6f // fmla [15 27 30]
+	WORD $0x4e7ecf93 // fmla [19 28 30]
+	WORD $0x4e7ecfb7 // fmla [23 29 30]
+	FMOVQ 192(R4), F24
+	FMOVQ 448(R4), F25
+	FMOVQ 704(R4), F26
+	FMOVQ 960(R4), F27
+	FMOVQ 1216(R4), F28
+	FMOVQ 1472(R4), F29
+	FMOVQ 192(R5), F30
+	WORD $0x4e7ecf00 // fmla [0 24 30]
+	WORD $0x4e7ecf24 // fmla [4 25 30]
+	WORD $0x4e7ecf48 // fmla [8 26 30]
+	WORD $0x4e7ecf6c // fmla [12 27 30]
+	WORD $0x4e7ecf90 // fmla [16 28 30]
+	WORD $0x4e7ecfb4 // fmla [20 29 30]
+	FMOVQ 448(R5), F30
+	WORD $0x4e7ecf01 // fmla [1 24 30]
+	WORD $0x4e7ecf25 // fmla [5 25 30]
+	WORD $0x4e7ecf49 // fmla [9 26 30]
+	WORD $0x4e7ecf6d // fmla [13 27 30]
+	WORD $0x4e7ecf91 // fmla [17 28 30]
+	WORD $0x4e7ecfb5 // fmla [21 29 30]
+	FMOVQ 704(R5), F30
+	WORD $0x4e7ecf02 // fmla [2 24 30]
+	WORD $0x4e7ecf26 // fmla [6 25 30]
+	WORD $0x4e7ecf4a // fmla [10 26 30]
+	WORD $0x4e7ecf6e // fmla [14 27 30]
+	WORD $0x4e7ecf92 // fmla [18 28 30]
+	WORD $0x4e7ecfb6 // fmla [22 29 30]
+	FMOVQ 960(R5), F30
+	WORD $0x4e7ecf03 // fmla [3 24 30]
+	WORD $0x4e7ecf27 // fmla [7 25 30]
+	WORD $0x4e7ecf4b // fmla [11 26 30]
+	WORD $0x4e7ecf6f // fmla [15 27 30]
+	WORD $0x4e7ecf93 // fmla [19 28 30]
+	WORD $0x4e7ecfb7 // fmla [23 29 30]
+	FMOVQ 208(R4), F24
+	FMOVQ 464(R4), F25
+	FMOVQ 720(R4), F26
+	FMOVQ 976(R4), F27
+	FMOVQ 1232(R4), F28
+	FMOVQ 1488(R4), F29
+	FMOVQ 208(R5), F30
+	WORD $0x4e7ecf00 // fmla [0 24 30]
+	WORD $0x4e7ecf24 // fmla [4 25 30]
+	WORD $0x4e7ecf48 // fmla [8 26 30]
+	WORD $0x4e7ecf6c // fmla [12 27 30]
+	WORD $0x4e7ecf90 // fmla [16 28 30]
+	WORD $0x4e7ecfb4 // fmla [20 29 30]
+	FMOVQ 464(R5), F30
+	WORD $0x4e7ecf01 // fmla [1 24 30]
+	WORD $0x4e7ecf25 // fmla [5 25 30]
+	WORD $0x4e7ecf49 // fmla [9 26 30]
+	WORD $0x4e7ecf6d // fmla [13 27 30]
+	WORD $0x4e7ecf91 // fmla [17 28 30]
+	WORD $0x4e7ecfb5 // fmla [21 29 30]
+	FMOVQ 720(R5), F30
+	WORD $0x4e7ecf02 // fmla [2 24 30]
+	WORD $0x4e7ecf26 // fmla [6 25 30]
+	WORD $0x4e7ecf4a // fmla [10 26 30]
+	WORD $0x4e7ecf6e // fmla [14 27 30]
+	WORD $0x4e7ecf92 // fmla [18 28 30]
+	WORD $0x4e7ecfb6 // fmla [22 29 30]
+	FMOVQ 976(R5), F30
+	WORD $0x4e7ecf03 // fmla [3 24 30]
+	WORD $0x4e7ecf27 // fmla [7 25 30]
+	WORD $0x4e7ecf4b // fmla [11 26 30]
+	WORD $0x4e7ecf6f // fmla [15 27 30]
+	WORD $0x4e7ecf93 // fmla [19 28 30]
+	WORD $0x4e7ecfb7 // fmla [23 29 30]
+	FMOVQ 224(R4), F24
+	FMOVQ 480(R4), F25
+	FMOVQ 736(R4), F26
+	FMOVQ 992(R4), F27
+	FMOVQ 1248(R4), F28
+	FMOVQ 1504(R4), F29
+	FMOVQ 224(R5), F30
+	WORD $0x4e7ecf00 // fmla [0 24 30]
+	WORD $0x4e7ecf24 // fmla [4 25 30]
+	WORD $0x4e7ecf48 // fmla [8 26 30]
+	WORD $0x4e7ecf6c // fmla [12 27 30]
+	WORD $0x4e7ecf90 // fmla [16 28 30]
+	WORD $0x4e7ecfb4 // fmla [20 29 30]
+	FMOVQ 480(R5), F30
+	WORD $0x4e7ecf01 // fmla [1 24 30]
+	WORD $0x4e7ecf25 // fmla [5 25 30]
+	WORD $0x4e7ecf49 // fmla [9 26 30]
+	WORD $0x4e7ecf6d // fmla [13 27 30]
+	WORD $0x4e7ecf91 // fmla [17 28 30]
+	WORD $0x4e7ecfb5 // fmla [21 29 30]
+	FMOVQ 736(R5), F30
+	WORD $0x4e7ecf02 // fmla [2 24 30]
+	WORD $0x4e7ecf26 // fmla [6 25 30]
+	WORD $0x4e7ecf4a // fmla [10 26 30]
+	WORD $0x4e7ecf6e // fmla [14 27 30]
+	WORD $0x4e7ecf92 // fmla [18 28 30]
+	WORD $0x4e7ecfb6 // fmla [22 29 30]
+	FMOVQ 992(R5), F30
+	WORD $0x4e7ecf03 // fmla [3 24 30]
+	WORD $0x4e7ecf27 // fmla [7 25 30]
+	WORD $0x4e7ecf4b // fmla [11 26 30]
+	WORD $0x4e7ecf6f // fmla [15 27 30]
+	WORD $0x4e7ecf93 // fmla [19 28 30]
+	WORD $0x4e7ecfb7 // fmla [23 29 30]
+	FMOVQ 240(R4), F24
+	FMOVQ 496(R4), F25
+	FMOVQ 752(R4), F26
+	FMOVQ 1008(R4), F27
+	FMOVQ 1264(R4), F28
+	FMOVQ 1520(R4), F29
+	FMOVQ 240(R5), F30
+	WORD $0x4e7ecf00 // fmla [0 24 30]
+	WORD $0x4e7ecf24 // fmla [4 25 30]
+	WORD $0x4e7ecf48 // fmla [8 26 30]
+	WORD $0x4e7ecf6c // fmla [12 27 30]
+	WORD $0x4e7ecf90 // fmla [16 28 30]
+	WORD $0x4e7ecfb4 // fmla [20 29 30]
+	FMOVQ 496(R5), F30
+	WORD $0x4e7ecf01 // fmla [1 24 30]
+	WORD $0x4e7ecf25 // fmla [5 25 30]
+	WORD $0x4e7ecf49 // fmla [9 26 30]
+	WORD $0x4e7ecf6d // fmla [13 27 30]
+	WORD $0x4e7ecf91 // fmla [17 28 30]
+	WORD $0x4e7ecfb5 // fmla [21 29 30]
+	FMOVQ 752(R5), F30
+	WORD $0x4e7ecf02 // fmla [2 24 30]
+	WORD $0x4e7ecf26 // fmla [6 25 30]
+	WORD $0x4e7ecf4a // fmla [10 26 30]
+	WORD $0x4e7ecf6e // fmla [14 27 30]
+	WORD $0x4e7ecf92 // fmla [18 28 30]
+	WORD $0x4e7ecfb6 // fmla [22 29 30]
+	FMOVQ 1008(R5), F30
+	WORD $0x4e7ecf03 // fmla [3 24 30]
+	WORD $0x4e7ecf27 // fmla [7 25 30]
+	WORD $0x4e7ecf4b // fmla [11 26 30]
+	WORD $0x4e7ecf6f // fmla [15 27 30]
+	WORD $0x4e7ecf93 // fmla [19 28 30]
+	WORD $0x4e7ecfb7 // fmla [23 29 30]
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	FMOVQ F4, 64(R6)
+	FMOVQ F5, 80(R6)
+	FMOVQ F6, 96(R6)
+	FMOVQ F7, 112(R6)
+	FMOVQ F8, 128(R6)
+	FMOVQ F9, 144(R6)
+	FMOVQ F10, 160(R6)
+	FMOVQ F11, 176(R6)
+	FMOVQ F12, 192(R6)
+	FMOVQ F13, 208(R6)
+	FMOVQ F14, 224(R6)
+	FMOVQ F15, 240(R6)
+	FMOVQ F16, 256(R6)
+	FMOVQ F17, 272(R6)
+	FMOVQ F18, 288(R6)
+	FMOVQ F19, 304(R6)
+	FMOVQ F20, 320(R6)
+	FMOVQ F21, 336(R6)
+	FMOVQ F22, 352(R6)
+	FMOVQ F23, 368(R6)
+	ADD $1024, R5, R5
+	ADD $384, R6, R6
+	SUBS $1, R8
+	BNE loop3
+	loop3_end:
+	MOVD.W 32(R0), R9
 	JMP (R9)
 
 TEXT ·neonMultiply(SB), NOSPLIT, $0-32
@@ -8474,6 +14132,27 @@ DATA ·neonHandlers64+752(SB)/8, $neon_f64_Pow_slot_slot<>(SB)
 DATA ·neonHandlers64+760(SB)/8, $neon_f64_Atan2_slot_slot<>(SB)
 DATA ·neonHandlers64+768(SB)/8, $neon_f64_Uniforms<>(SB)
 DATA ·neonHandlers64+776(SB)/8, $neon_f64_Normals<>(SB)
+DATA ·neonHandlers64+784(SB)/8, $neon_f64_Lookup_slot<>(SB)
+DATA ·neonHandlers64+792(SB)/8, $neon_f64_Wind<>(SB)
+DATA ·neonHandlers64+800(SB)/8, $neon_f64_Save<>(SB)
+DATA ·neonHandlers64+808(SB)/8, $neon_f64_Restore<>(SB)
+DATA ·neonHandlers64+816(SB)/8, $neon_f64_Ramp<>(SB)
+DATA ·neonHandlers64+824(SB)/8, $neon_f64_RampSave<>(SB)
+DATA ·neonHandlers64+832(SB)/8, $neon_f64_RampAgain<>(SB)
+DATA ·neonHandlers64+840(SB)/8, $neon_f64_RampBack<>(SB)
+DATA ·neonHandlers64+848(SB)/8, $neon_f64_Spin<>(SB)
+DATA ·neonHandlers64+856(SB)/8, $neon_f64_Rows1<>(SB)
+DATA ·neonHandlers64+864(SB)/8, $neon_f64_Rows2<>(SB)
+DATA ·neonHandlers64+872(SB)/8, $neon_f64_Rows3<>(SB)
+DATA ·neonHandlers64+880(SB)/8, $neon_f64_Rows4<>(SB)
+DATA ·neonHandlers64+888(SB)/8, $neon_f64_Rows5<>(SB)
+DATA ·neonHandlers64+896(SB)/8, $neon_f64_Rows6<>(SB)
+DATA ·neonHandlers64+904(SB)/8, $neon_f64_Outer1<>(SB)
+DATA ·neonHandlers64+912(SB)/8, $neon_f64_Outer2<>(SB)
+DATA ·neonHandlers64+920(SB)/8, $neon_f64_Outer3<>(SB)
+DATA ·neonHandlers64+928(SB)/8, $neon_f64_Outer4<>(SB)
+DATA ·neonHandlers64+936(SB)/8, $neon_f64_Outer5<>(SB)
+DATA ·neonHandlers64+944(SB)/8, $neon_f64_Outer6<>(SB)
 GLOBL ·neonHandlers64(SB), RODATA|NOPTR, $2048
 
 DATA constants<>+0(SB)/8, $0x7fffffffffffffff
@@ -8588,4 +14267,5 @@ DATA constants<>+864(SB)/8, $0xbf2a01a019a5141f
 DATA constants<>+872(SB)/8, $0x3f81111111109eec
 DATA constants<>+880(SB)/8, $0xbfc555555555547f
 DATA constants<>+888(SB)/8, $0x3fefffffffffffff
-GLOBL constants<>(SB), RODATA|NOPTR, $896
+DATA constants<>+896(SB)/8, $0x3fe0000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $904

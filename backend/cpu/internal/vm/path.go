@@ -26,7 +26,7 @@ type handlers [code.MaxForms]uint64
 
 // Paths lists those that this processor has, the fastest first.
 func Paths() []*Path {
-	return append(vectorPaths(), &Path{Name: "plain", Shape: code.Shape{Group: plainGroup, Rows: true}, Multiply: multiplyPlain})
+	return append(vectorPaths(), &Path{Name: "plain", Shape: code.Shape{Vectors: plainLanes, Group: plainGroup, Rows: true, Height: code.MaxHeight}, Multiply: multiplyPlain})
 }
 
 func (p *Path) isPlain() bool { return p.handlers32 == nil }
@@ -42,7 +42,7 @@ func Lanes[T Float](p *Path) int {
 }
 
 // Bind gives each instruction its handler on the path.
-func Bind[T Float](p *Path, routines ...code.Routine) {
+func Bind[T Float](p *Path, routines ...*code.Routine) {
 	table := p.handlers32
 	if sizeOf[T]() == 8 {
 		table = p.handlers64

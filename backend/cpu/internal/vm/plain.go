@@ -29,9 +29,14 @@ type draws struct {
 	first, block uint32
 }
 
-func (p *plain[T]) run(list []code.Instr, memory []T, step int) {
+func (m *Machine[T]) runPlain(list []code.Instr, step int) {
+	p, memory := &m.plain, m.Memory
 	for at, x := 0, &p.sums[0]; ; at++ {
 		in := &list[at]
+		if in.Op >= code.Lookup {
+			m.network(in)
+			continue
+		}
 		a, b := read(&p.a, in.Form.A, memory[in.A:]), read(&p.b, in.Form.B, memory[in.B:])
 		switch dst := memory[in.Dst:]; {
 		case in.Op == code.Halt:

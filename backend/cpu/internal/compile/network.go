@@ -1,0 +1,187 @@
+package compile
+
+import (
+	"slices"
+
+	"github.com/dpgpd/dpgpd/backend/cpu/internal/code"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
+)
+
+// NoParam stands in Image.Weights for a 0, and in Image.Sums for a sum that only pads a block.
+const NoParam = -1
+
+// matrixKey names a matrix of a network. Every routine that runs it shares its packed weights.
+type matrixKey struct {
+	first, rows, columns, stride int // of the layer, among the params
+	transposed                   bool
+	last, lastRows, lastStride   int // where the outputs' rows are, for a transposed matrix
+}
+
+// call runs a Forward or a Backward in the workspace, and moves its results out.
+func (l *lowering) call(v lane.Ref) {
+	in := &l.source[v]
+	results := l.units + in.Call.Units()
+	switch {
+	case in.Op == lane.Backward:
+		l.backward(in.Call)
+		results = l.unitAdjoints
+	case l.pass == passBack:
+		l.convey(code.Restore, l.recorded(in.Call, in.Call.Units()), fixedSlot(results), in.Call.Outputs)
+	default:
+		l.forward(in.Call)
+	}
+	for element := int(v); element < len(l.source); element++ {
+		if e := &l.source[element]; e.Op == lane.Element && e.Args[0] == v && l.facts[element].uses > 0 {
+			l.emit(code.Load, slot(results+int(e.Index)), operand{})
+			l.places[element] = l.store()
+		}
+	}
+}
+
+// recorded is where the tape has a network's unit. The outputs follow the units.
+func (l *lowering) recorded(call *lane.Call, unit int) operand {
+	return fixedSlot(l.record.sites[call.Site] + unit)
+}
+
+func (l *lowering) push(in instr) {
+	l.list, l.held = append(l.list, in), nothing
+}
+
+func (l *lowering) convey(op code.Op, from, to operand, count int) {
+	l.push(instr{op: op, a: from, dst: to, count: count})
+}
+
+// gather stores values side by side.
+func (l *lowering) gather(values []lane.Ref, first int) {
+	for i, v := range values {
+		l.load(v)
+		l.list = append(l.list, instr{op: code.Store, dst: fixedSlot(first + i)})
+	}
+}
+
+// blocks cuts rows into runs of nearly equal height, none taller than the registers allow.
+func (c *compiler) blocks(rows int) func(yield func(top, height int) bool) {
+	return func(yield func(top, height int) bool) {
+		count := (rows + c.shape.Height - 1) / c.shape.Height
+		for i := range count {
+			if top := i * rows / count; !yield(top, (i+1)*rows/count-top) {
+				return
+			}
+		}
+	}
+}
+
+// pack lays a matrix out for Rows: for each block, its starting values and then its columns. Column -1 is the start.
+func (c *compiler) pack(key matrixKey, rows, columns int, param func(row, column int) int) int {
+	if first, ok := c.packed[key]; ok {
+		return first
+	}
+	c.packed[key] = len(c.weights)
+	for top, height := range c.blocks(rows) {
+		for i := range height * (columns + 1) {
+			c.weights = append(c.weights, int32(param(top+i%height, i/height-1)))
+		}
+	}
+	return c.packed[key]
+}
+
+func (l *lowering) forward(call *lane.Call) {
+	recording := l.pass == passRecord
+	l.gather(call.Operands, l.units)
+	if recording {
+		l.convey(code.Save, fixedSlot(l.units), l.recorded(call, 0), call.Inputs)
+	}
+	for _, layer := range call.Layers() {
+		l.multiplyBy(call, layer, func(unit, height int) {
+			if z := fixedSlot(l.units + unit); recording {
+				l.convey(code.RampSave, z, l.recorded(call, unit), height)
+			} else {
+				l.convey(code.Ramp, z, z, height)
+			}
+		})
+	}
+	l.multiplyBy(call, call.Last(), func(unit, height int) {
+		if recording {
+			l.convey(code.Save, fixedSlot(l.units+unit), l.recorded(call, unit), height)
+		}
+	})
+}
+
+// multiplyBy runs a layer's product. Each block is finished at once, so that the tape's slow stores
+// overlap the next block's arithmetic.
+func (l *lowering) multiplyBy(call *lane.Call, layer lane.Layer, finish func(unit, height int)) {
+	first := call.First + layer.First
+	packed := l.pack(matrixKey{first: first, rows: layer.Rows, columns: layer.Columns, stride: layer.Stride}, layer.Rows, layer.Columns, func(row, column int) int {
+		if column < 0 && layer.Stride == layer.Columns {
+			return NoParam
+		}
+		return first + row*layer.Stride + (column+layer.Stride)%layer.Stride
+	})
+	for top, height := range l.blocks(layer.Rows) {
+		l.push(instr{
+			op: code.Rows + code.Op(height-1), a: fixedSlot(l.units + layer.From), count: layer.Columns,
+			b: operand{region: inWeights, n: packed + top*(layer.Columns+1)}, dst: fixedSlot(l.units + layer.To + top),
+		})
+		finish(layer.To+top, height)
+	}
+}
+
+func (l *lowering) backward(call *lane.Call) {
+	l.gather(call.Operands[1:], l.unitAdjoints+call.Units())
+	l.convey(code.Restore, l.recorded(call, 0), fixedSlot(l.units), call.Inputs)
+	l.convey(code.RampAgain, l.recorded(call, call.Inputs), fixedSlot(l.units+call.Inputs), call.Units()-call.Inputs)
+	l.addOuter(call, call.Last())
+	var above lane.Layer // the hidden layer that reads this one
+	for _, layer := range slices.Backward(call.Layers()) {
+		l.pull(call, layer.To, layer.Rows, above)
+		biases := len(l.sums)
+		for row := range layer.Rows {
+			l.sums = append(l.sums, int32(call.First+layer.First+row*layer.Stride+layer.Columns))
+		}
+		l.push(instr{op: code.RampBack, a: l.recorded(call, layer.To), b: operand{region: inSums, n: biases}, dst: fixedSlot(l.unitAdjoints + layer.To), count: layer.Rows})
+		l.addOuter(call, layer)
+		above = layer
+	}
+	l.pull(call, 0, call.Inputs, above)
+}
+
+// pull gives a run of units their adjoints, from those of the outputs and of the layer above.
+func (l *lowering) pull(call *lane.Call, unit, count int, above lane.Layer) {
+	last, columns := call.Last(), call.Outputs+above.Rows
+	key := matrixKey{call.First + above.First, above.Rows, count, above.Stride, true, call.First + unit, last.Rows, last.Stride}
+	packed := l.pack(key, count, columns, func(row, column int) int {
+		switch {
+		case column < 0:
+			return NoParam
+		case column < last.Rows:
+			return key.last + column*last.Stride + row
+		default:
+			return key.first + (column-last.Rows)*above.Stride + row
+		}
+	})
+	for top, height := range l.blocks(count) {
+		l.push(instr{
+			op: code.Rows + code.Op(height-1), a: fixedSlot(l.unitAdjoints + last.To), count: last.Rows, c: fixedSlot(l.unitAdjoints + above.To), more: above.Rows,
+			b: operand{region: inWeights, n: packed + top*(columns+1)}, dst: fixedSlot(l.unitAdjoints + unit + top),
+		})
+	}
+}
+
+// addOuter adds a layer's adjoints times the units that it reads to the sums of its weights.
+func (l *lowering) addOuter(call *lane.Call, layer lane.Layer) {
+	groups := (layer.Columns + code.BlockWidth - 1) / code.BlockWidth
+	for top, height := range l.blocks(layer.Rows) {
+		l.push(instr{
+			op: code.Outer + code.Op(height-1), a: fixedSlot(l.unitAdjoints + layer.To + top), b: fixedSlot(l.units + layer.From),
+			dst: operand{region: inSums, n: len(l.sums)}, count: groups,
+		})
+		for n := range groups * height * code.BlockWidth {
+			row, column := top+n/code.BlockWidth%height, n/(height*code.BlockWidth)*code.BlockWidth+n%code.BlockWidth
+			param := call.First + layer.First + row*layer.Stride + column
+			if column >= layer.Columns {
+				param = NoParam
+			}
+			l.sums = append(l.sums, int32(param))
+		}
+	}
+}

@@ -1,0 +1,80 @@
+package vm
+
+import (
+	"github.com/dpgpd/dpgpd/backend/cpu/internal/code"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
+)
+
+// network runs the ops from Lookup on. Each sum of a gradient is one number here.
+func (m *Machine[T]) network(in *code.Instr) {
+	size, tape := int(in.Count)*plainLanes, m.Memory[m.frame.Tape:]
+	switch op := in.Op; {
+	case op >= code.Outer:
+		outerPlain(m.Memory, in)
+	case op >= code.Rows:
+		rowsPlain(m.Memory, in)
+	case op == code.Lookup:
+		m.lookUp(in)
+	case op == code.Wind:
+		m.frame.Tape += in.A
+	case op == code.Save:
+		copy(tape[in.Dst:], m.Memory[in.A:][:size])
+	case op == code.Restore:
+		copy(m.Memory[in.Dst:], tape[in.A:][:size])
+	case op == code.Ramp:
+		rampPlain(m.Memory[in.Dst:], m.Memory[in.A:][:size])
+	case op == code.RampSave:
+		copy(tape[in.Dst:], m.Memory[in.A:][:size])
+		rampPlain(m.Memory[in.A:], m.Memory[in.A:][:size])
+	case op == code.RampAgain:
+		rampPlain(m.Memory[in.Dst:], tape[in.A:][:size])
+	case op == code.RampBack:
+		adjoints, sums := m.Memory[in.Dst:], m.Memory[in.B:]
+		for i, z := range tape[in.A:][:size] {
+			adjoints[i] *= T(lane.RampSlope(float64(z)))
+			sums[i/plainLanes] += adjoints[i]
+		}
+	}
+}
+
+func rampPlain[T Float](dst, zs []T) {
+	for i, z := range zs {
+		dst[i] = T(lane.Ramp(float64(z)))
+	}
+}
+
+func slotAt[T Float](memory []T, first uint32, n int) *[plainLanes]T {
+	return (*[plainLanes]T)(memory[int(first)+n*plainLanes:])
+}
+
+//nolint:unconvert // the conversion rounds
+func rowsPlain[T Float](memory []T, in *code.Instr) {
+	height, count := int(in.Op-code.Rows)+1, int(in.Count)
+	for row := range height {
+		sum, weights := slotAt(memory, in.Dst, row), memory[int(in.B)+row:]
+		read(sum, code.Cell, weights)
+		for column := range count + int(in.More) {
+			first, n := in.A, column
+			if column >= count {
+				first, n = in.C, column-count
+			}
+			weight := weights[(column+1)*height]
+			for i, x := range slotAt(memory, first, n) {
+				sum[i] += T(weight * x)
+			}
+		}
+	}
+}
+
+//nolint:unconvert // the conversion rounds
+func outerPlain[T Float](memory []T, in *code.Instr) {
+	height, sums := int(in.Op-code.Outer)+1, memory[in.Dst:]
+	for n := range int(in.Count) * height * code.BlockWidth {
+		group, row, column := n/(height*code.BlockWidth), n/code.BlockWidth%height, n%code.BlockWidth
+		adjoints, sum := slotAt(memory, in.A, row), sums[n]
+		for i, x := range slotAt(memory, in.B, group*code.BlockWidth+column) {
+			sum += T(adjoints[i] * x)
+		}
+		sums[n] = sum
+	}
+}

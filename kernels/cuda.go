@@ -1,140 +1,116 @@
 package kernels
 
 import (
-	_ "embed"
+	"embed"
 	"fmt"
-	"math"
-	"strconv"
 	"strings"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 )
 
-var (
-	//go:embed piece.cu
-	pieceSource string
-	//go:embed ops.cu
-	opsSource string
-	//go:embed noise.cu
-	noiseSource string
-	//go:embed rollout.cu
-	rolloutSource string
-	//go:embed reduce.cu
-	reduceSource string
-)
+//go:embed *.cu
+var sources embed.FS
 
-// CUDA returns two CUDA C++17 sources that need no headers: the program's rollout kernel, and the
-// kernels that sum its rows, which depend on the precision alone. The kernels' names and
-// arguments are private to the cuda backend.
-func CUDA(p *engine.Program, precision engine.Precision) (rollout, reduce string) {
-	scalar := cudaScalar{name: "double", bits: 64}
-	if precision == engine.Float32 {
-		scalar = cudaScalar{name: "float", suffix: "f", bits: 32}
+func source(names ...string) string {
+	var text strings.Builder
+	for _, name := range names {
+		data, _ := sources.ReadFile(name + ".cu") // embedded, and no kernel compiles without it
+		fmt.Fprintf(&text, "%s\n", data)
 	}
-	head := "typedef " + scalar.name + " real;\n\n" + pieceSource
-	dialect := scalar.dialect()
-	return strings.Join([]string{
-		head, opsSource, noiseSource, cudaSizes(p),
-		cudaFunction(dialect, "start", p.Start),
-		cudaFunction(dialect, "step", p.Step),
-		cudaFunction(dialect, "finish", p.Finish),
-		rolloutSource,
-	}, "\n"), head + "\n" + reduceSource
+	return text.String()
 }
 
-func cudaSizes(p *engine.Program) string {
-	stepParams := 0
-	for _, in := range p.Step.Code {
-		if in.Op == lane.Input && in.Port == engine.PortParams {
-			stepParams++
-		}
+func head(precision engine.Precision) string {
+	return "typedef " + scalarOf(precision).name + " real;\n\n" + source("piece")
+}
+
+// Sums is the source of the kernels that sum any program's rows and gradients.
+func Sums(precision engine.Precision) string { return head(precision) + source("reduce") }
+
+// Source is the program's kernel, in CUDA C++17 that needs no headers.
+func (l *Layout) Source() string {
+	text := head(l.Precision) + l.sizes() + source("ops", "noise", "group", "network")
+	dialect := scalarOf(l.Precision).dialect()
+	dialect.Lookup = func(table *lane.Table, place string) string {
+		return fmt.Sprintf("lookup(tables + %d, %d, %s)", l.tableAt[table.Digest], len(table.Values)-1, place)
 	}
-	return fmt.Sprintf(`constexpr int PARAMS = %d, CARRY = %d, WIDTH = %d;
+	names := []string{"start", "step", "finish", "seed", "back"}
+	for i, part := range l.Program.Parts() {
+		text += cudaFunction(dialect, names[i], part) + "\n"
+	}
+	if l.Program.Reverse != nil {
+		return text + source("lane", "gradient")
+	}
+	return text + source("lane", "rollout")
+}
+
+func (l *Layout) sizes() string {
+	p, notes := l.Program, 0
+	if p.Reverse != nil {
+		notes = p.Reverse.Notes
+	}
+	return fmt.Sprintf(`constexpr int PARAMS = %d, CARRY = %d, WIDTH = %d, WEIGHTS = %d, NOTES = %d, STEP_LENGTH = %d;
 constexpr int START_UNIFORMS = %d, START_NORMALS = %d, STEP_UNIFORMS = %d, STEP_NORMALS = %d;
-constexpr int STEP_PARAMS = %d, STEP_LENGTH = %d;
-`, p.Params(), p.Carry(), p.Width(),
+constexpr int GROUP = %d, PITCH = %d, UNITS = %d;
+constexpr bool IN_STEP = %t, UNITS_SHARED = %t, PARAMS_SHARED = %t, PARAMS_IN_REGISTERS = %t;
+
+`, p.Params(), p.Carry(), p.Width(), l.Weights, notes, len(p.Step.Code),
 		p.Start.Ports[engine.PortUniforms], p.Start.Ports[engine.PortNormals],
 		p.Step.Ports[engine.PortUniforms], p.Step.Ports[engine.PortNormals],
-		stepParams, len(p.Step.Code))
+		l.Lanes, pitch, l.units, l.inStep, l.UnitsShared, l.paramsShared, l.paramsInRegisters)
 }
 
 const (
-	cudaParameters = "const real *params, const real *carry, real index, const real *uniforms, const real *normals, real *out, u64 stride"
-	cudaArguments  = "params, carry, index, uniforms, normals, out, stride"
+	cudaParameters = "const real *carry, real index, const real *uniforms, const real *normals, const real *adjoint, real *out, u64 stride"
+	cudaArguments  = "carry, index, uniforms, normals, adjoint, out, stride"
+	alignedParams  = "  params = (const real *)__builtin_assume_aligned(params, 16);\n"
 )
 
 // cudaFunction prints a part as a function that writes output i to out[i * stride].
 func cudaFunction(dialect *lane.Dialect, name string, part *lane.Program) string {
 	segments, slots := split(part)
-	if len(segments) == 1 {
-		return fmt.Sprintf("INLINE void %s(%s) {\n%s}\n", name, cudaParameters, cudaBody(dialect, segments[0]))
-	}
-	var functions, calls strings.Builder
+	firstUnit, _ := placeUnits(part)
+	var functions, body strings.Builder
 	for i, s := range segments {
-		fmt.Fprintf(&functions, "__device__ __noinline__ void %s%d(%s, real *live) {\n%s}\n", name, i, cudaParameters, cudaBody(dialect, s))
-		fmt.Fprintf(&calls, "  %s%d(%s, live);\n", name, i, cudaArguments)
+		switch {
+		case s.call != noCall:
+			fmt.Fprintf(&body, "  {\n%s  }\n", cudaCall(dialect, s, &part.Code[s.call], firstUnit[s.call]))
+		case isLong(part):
+			fmt.Fprintf(&functions, "__device__ __noinline__ void %s%d(const real *params, const real *tables, %s, real *live) {\n%s%s}\n",
+				name, i, cudaParameters, alignedParams, cudaOperations(dialect, s))
+			fmt.Fprintf(&body, "  %s%d(params, tables, %s, live);\n", name, i, cudaArguments)
+		default:
+			fmt.Fprintf(&body, "  {\n%s  }\n", cudaOperations(dialect, s))
+		}
 	}
-	return fmt.Sprintf("%sINLINE void %s(%s) {\n  real live[%d];\n%s}\n", &functions, name, cudaParameters, max(slots, 1), &calls)
+	return fmt.Sprintf("%sINLINE void %s(const Group &group, %s) {\n  const real *params = group.params, *tables = group.tables;\n%s  real live[%d];\n%s}\n",
+		&functions, name, cudaParameters, alignedParams, max(slots, 1), &body)
 }
 
-func cudaBody(dialect *lane.Dialect, s segment) string {
+func cudaOperations(dialect *lane.Dialect, s segment) string {
 	statements, values := dialect.Print(&s.Program, "v")
+	return statements + cudaStores(s, func(i int) string { return values[i] })
+}
+
+func cudaCall(dialect *lane.Dialect, s segment, in *lane.Instr, firstUnit int) string {
+	_, given := dialect.Print(&s.Program, "")
+	shape := fmt.Sprintf("%d, %d, %d", in.Call.First, firstUnit, in.Call.Inputs)
+	for _, l := range append([]lane.Layer{in.Call.Last()}, in.Call.Layers()...) {
+		shape += fmt.Sprintf(", Layer<%d, %d, %d, %d, %d, %d>", l.Rows, l.Columns, l.First, l.Stride, l.From, l.To)
+	}
+	return fmt.Sprintf("  const real given[] = {%s};\n  real results[%d];\n  Network<%s>::%v(group, given, results);\n%s",
+		strings.Join(given, ", "), in.Results(), shape, in.Op, cudaStores(s, func(i int) string { return fmt.Sprintf("results[%d]", i) }))
+}
+
+func cudaStores(s segment, value func(int) string) string {
 	var text strings.Builder
-	text.WriteString("  params = (const real *)__builtin_assume_aligned(params, 16);\n" + statements)
-	for i, to := range s.stores {
+	for _, to := range s.stores {
 		if to.live {
-			fmt.Fprintf(&text, "  live[%d] = %s;\n", to.index, values[i])
+			fmt.Fprintf(&text, "  live[%d] = %s;\n", to.index, value(to.from))
 		} else {
-			fmt.Fprintf(&text, "  out[%d * stride] = %s;\n", to.index, values[i])
+			fmt.Fprintf(&text, "  out[%d * stride] = %s;\n", to.index, value(to.from))
 		}
 	}
 	return text.String()
-}
-
-// cudaScalar is a floating-point type. Its literals and math functions take the suffix.
-type cudaScalar struct {
-	name, suffix string
-	bits         int
-}
-
-func (s cudaScalar) dialect() *lane.Dialect {
-	unary := func(function string) string { return function + s.suffix + "(%s)" }
-	binary := func(function string) string { return function + s.suffix + "(%s, %s)" }
-	return &lane.Dialect{
-		Assign: "  const real %s = %s;\n",
-		Ops: [lane.NumOps]string{
-			lane.Neg: "-%s", lane.Abs: unary("fabs"), lane.Sqrt: unary("sqrt"), lane.Floor: unary("floor"),
-			lane.Exp: unary("exp"), lane.Log: unary("log"),
-			lane.Sin: unary("sin"), lane.Cos: unary("cos"), lane.Tanh: unary("tanh"),
-			lane.Add: "%s + %s", lane.Sub: "%s - %s", lane.Mul: "%s * %s", lane.Div: "%s / %s",
-			lane.Pow: binary("pow"), lane.Atan2: binary("atan2"),
-			lane.Min: "least(%s, %s)", lane.Max: "greatest(%s, %s)",
-			lane.Less: "%s < %s", lane.LessEq: "%s <= %s", lane.Equal: "%s == %s",
-			lane.Select: "%s != 0 ? %s : %s",
-		},
-		Const: s.literal,
-		Input: cudaInput,
-	}
-}
-
-func (s cudaScalar) literal(value float64) string {
-	if s.bits == 32 {
-		value = float64(float32(value))
-	}
-	if math.IsNaN(value) || math.IsInf(value, 0) {
-		return fmt.Sprintf("real(__uint_as_float(%#xu))", math.Float32bits(float32(value)))
-	}
-	return "(" + strconv.FormatFloat(value, 'e', -1, s.bits) + s.suffix + ")"
-}
-
-func cudaInput(port, index int) string {
-	if port == engine.PortIndex {
-		return "index"
-	}
-	arrays := [...]string{
-		engine.PortParams: "params", engine.PortCarry: "carry",
-		engine.PortUniforms: "uniforms", engine.PortNormals: "normals", portLive: "live",
-	}
-	return fmt.Sprintf("%s[%d]", arrays[port], index)
 }

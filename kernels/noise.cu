@@ -26,15 +26,6 @@ INLINE void box_muller(u32 radius_word, u32 angle_word, double &x, double &y) {
   y *= radius;
 }
 
-INLINE float approximate_sqrt(float x) {
-#ifdef __CUDA_ARCH__
-  asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-#else
-  return sqrtf(x);
-#endif
-}
-
 // The hardware's logarithm has an absolute error of 2^-22 near 1, where it would swamp a small
 // radius, so two terms of the series take over there. Its sine and cosine are good to 2^-21.
 INLINE void box_muller(u32 radius_word, u32 angle_word, float &x, float &y) {
@@ -46,12 +37,47 @@ INLINE void box_muller(u32 radius_word, u32 angle_word, float &x, float &y) {
   y = radius * __sinf(angle);
 }
 
+// draw fills draws[FROM] to draws[TO - 1], and up to three more, from the Philox blocks that follow.
+template <Kind KIND, int FROM, int TO>
+INLINE void draw(real *draws, const Piece &piece, u32 lane, u32 &block) {
+  constexpr int COPIES = TO <= 68 ? 17 : 1;  // more draws would not stay in registers
+#pragma unroll COPIES
+  for (int i = FROM; i < TO; i += 4) {
+    u32 words[4] = {lane, block++, piece.iteration, piece.purpose << 2 | KIND};
+    philox(words, piece.key0, piece.key1);
+    if (KIND == START_NORMAL || KIND == STEP_NORMAL) {
+      box_muller(words[0], words[1], draws[i], draws[i + 1]);
+      box_muller(words[2], words[3], draws[i + 2], draws[i + 3]);
+    } else {
+#pragma unroll
+      for (int j = 0; j < 4; j++) draws[i + j] = uniform(words[j]);
+    }
+  }
+}
+
+// Draws are a lane's N draws of one kind at any step, in whatever order the steps come.
+template <Kind KIND, int N>
+struct Draws {
+  static constexpr int MOST_SKIPPED = N % 4 == 0 ? 0 : N % 2 == 0 ? 2 : 3, COPIES = N <= 64 ? 64 : 1;
+  real at[N + MOST_SKIPPED + 4];
+
+  INLINE Draws(const Piece &piece, u32 lane, u32 step) {
+    u32 block = u64(step) * N / 4;
+    draw<KIND, 0, N + MOST_SKIPPED>(at, piece, lane, block);
+    const u32 skipped = step * N % 4;
+#pragma unroll COPIES
+    for (int i = 0; i < (MOST_SKIPPED ? N : 0); i++) {
+      const real even = skipped & 2 ? at[i + 2] : at[i];
+      at[i] = N % 2 && skipped & 1 ? (skipped & 2 ? at[i + 3] : at[i + 1]) : even;
+    }
+  }
+};
+
 // Sequence hands out a lane's draws of one kind, N a step. A Philox block has four, so the draws
 // that one step leaves over are kept for the next. None is left after a multiple of PERIOD steps.
 template <Kind KIND, int N>
 struct Sequence {
   static constexpr int PERIOD = N % 4 == 0 ? 1 : N % 2 == 0 ? 2 : 4;
-  static constexpr int BLOCK_COPIES = N <= 64 ? 16 : 1;  // more draws would not stay in registers
 
   real draws[N + 3];  // this step's, then the spare ones
   u32 block;
@@ -73,17 +99,6 @@ struct Sequence {
   INLINE void refill(const Piece &piece, u32 lane) {
 #pragma unroll
     for (int i = 0; i < SPARE; i++) draws[i] = draws[N + i];
-#pragma unroll BLOCK_COPIES
-    for (int i = SPARE; i < N; i += 4) {
-      u32 words[4] = {lane, block++, piece.iteration, piece.purpose << 2 | KIND};
-      philox(words, piece.key0, piece.key1);
-      if (KIND == START_NORMAL || KIND == STEP_NORMAL) {
-        box_muller(words[0], words[1], draws[i], draws[i + 1]);
-        box_muller(words[2], words[3], draws[i + 2], draws[i + 3]);
-      } else {
-#pragma unroll
-        for (int j = 0; j < 4; j++) draws[i + j] = uniform(words[j]);
-      }
-    }
+    draw<KIND, SPARE, N>(draws, piece, lane, block);
   }
 };

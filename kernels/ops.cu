@@ -1,4 +1,4 @@
-// The lane ops that CUDA's math library lacks: its fmin and fmax drop a NaN, and these keep it.
+// What CUDA's math library lacks. Its fmin and fmax drop a NaN; least and greatest keep it.
 
 template <typename T>
 INLINE T least(T a, T b) { return a < b || a != a ? a : b; }
@@ -17,3 +17,17 @@ INLINE float greatest(float a, float b) {
   return a;
 }
 #endif
+
+// lookup is lane.Table.At.
+INLINE real lookup(const real *table, u32 last, real place) { return table[place > 0 ? u32(least(place, real(last))) : 0]; }
+
+INLINE double approximate_sqrt(double x) { return sqrt(x); }
+
+INLINE float approximate_sqrt(float x) {
+#ifdef __CUDA_ARCH__
+  asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+#else
+  return sqrtf(x);
+#endif
+}

@@ -11,6 +11,9 @@ struct Piece {
   // Byte offsets into the arena. Rows and carries hold element e of lane i at [e * lanes + i],
   // and a row is followed by one more element, the lane's step count.
   u64 params, rows, carries, partials, summary;
+  // Each group has work_bytes of its own from work on, and a row of gradients.
+  u64 work, work_bytes, gradients;
+  u32 steps, stretch;  // see gradient.cu
   u32 key0, key1, iteration, purpose;
   u32 first_lane, lanes;
   u32 first_group, first_slab;  // counted over the launch

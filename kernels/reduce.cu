@@ -1,6 +1,7 @@
 // Sums over each piece's rows, in float64. Their order follows from the piece alone.
 //
-// A piece's summary is a pair for each statistic, a pair for the step counts, then the products.
+// A piece's summary is a pair for each statistic, a pair for the step counts, the products, and
+// then the sums of gradient.cu.
 
 constexpr u32 THREADS = 256;
 constexpr u32 TILE = 32;
@@ -112,14 +113,24 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   }
 }
 
-// totals has a thread for each cell of each piece, which adds the slabs in order.
-extern "C" __global__ void __launch_bounds__(THREADS) totals(char *arena, u64 stats, u64 slab_lanes, u64 cells) {
+// total has a thread for each cell of each piece. It adds in order the partial sums, each of a run
+// of lanes, and writes the summary from the cell first on.
+template <u64 Piece::*PARTIALS>
+INLINE void total(char *arena, u64 first, u64 run, u64 cells) {
   const u32 blocks = (cells + THREADS - 1) / THREADS;
   const Piece piece = ((const Piece *)arena)[blockIdx.x / blocks];
   const u64 cell = u64(blockIdx.x % blocks) * THREADS + threadIdx.x;
   if (cell >= cells) return;
-  const double *partial = (const double *)(arena + piece.partials) + cell;
+  const double *partial = (const double *)(arena + piece.*PARTIALS) + cell;
   double sum = 0;
-  for (u32 lane = 0; lane < piece.lanes; lane += slab_lanes, partial += cells) sum += *partial;
-  ((double *)(arena + piece.summary))[2 * (stats + 1) + cell] = sum;
+  for (u32 lane = 0; lane < piece.lanes; lane += run, partial += cells) sum += *partial;
+  ((double *)(arena + piece.summary))[first + cell] = sum;
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS) total_products(char *arena, u64 first, u64 slab_lanes, u64 cells) {
+  total<&Piece::partials>(arena, first, slab_lanes, cells);
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS) total_gradients(char *arena, u64 first, u64 group_lanes, u64 cells) {
+  total<&Piece::gradients>(arena, first, group_lanes, cells);
 }

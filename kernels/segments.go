@@ -15,30 +15,45 @@ const (
 )
 
 // portLive is a segment's extra port: the slots in which values wait for a later segment.
-const portLive = engine.NumPorts
+const portLive = engine.PortAdjoint + 1
 
-// segment is a run of a part's operations.
+// segment is a run of a part's operations, or else one call of a network.
 type segment struct {
 	lane.Program
-	stores []store // where each of Outputs goes
+	// call is a Forward or a Backward of the part, or noCall. Its numbers are the Outputs.
+	call   lane.Ref
+	stores []store
 }
 
-// store is a slot of portLive, or else an output of the part.
+const noCall lane.Ref = -1
+
+// store takes one of a segment's Outputs, or of its call's results, to a slot of portLive or else
+// to an output of the part.
 type store struct {
+	from  int
 	live  bool
 	index int
 }
 
+func isLong(part *lane.Program) bool { return len(part.Code) > longestFunction }
+
+func isComputed(in *lane.Instr) bool { return in.Op != lane.Const && in.Op != lane.Input }
+
+// numbers leaves out the Forward that a Backward reads.
+func numbers(in *lane.Instr) []lane.Ref {
+	if in.Op == lane.Backward {
+		return in.Operands()[1:]
+	}
+	return in.Operands()
+}
+
 // split cuts a part into segments, and counts the slots that they need.
 func split(part *lane.Program) (segments []segment, slots int) {
-	runs := [][]lane.Ref{demandOrder(part)}
-	if len(part.Code) > longestFunction && len(runs[0]) > 0 {
-		runs = slices.Collect(slices.Chunk(runs[0], segmentOps))
-	}
+	runs := cut(part, demandOrder(part))
 	s := splitter{part: part, lastUse: make([]int, len(part.Code)), slotOf: map[lane.Ref]int{}, outputsOf: map[lane.Ref][]int{}}
 	for number, run := range runs {
 		for _, ref := range run {
-			for _, arg := range part.Code[ref].Operands() {
+			for _, arg := range numbers(&part.Code[ref]) {
 				s.lastUse[arg] = number
 			}
 		}
@@ -52,20 +67,45 @@ func split(part *lane.Program) (segments []segment, slots int) {
 	return segments, s.slots
 }
 
-// demandOrder lists the outputs and the operations behind them, each as late as it can come. In
-// the graph's order, a matrix's products would all be alive before the first of its sums.
+// cut gives each call, with its Elements, a run of its own.
+func cut(part *lane.Program, order []lane.Ref) (runs [][]lane.Ref) {
+	open := false // the last run can take another operation
+	for _, ref := range order {
+		in := &part.Code[ref]
+		if in.Call != nil || in.Op != lane.Element && !open {
+			runs = append(runs, nil)
+		}
+		run := &runs[len(runs)-1]
+		*run = append(*run, ref)
+		open = in.Call == nil && in.Op != lane.Element && (!isLong(part) || len(*run) < segmentOps)
+	}
+	return runs
+}
+
+// demandOrder lists the outputs, the calls and the operations behind them, each as late as it can
+// come. In the graph's order, a matrix's products would all be alive before the first of its sums.
+// Only a call's Elements come at once, before another call overwrites them.
 func demandOrder(part *lane.Program) (order []lane.Ref) {
+	elements := map[lane.Ref][]lane.Ref{}
+	for i, in := range part.Code {
+		if in.Op == lane.Element {
+			elements[in.Args[0]] = append(elements[in.Args[0]], lane.Ref(i))
+		}
+	}
 	listed := make([]bool, len(part.Code))
-	waiting := func(ref lane.Ref) bool { return !listed[ref] && part.Code[ref].Op.Arity() > 0 }
-	for _, out := range part.Outputs {
-		for path := []lane.Ref{out}; len(path) > 0 && !listed[out]; {
+	waiting := func(ref lane.Ref) bool { return !listed[ref] && isComputed(&part.Code[ref]) }
+	for _, root := range slices.Concat(part.Calls(), part.Outputs) {
+		for path := []lane.Ref{root}; len(path) > 0 && !listed[root]; {
 			ref := path[len(path)-1]
 			operands := part.Code[ref].Operands()
 			if i := slices.IndexFunc(operands, waiting); i >= 0 {
 				path = append(path, operands[i])
 				continue
 			}
-			listed[ref], order, path = true, append(order, ref), path[:len(path)-1]
+			listed[ref], order, path = true, append(append(order, ref), elements[ref]...), path[:len(path)-1]
+			for _, element := range elements[ref] {
+				listed[element] = true
+			}
 		}
 	}
 	return order
@@ -81,31 +121,48 @@ type splitter struct {
 }
 
 // segment stores nothing until it has read all it needs, so it may reuse the slots that it frees.
-func (s *splitter) segment(number int, run []lane.Ref) (seg segment) {
-	local := map[lane.Ref]lane.Ref{}
+func (s *splitter) segment(number int, run []lane.Ref) segment {
+	seg, local := segment{call: noCall}, map[lane.Ref]lane.Ref{}
 	add := func(ref lane.Ref, in lane.Instr) {
 		local[ref] = lane.Ref(len(seg.Code))
 		seg.Code = append(seg.Code, in)
 	}
-	for _, ref := range run {
-		in := s.part.Code[ref]
-		for i, arg := range in.Operands() {
-			if _, known := local[arg]; !known {
-				add(arg, s.fetch(number, arg))
-			}
-			in.Args[i] = local[arg]
+	read := func(ref lane.Ref) lane.Ref {
+		if _, known := local[ref]; !known {
+			add(ref, s.fetch(number, ref))
 		}
-		add(ref, in)
+		return local[ref]
+	}
+	if first := &s.part.Code[run[0]]; first.Call != nil {
+		seg.call = run[0]
+		for _, arg := range numbers(first) {
+			seg.Outputs = append(seg.Outputs, read(arg))
+		}
+		for _, element := range run[1:] {
+			seg.stores = append(seg.stores, s.stores(number, element, int(s.part.Code[element].Index))...)
+		}
+		return seg
 	}
 	for _, ref := range run {
-		if s.lastUse[ref] > number && s.part.Code[ref].Op.Arity() > 0 {
-			seg.Outputs, seg.stores = append(seg.Outputs, local[ref]), append(seg.stores, store{true, s.claim(ref)})
-		}
-		for _, i := range s.outputsOf[ref] {
-			seg.Outputs, seg.stores = append(seg.Outputs, local[ref]), append(seg.stores, store{false, i})
+		add(ref, s.part.Code[ref].Renamed(read))
+	}
+	for _, ref := range run {
+		if stores := s.stores(number, ref, len(seg.Outputs)); stores != nil {
+			seg.Outputs, seg.stores = append(seg.Outputs, local[ref]), append(seg.stores, stores...)
 		}
 	}
 	return seg
+}
+
+// stores lists where a value goes at the end of its segment.
+func (s *splitter) stores(number int, ref lane.Ref, from int) (stores []store) {
+	if s.lastUse[ref] > number && isComputed(&s.part.Code[ref]) {
+		stores = append(stores, store{from, true, s.claim(ref)})
+	}
+	for _, i := range s.outputsOf[ref] {
+		stores = append(stores, store{from, false, i})
+	}
+	return stores
 }
 
 // fetch is how a segment reads a constant, an input or an earlier segment's value.

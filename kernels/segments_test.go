@@ -15,11 +15,11 @@ func runSegments(segments []segment, slots, outputs int, ports [][]float64) []fl
 	for _, s := range segments {
 		values := make([]float64, len(s.Outputs))
 		lane.NewEvaluator(&s.Program).Eval(values, append(ports[:portLive:portLive], live)...)
-		for i, to := range s.stores {
+		for _, to := range s.stores {
 			if to.live {
-				live[to.index] = values[i]
+				live[to.index] = values[to.from]
 			} else {
-				out[to.index] = values[i]
+				out[to.index] = values[to.from]
 			}
 		}
 	}
@@ -44,7 +44,7 @@ func TestSegmentsComputeTheWholePart(t *testing.T) {
 		}
 		part := b.Finish(outputs...)
 
-		ports := [][]float64{nil, {0.7, -1.1, 2.5}, nil, nil, nil}
+		ports := [][]float64{nil, {0.7, -1.1, 2.5}, nil, nil, nil, nil}
 		want := make([]float64, len(outputs))
 		lane.NewEvaluator(part).Eval(want, ports...)
 		segments, slots := split(part)

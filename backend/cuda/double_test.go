@@ -72,7 +72,7 @@ func TestDriverErrorsAreNamedAndLeaveNothingBehind(t *testing.T) {
 	t.Setenv("CUDA_DOUBLE_KILOHERTZ", "100") // so that a run has to wait between launches
 	p, task := shortWalk.program(t), shortWalk.task(1, 5, 50)
 	for _, call := range []string{
-		"cuModuleLoadData", "cuModuleGetFunction", "cuMemAlloc", "cuMemcpyHtoD", "cuLaunchKernel", "cuMemcpyDtoH", "cuCtxSynchronize",
+		"cuModuleLoadData", "cuModuleGetFunction", "cuFuncSetAttribute", "cuMemAlloc", "cuMemcpyHtoD", "cuLaunchKernel", "cuMemcpyDtoH", "cuCtxSynchronize",
 	} {
 		t.Run(call, func(t *testing.T) {
 			backend := open(t, engine.Float32)

@@ -2,8 +2,6 @@ package batch
 
 import (
 	"slices"
-
-	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 )
 
 // Limits bound a batch's memory, and the time for which one launch keeps the card.
@@ -17,7 +15,10 @@ type Limits struct {
 // A batch is small enough for one launch to finish this many steps, unless that leaves the card idle.
 const usualSteps = 512
 
-// Batch is the pieces that share a launch. Its buffers serve again after Reset.
+// lineBytes are what a warp reads at once.
+const lineBytes = 128
+
+// Batch is the pieces that share a launch. Its buffers serve again at the next Take.
 //
 // The arena holds, in order: the input, which is the pieces, tiles and params; the output, which
 // is the summaries and the rows that were asked for; and what never leaves the card.
@@ -32,60 +33,61 @@ type Batch struct {
 	bytes         int
 	groups, slabs int
 	tilesAt       int
+	stretch, legs int // the most of any route, if it goes back once
 }
 
 // piece is Piece in piece.cu.
 type piece struct {
 	params, rows, carries, partials, summary int
+	work, workBytes, gradients               int
+	steps, stretch                           uint32
 	key                                      [2]uint32
 	iteration, purpose                       uint32
 	firstLane, lanes                         uint32
 	firstGroup, firstSlab                    uint32
 }
 
-// Reset empties the batch.
-func (b *Batch) Reset(shape *Shape, limits Limits) {
-	clear(b.owners)
-	*b = Batch{shape: shape, limits: limits, Input: b.Input, Output: b.Output, owners: b.owners[:0], pieces: b.pieces[:0]}
-}
-
-// Take adds as many of the job's pieces as fit, and reports whether there were any.
-// An empty batch has room for one of any size.
-func (b *Batch) Take(job *Job) bool {
-	before := len(b.pieces)
+// Take makes a batch of as many of the job's pieces as fit, and at least one.
+func (b *Batch) Take(job *Job, limits Limits) {
+	*b = Batch{shape: job.shape, limits: limits, Input: b.Input, Output: b.Output, pieces: b.pieces[:0]}
 	for !job.Taken() {
 		t := &job.tasks[job.next]
-		lanes := min(t.lanes-t.taken, b.shape.pieceLanes)
-		if len(b.pieces) > 0 && !b.fits(lanes) {
+		lanes := min(t.Lanes-t.taken, b.shape.pieceLanes(t.route))
+		if len(b.pieces) > 0 && !b.fits(lanes, t.route) {
 			break
 		}
 		b.add(t, lanes)
-		if t.taken == t.lanes {
+		if t.taken == t.Lanes {
 			job.next++
 		}
 	}
-	return len(b.pieces) > before
+	b.layOut()
 }
 
-func (b *Batch) fits(lanes int) bool {
+func (b *Batch) fits(lanes int, r route) bool {
 	maxLanes := max(b.limits.Work/(usualSteps*b.shape.stepCost), 4*b.limits.FullLanes)
-	return b.bytes+b.shape.pieceBytes(lanes) <= b.limits.Bytes && b.groups*groupLanes+lanes <= maxLanes
+	return b.bytes+b.shape.pieceBytes(lanes, r) <= b.limits.Bytes && b.groups*b.shape.groupLanes+lanes <= maxLanes
 }
 
 func (b *Batch) add(t *task, lanes int) {
+	s := b.shape
 	b.owners = append(b.owners, t)
 	b.pieces = append(b.pieces, piece{
+		workBytes: s.workBytes(t.route), steps: uint32(t.steps), stretch: uint32(t.stretch),
 		key: t.Key(), iteration: t.Iteration, purpose: t.Purpose,
 		firstLane: uint32(t.taken), lanes: uint32(lanes), firstGroup: uint32(b.groups), firstSlab: uint32(b.slabs),
 	})
 	t.taken += lanes
-	b.bytes += b.shape.pieceBytes(lanes)
-	b.groups += ceilDiv(lanes, groupLanes)
-	b.slabs += b.shape.slabs(lanes)
+	b.bytes += s.pieceBytes(lanes, t.route)
+	b.groups += s.groups(lanes)
+	b.slabs += s.slabs(lanes)
+	if s.program.Reverse != nil {
+		b.stretch, b.legs = max(b.stretch, t.stretch), max(b.legs, t.legs(1))
+	}
 }
 
-// Layout places every piece in the arena, fills Input and sizes Output.
-func (b *Batch) Layout() {
+// layOut places every piece in the arena, fills Input and sizes Output.
+func (b *Batch) layOut() {
 	s := b.shape
 	b.tilesAt = len(b.pieces) * sizeOf[piece]()
 	end := align(b.tilesAt + len(s.tiles)*sizeOf[tile]())
@@ -101,7 +103,7 @@ func (b *Batch) Layout() {
 		b.pieces[i].summary = reserve(s.summaryBytes())
 	}
 	for i := range b.pieces {
-		if p := &b.pieces[i]; b.owners[i].wantsRows {
+		if p := &b.pieces[i]; b.owners[i].Rows {
 			p.rows = reserve(s.rowBytes(int(p.lanes)))
 		}
 	}
@@ -110,10 +112,13 @@ func (b *Batch) Layout() {
 		p := &b.pieces[i]
 		end = align(end)
 		p.partials = reserve(s.partialBytes(int(p.lanes)))
-		if !b.owners[i].wantsRows {
+		if !b.owners[i].Rows {
 			p.rows = reserve(s.rowBytes(int(p.lanes)))
 		}
 		p.carries = reserve(s.carryBytes(int(p.lanes)))
+		end = ceilDiv(end, lineBytes) * lineBytes
+		p.work = reserve(s.groups(int(p.lanes)) * p.workBytes)
+		p.gradients = reserve(s.gradientBytes(int(p.lanes)))
 	}
 	b.ArenaSize = end
 	b.fillInput()
@@ -124,38 +129,8 @@ func (b *Batch) fillInput() {
 	copy(view[piece](b.Input), b.pieces)
 	copy(view[tile](b.Input[b.tilesAt:]), b.shape.tiles)
 	for i, p := range b.pieces {
-		copy(b.Input[p.params:], b.owners[i].params)
+		b.shape.round(b.Input[p.params:], b.owners[i].Params)
 	}
 }
 
 func resize(buffer []byte, size int) []byte { return slices.Grow(buffer[:0], size)[:size] }
-
-// Launch is a kernel's grid, and its arguments after the arena.
-type Launch struct {
-	Kernel          string
-	Blocks, Threads int
-	Arguments       []int
-}
-
-// Stride is the number of steps that one launch may run: a multiple of 4, as rollout.cu needs.
-func (b *Batch) Stride() int {
-	steps := b.limits.Work / (max(b.groups*groupLanes, b.limits.FullLanes) * b.shape.stepCost)
-	return min(max(steps&^3, 4), engine.MaxSteps)
-}
-
-// Rollout runs a Stride of steps, from firstStep.
-func (b *Batch) Rollout(firstStep int) Launch {
-	return Launch{"rollout", b.groups, groupLanes, []int{len(b.pieces), firstStep, firstStep + b.Stride()}}
-}
-
-// Sums turn the rows into the summaries.
-func (b *Batch) Sums() []Launch {
-	s, pieces, stats := b.shape, len(b.pieces), b.shape.program.Stats
-	launches := []Launch{{"moments", pieces * (stats + 1), reduceThreads, []int{stats, s.program.Width()}}}
-	if s.cells == 0 {
-		return launches
-	}
-	return append(launches,
-		Launch{"products", b.slabs * len(s.tiles), reduceThreads, []int{pieces, b.tilesAt, len(s.tiles), s.slabLanes, s.cells}},
-		Launch{"totals", pieces * ceilDiv(s.cells, reduceThreads), reduceThreads, []int{stats, s.slabLanes, s.cells}})
-}

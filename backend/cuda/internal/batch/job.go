@@ -4,30 +4,28 @@ import (
 	"unsafe"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
-	"github.com/dpgpd/dpgpd/internal/compiler/philox"
 )
 
-// Job is one call's tasks on their way through the batches. It shares no memory with the call,
-// so the caller may leave early.
+// Job is one call's tasks on their way through the batches.
 type Job struct {
+	shape   *Shape
 	tasks   []task
 	results []engine.Result
 	next    int // the first task with lanes that no batch has taken
 }
 
 type task struct {
-	philox.Stream
-	lanes, taken int
-	wantsRows    bool
-	params       []byte // as the card holds them
-	moments      []engine.Moments
-	result       *engine.Result
+	engine.Task
+	route
+	taken   int // lanes
+	moments []engine.Moments
+	result  *engine.Result
 }
 
-// NewJob copies tasks that have passed Program.Check.
+// NewJob starts on tasks that have passed Program.Check.
 func (s *Shape) NewJob(tasks []engine.Task) *Job {
 	p := s.program
-	job := &Job{tasks: make([]task, len(tasks)), results: make([]engine.Result, len(tasks))}
+	job := &Job{shape: s, tasks: make([]task, len(tasks)), results: make([]engine.Result, len(tasks))}
 	for i, t := range tasks {
 		result := &job.results[i]
 		result.Products = make([][]float64, len(p.Products))
@@ -37,25 +35,34 @@ func (s *Shape) NewJob(tasks []engine.Task) *Job {
 		if t.Rows {
 			result.Rows = make([]float64, t.Lanes*p.Width())
 		}
-		job.tasks[i] = task{
-			Stream: t.Stream, lanes: t.Lanes, wantsRows: t.Rows, params: s.round(t.Params),
-			moments: make([]engine.Moments, p.Stats), result: result,
+		if p.Reverse != nil {
+			result.Gradient, result.Notes = make([]float64, p.Params()), make([]float64, p.Reverse.Notes)
 		}
+		job.tasks[i] = task{Task: t, route: s.routeOf(t), moments: make([]engine.Moments, p.Stats), result: result}
 	}
 	return job
 }
 
-func (s *Shape) round(params []float64) []byte {
-	data := make([]byte, s.paramBytes())
-	if s.scalar == float64Bytes {
-		copy(view[float64](data), params)
-		return data
-	}
-	rounded := view[float32](data)
-	for i, value := range params {
-		rounded[i] = float32(value)
+// Tables are the program's, as the card holds them.
+func (s *Shape) Tables() (data []byte) {
+	for _, table := range s.layout.Tables {
+		end := len(data)
+		data = append(data, make([]byte, len(table.Values)*s.scalar)...)
+		s.round(data[end:], table.Values)
 	}
 	return data
+}
+
+// round writes numbers in the kernel's precision.
+func (s *Shape) round(data []byte, values []float64) {
+	if s.scalar == float64Bytes {
+		copy(view[float64](data), values)
+		return
+	}
+	rounded := view[float32](data)
+	for i, value := range values {
+		rounded[i] = float32(value)
+	}
 }
 
 // Taken reports whether every lane has gone into a batch.

@@ -1,7 +1,7 @@
 // Package batch decides what each launch holds, lays out its memory, and merges what comes back.
 // It is the host's half of kernels/*.cu, and calls no driver.
 //
-// A task is cut into pieces whose size follows from the program alone. The card sums each piece
+// A task is cut into pieces whose size follows from the program and the task alone. The card sums each piece
 // by itself, and the host merges a task's pieces in order, so a result is the same to the bit
 // whichever batches its pieces fall in.
 package batch
@@ -11,11 +11,11 @@ import (
 
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
+	"github.com/dpgpd/dpgpd/kernels"
 )
 
-// These are GROUP in rollout.cu, and THREADS and TILE in reduce.cu.
+// These are THREADS and TILE in reduce.cu.
 const (
-	groupLanes    = 128
 	reduceThreads = 256
 	tileSide      = 32
 )
@@ -29,13 +29,16 @@ const (
 
 // Shape is what a batch needs to know of a program.
 type Shape struct {
-	program    *engine.Program
-	scalar     int // bytes
-	pieceLanes int
-	slabLanes  int // a block multiplies this many lanes
-	cells      int // of all the products
-	tiles      []tile
-	stepCost   int // rough instructions
+	layout        *kernels.Layout
+	program       *engine.Program
+	counting      *lane.Program // gives the steps of a task that wants a gradient
+	scalar        int           // bytes
+	groupLanes    int
+	slabLanes     int // a block multiplies this many lanes
+	cells         int // of all the products
+	tiles         []tile
+	gradientCells int // CELLS in gradient.cu, or 0
+	stepCost      int // rough instructions, forward and back
 }
 
 // tile is Tile in reduce.cu.
@@ -48,19 +51,27 @@ type tile struct {
 const noMirror = ^uint64(0)
 
 // NewShape sizes a program's pieces.
-func NewShape(p *engine.Program, precision engine.Precision) *Shape {
-	s := &Shape{program: p, scalar: float64Bytes, stepCost: stepCost(p.Step)}
-	if precision == engine.Float32 {
-		s.scalar = 4
-	}
+func NewShape(layout *kernels.Layout) *Shape {
+	p := layout.Program
+	s := &Shape{layout: layout, program: p, scalar: layout.Scalar(), groupLanes: layout.Lanes, stepCost: stepCost(p.Step)}
 	for _, product := range p.Products {
 		s.addTiles(product)
 	}
-	laneBytes := (p.Width() + 1 + p.Carry()) * s.scalar
-	s.pieceLanes = min(max(floorPower(maxPieceBytes/laneBytes), groupLanes), maxPieceLanes)
+	if p.Reverse != nil {
+		s.counting, s.gradientCells = stepCounter(p), layout.Weights+p.Reverse.Notes+2
+		s.stepCost += stepCost(p.Reverse.Back)
+	}
 	// A slab's partial products take no more than about twice the memory of its lanes.
-	s.slabLanes = max(floorPower(s.cells*float64Bytes/laneBytes), minSlabLanes)
+	s.slabLanes = max(floorPower(s.cells*float64Bytes/s.laneBytes()), minSlabLanes)
 	return s
+}
+
+func (s *Shape) laneBytes() int { return (s.program.Width() + 1 + s.program.Carry()) * s.scalar }
+
+// pieceLanes counts the units wherever they lie, so that no result depends on a card's shared memory.
+func (s *Shape) pieceLanes(r route) int {
+	groupBytes := s.groupLanes*s.laneBytes() + s.layout.UnitBytes + s.wayBackBytes(r) + s.gradientCells*float64Bytes
+	return min(max(floorPower(maxPieceBytes/groupBytes), 1)*s.groupLanes, maxPieceLanes)
 }
 
 func floorPower(n int) int { return 1 << bits.Len(uint(n)) / 2 }
@@ -95,6 +106,10 @@ func stepCost(step *lane.Program) int {
 		case lane.Const:
 		case lane.Sqrt, lane.Exp, lane.Log, lane.Sin, lane.Cos, lane.Tanh, lane.Div, lane.Pow, lane.Atan2:
 			cost += function
+		case lane.Forward:
+			cost += in.Call.Weights()
+		case lane.Backward:
+			cost += 2 * in.Call.Weights()
 		default:
 			cost++
 		}
@@ -102,17 +117,39 @@ func stepCost(step *lane.Program) int {
 	return cost
 }
 
-func (s *Shape) slabs(lanes int) int { return ceilDiv(lanes, s.slabLanes) }
+func (s *Shape) slabs(lanes int) int  { return ceilDiv(lanes, s.slabLanes) }
+func (s *Shape) groups(lanes int) int { return ceilDiv(lanes, s.groupLanes) }
 
 // The sizes of a piece's parts.
-func (s *Shape) paramBytes() int            { return align(s.program.Params() * s.scalar) }
-func (s *Shape) rowBytes(lanes int) int     { return (s.program.Width() + 1) * lanes * s.scalar }
-func (s *Shape) carryBytes(lanes int) int   { return s.program.Carry() * lanes * s.scalar }
-func (s *Shape) partialBytes(lanes int) int { return s.slabs(lanes) * s.cells * float64Bytes }
-func (s *Shape) summaryBytes() int          { return (2*(s.program.Stats+1) + s.cells) * float64Bytes }
+func (s *Shape) paramBytes() int             { return align(s.program.Params() * s.scalar) }
+func (s *Shape) rowBytes(lanes int) int      { return (s.program.Width() + 1) * lanes * s.scalar }
+func (s *Shape) partialBytes(lanes int) int  { return s.slabs(lanes) * s.cells * float64Bytes }
+func (s *Shape) gradientBytes(lanes int) int { return s.groups(lanes) * s.gradientCells * float64Bytes }
+func (s *Shape) summaryBytes() int {
+	return (s.firstProduct() + s.cells + s.gradientCells) * float64Bytes
+}
 
-func (s *Shape) pieceBytes(lanes int) int {
-	return s.paramBytes() + s.rowBytes(lanes) + s.carryBytes(lanes) + s.partialBytes(lanes) + s.summaryBytes()
+// firstProduct is the cell of a summary that follows the pairs.
+func (s *Shape) firstProduct() int { return 2 * (s.program.Stats + 1) }
+
+func (s *Shape) carryBytes(lanes int) int {
+	if s.program.Reverse != nil {
+		return 0
+	}
+	return s.program.Carry() * lanes * s.scalar
+}
+
+// workBytes are one group's.
+func (s *Shape) workBytes(r route) int {
+	if s.layout.UnitsShared {
+		return s.wayBackBytes(r)
+	}
+	return s.layout.UnitBytes + s.wayBackBytes(r)
+}
+
+func (s *Shape) pieceBytes(lanes int, r route) int {
+	return s.paramBytes() + s.rowBytes(lanes) + s.carryBytes(lanes) + s.partialBytes(lanes) + s.summaryBytes() +
+		s.gradientBytes(lanes) + s.groups(lanes)*s.workBytes(r)
 }
 
 func ceilDiv(n, d int) int { return (n + d - 1) / d }

@@ -1,8 +1,12 @@
 // Just enough of CUDA C++ for a host compiler to build the kernels. It includes nothing, to be quick.
 
+// Shared memory is all that the module's .bss holds, so that the double can poison it for each block.
+#define NOT_SHARED __attribute__((section(".data")))
 struct Index { unsigned x; };
-static Index threadIdx, blockIdx;
-static void (*__syncthreads)();
+NOT_SHARED static Index threadIdx, blockIdx;
+NOT_SHARED static void (*__syncthreads)();
+NOT_SHARED static char *dynamic_shared;
+#define shared_memory dynamic_shared
 
 #define __device__ __attribute__((visibility("hidden")))
 #define __forceinline__ inline
@@ -34,6 +38,13 @@ extern "C" void double_attach(void (*barrier)(), unsigned **thread, unsigned **b
   __syncthreads = barrier;
   *thread = &threadIdx.x;
   *block = &blockIdx.x;
+}
+
+extern "C" __attribute__((visibility("hidden"))) char __bss_start[], _end[];
+
+extern "C" void double_begin_block(char *shared) {
+  dynamic_shared = shared;
+  __builtin_memset(__bss_start, 0xff, _end - __bss_start);
 }
 
 // double_start unpacks a launch's parameters, each by the type that the kernel declares.

@@ -1,14 +1,18 @@
 // A test double of libcuda.so.1. It compiles each module's source for the host, and runs a block's
-// threads one after another, as fibers. It shows no speed, no resource limit and few races.
+// threads one after another, as fibers. It shows no speed and few resource limits.
 //
-// It is strict where it can be: calls need the context, copies must stay inside an allocation, new
-// memory is NaN and ends at a guard page, and odd blocks run their threads backwards.
+// It is strict where it can be. Calls need the context, and copies must stay inside an allocation.
+// New memory and each block's shared memory are NaN, and end at a guard page. Blocks run in a
+// shuffled order, and so do a block's threads from each barrier to the next, so a race changes results.
 //
 // The environment steers it, and is read at every call:
 //   CUDA_DOUBLE_FAIL=cuMemAlloc:2   that call fails with that code
 //   CUDA_DOUBLE_VERSION=12020       the driver's CUDA version
 //   CUDA_DOUBLE_MAJOR=8             the card's compute capability
 //   CUDA_DOUBLE_KILOHERTZ, CUDA_DOUBLE_MEGABYTES   its clock and memory
+//   CUDA_DOUBLE_SHARED_KILOBYTES    the most shared memory of a block
+//   CUDA_DOUBLE_SEED                of the shuffles
+//   CUDA_DOUBLE_TRACE=FILE          gets a line for each launch: kernel, blocks, threads and seconds
 #include <cuda.h>
 #include <dlfcn.h>
 #include <elf.h>
@@ -17,28 +21,35 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
 #include <map>
 #include <mutex>
+#include <numeric>
+#include <random>
 #include <string>
+#include <vector>
 
 struct CUmod_st {
   void *library;
   unsigned *thread, *block;
+  void (*begin_block)(char *shared);
 };
 
 struct CUfunc_st {
   CUmod_st module;
   void (*entry)(void **);
+  std::string name;
+  unsigned most_shared = 48 << 10;
 };
 
 namespace {
 
 constexpr unsigned MAX_THREADS = 1024;
-constexpr size_t STACK = 8 << 20, PAGE = 1 << 16, ALIGNMENT = 256;
+constexpr size_t STACK = 8 << 20, PAGE = 1 << 16, ALIGNMENT = 256, MAX_SHARED = 256 << 10;
 
 std::mutex lock;
 std::map<std::string, long> calls;
@@ -73,6 +84,16 @@ size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * un
 char *map(size_t bytes) {
   return (char *)mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 }
+
+// guarded maps whole pages, and returns their end, where a guard page starts.
+char *guarded(size_t bytes) {
+  char *pages = map(bytes + PAGE);
+  if (pages == MAP_FAILED) return nullptr;
+  mprotect(pages + bytes, PAGE, PROT_NONE);
+  return pages + bytes;
+}
+
+int shared_limit() { return setting("CUDA_DOUBLE_SHARED_KILOBYTES", 227) << 10; }
 
 bool allocated(CUdeviceptr address, size_t bytes) {
   auto after = allocations.upper_bound(address);
@@ -110,14 +131,18 @@ void *build(std::string source) {
   return dlopen(library.c_str(), RTLD_NOW);
 }
 
-// The block that is running.
+// The block that is running. A fiber starts through ucontext, and then switches by the compiler's
+// own jumps, which make no system call.
+typedef void *Place[5];
 struct {
   CUfunction function;
   void **parameters;
-  ucontext_t scheduler, fibers[MAX_THREADS];
-  char *stacks = map(MAX_THREADS * STACK);
+  Place scheduler, fibers[MAX_THREADS];
+  char *stacks = map(MAX_THREADS * STACK), *shared_end = guarded(MAX_SHARED);
   bool waiting, in_fiber, diverged;
 } block;
+
+[[noreturn]] __attribute__((noinline)) void jump(Place &to) { __builtin_longjmp(to, 1); }
 
 void barrier() {
   if (!block.in_fiber) {
@@ -125,39 +150,57 @@ void barrier() {
     return;
   }
   block.waiting = true;
-  swapcontext(&block.fibers[*block.function->module.thread], &block.scheduler);
+  if (!__builtin_setjmp(block.fibers[*block.function->module.thread])) jump(block.scheduler);
 }
 
-void run_thread() { block.function->entry(block.parameters); }
+void run_fiber() {
+  block.function->entry(block.parameters);
+  jump(block.scheduler);
+}
+
+void start_fiber(unsigned thread) {
+  static ucontext_t fiber;
+  getcontext(&fiber);
+  // Stacks that all ended at one offset would fight for the same lines of the cache.
+  fiber.uc_stack = {block.stacks + thread * STACK, 0, STACK - thread * 1088};
+  makecontext(&fiber, run_fiber, 0);
+  setcontext(&fiber);
+}
 
 // advance runs a thread to its next barrier or its end, and reports whether it is at a barrier.
-bool advance(unsigned thread, bool fresh) {
-  ucontext_t *fiber = &block.fibers[thread];
-  if (fresh) {
-    getcontext(fiber);
-    fiber->uc_stack = {block.stacks + thread * STACK, 0, STACK};
-    fiber->uc_link = &block.scheduler;
-    makecontext(fiber, run_thread, 0);
-  }
+__attribute__((noinline)) bool advance(unsigned thread, bool fresh) {
   *block.function->module.thread = thread;
   block.waiting = false;
   block.in_fiber = true;
-  swapcontext(&block.scheduler, fiber);
+  if (!__builtin_setjmp(block.scheduler)) {
+    if (fresh) start_fiber(thread);
+    jump(block.fibers[thread]);
+  }
   block.in_fiber = false;
   return block.waiting;
 }
 
+std::vector<unsigned> count_to(unsigned end) {
+  std::vector<unsigned> numbers(end);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
+}
+
 // run_block fails unless every thread passes the same number of barriers.
-bool run_block(unsigned threads, bool backwards) {
-  const auto nth = [=](unsigned i) { return backwards ? threads - 1 - i : i; };
+bool run_block(unsigned threads, unsigned shared_bytes, std::mt19937_64 &random) {
+  char *shared = block.shared_end - round_up(shared_bytes, 16);
+  memset(shared, 0xff, shared_bytes);
+  block.function->module.begin_block(shared);
   block.diverged = false;
+  auto order = count_to(threads);
   for (bool fresh = true, waiting = true; waiting && !block.diverged; fresh = false) {
-    waiting = advance(nth(0), fresh);
+    std::shuffle(order.begin(), order.end(), random);
+    waiting = advance(order[0], fresh);
     for (unsigned i = 1; i < threads; i++) {
       if (fresh && !waiting) {  // no barrier, so no need of a fiber
-        *block.function->module.thread = nth(i);
-        run_thread();
-      } else if (advance(nth(i), fresh) != waiting) {
+        *block.function->module.thread = order[i];
+        block.function->entry(block.parameters);
+      } else if (advance(order[i], fresh) != waiting) {
         return false;
       }
     }
@@ -215,7 +258,7 @@ CUresult cuInit(unsigned) {
 
 CUresult cuDriverGetVersion(int *version) {
   ENTER(NOTHING);
-  *version = setting("CUDA_DOUBLE_VERSION", CUDA_VERSION);
+  *version = setting("CUDA_DOUBLE_VERSION", 13000);
   return CUDA_SUCCESS;
 }
 
@@ -251,6 +294,7 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     case CU_DEVICE_ATTRIBUTE_CLOCK_RATE: *value = setting("CUDA_DOUBLE_KILOHERTZ", 100000); break;
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = 2; break;
     case CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO: *value = 2; break;
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: *value = shared_limit(); break;
     default: return CUDA_ERROR_INVALID_VALUE;
   }
   return CUDA_SUCCESS;
@@ -285,7 +329,7 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
   ENTER(CONTEXT);
   void *library = build(source_of((const char *)image));
   if (!library) return CUDA_ERROR_INVALID_IMAGE;
-  *module = new CUmod_st{library, nullptr, nullptr};
+  *module = new CUmod_st{library, nullptr, nullptr, (void (*)(char *))dlsym(library, "double_begin_block")};
   auto attach = (void (*)(void (*)(), unsigned **, unsigned **))dlsym(library, "double_attach");
   attach(barrier, &(*module)->thread, &(*module)->block);
   return CUDA_SUCCESS;
@@ -302,7 +346,14 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
   ENTER(CONTEXT);
   auto entry = (void (*)(void **))dlsym(module->library, (std::string("double_entry_") + name).c_str());
   if (!entry) return CUDA_ERROR_NOT_FOUND;
-  *function = new CUfunc_st{*module, entry};
+  *function = new CUfunc_st{*module, entry, name};
+  return CUDA_SUCCESS;
+}
+
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
+  ENTER(CONTEXT);
+  if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES || value < 0 || value > shared_limit()) return CUDA_ERROR_INVALID_VALUE;
+  function->most_shared = value;
   return CUDA_SUCCESS;
 }
 
@@ -310,11 +361,10 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
   ENTER(CONTEXT);
   if (bytes == 0) return CUDA_ERROR_INVALID_VALUE;
   const size_t usable = round_up(bytes, PAGE);
-  char *pages = map(usable + PAGE);
-  if (pages == MAP_FAILED) return CUDA_ERROR_OUT_OF_MEMORY;
-  memset(pages, 0xff, usable);
-  mprotect(pages + usable, PAGE, PROT_NONE);
-  *address = CUdeviceptr(pages + usable - round_up(bytes, ALIGNMENT));
+  char *end = guarded(usable);
+  if (!end) return CUDA_ERROR_OUT_OF_MEMORY;
+  memset(end - usable, 0xff, usable);
+  *address = CUdeviceptr(end - round_up(bytes, ALIGNMENT));
   allocations[*address] = bytes;
   return CUDA_SUCCESS;
 }
@@ -346,12 +396,21 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned gy, unsig
                         unsigned bz, unsigned shared, CUstream stream, void **parameters, void **extra) {
   ENTER(CONTEXT);
   if (blocks == 0 || blocks >> 31 || threads == 0 || threads > MAX_THREADS) return CUDA_ERROR_INVALID_VALUE;
-  if (gy * gz * by * bz != 1 || shared || stream || extra) return CUDA_ERROR_NOT_SUPPORTED;
+  if (shared > function->most_shared) return CUDA_ERROR_INVALID_VALUE;
+  if (gy * gz * by * bz != 1 || stream || extra) return CUDA_ERROR_NOT_SUPPORTED;
   block.function = function;
   block.parameters = parameters;
-  for (unsigned i = 0; i < blocks; i++) {
-    *function->module.block = i;
-    if (!run_block(threads, i % 2)) return CUDA_ERROR_LAUNCH_FAILED;
+  const auto began = std::chrono::steady_clock::now();
+  std::mt19937_64 random(setting("CUDA_DOUBLE_SEED", 0));
+  auto order = count_to(blocks);
+  std::shuffle(order.begin(), order.end(), random);
+  for (unsigned number : order) {
+    *function->module.block = number;
+    if (!run_block(threads, shared, random)) return CUDA_ERROR_LAUNCH_FAILED;
+  }
+  if (const char *trace = getenv("CUDA_DOUBLE_TRACE")) {
+    const std::chrono::duration<double> took = std::chrono::steady_clock::now() - began;
+    std::ofstream(trace, std::ios::app) << function->name << ' ' << blocks << ' ' << threads << ' ' << took.count() << '\n';
   }
   return CUDA_SUCCESS;
 }

@@ -19,10 +19,18 @@ import (
 
 const oldestCUDA = 12
 
-// library holds what cu cannot do: start the driver late, and name all of its errors.
+// Attributes from cuda.h that cu lacks.
+const (
+	maxSharedMemoryPerBlockOptIn cu.DeviceAttribute = 97
+	maxDynamicSharedSizeBytes                       = 8
+)
+
+// library holds what cu cannot do: start the driver late, name all of its errors, and raise a
+// kernel's shared memory.
 type library struct {
 	init                 func(flags uint32) int32
 	errorName, errorText func(code int32, text **byte) int32
+	setAttribute         func(function uintptr, attribute, value int32) int32
 }
 
 var loadLibrary = sync.OnceValues(func() (*library, error) {
@@ -34,6 +42,7 @@ var loadLibrary = sync.OnceValues(func() (*library, error) {
 	var lib library
 	return &lib, dynamic.Bind(handle, map[string]any{
 		"cuInit": &lib.init, "cuGetErrorName": &lib.errorName, "cuGetErrorString": &lib.errorText,
+		"cuFuncSetAttribute": &lib.setAttribute,
 	})
 })
 
@@ -63,6 +72,7 @@ type Card struct {
 	CUDA            int // the newest major version that the driver runs
 	Capability      int // 90 for compute capability 9.0
 	Memory          int // bytes
+	SharedMemory    int // the most that a block can ask for
 	Multiprocessors int
 	Hertz           int
 	Float64Slowdown int // against float32
@@ -124,6 +134,7 @@ func (c *Card) describe() (err error) {
 	for attribute, value := range map[cu.DeviceAttribute]*int{
 		cu.ComputeCapabilityMajor: &major, cu.ComputeCapabilityMinor: &minor, cu.ClockRate: &kilohertz,
 		cu.MultiprocessorCount: &c.Multiprocessors, cu.SingleToDoublePrecisionPerfRatio: &c.Float64Slowdown,
+		maxSharedMemoryPerBlockOptIn: &c.SharedMemory,
 	} {
 		if *value, err = c.device.Attribute(attribute); err != nil {
 			return named("cuDeviceGetAttribute", err)

@@ -10,16 +10,17 @@ import (
 	"gorgonia.org/cu"
 )
 
-// Context is a card in use, with its modules and one allocation, the arena. All its calls must
+// Context is a card in use, with its modules, its constants and the arena. All its calls must
 // come from the locked thread that attached it.
 //
 // Everything goes to the default stream, so it runs in the order of the calls. Only Download and
 // Wait wait for kernels, and so they are where a kernel's fault shows.
 type Context struct {
-	device  cu.Device
-	modules []cu.Module
-	arena   cu.DevicePtr
-	size    int
+	device    cu.Device
+	modules   []cu.Module
+	constants []cu.DevicePtr
+	arena     cu.DevicePtr
+	size      int
 }
 
 // Function is a loaded kernel.
@@ -61,6 +62,38 @@ func (c *Context) Load(image []byte, source string, names ...string) (map[string
 	return functions, nil
 }
 
+// AllowShared lets a kernel be launched with this much shared memory. Without it the limit is 48 KiB.
+func (c *Context) AllowShared(f Function, bytes int) error {
+	lib, err := loadLibrary()
+	if err != nil {
+		return err
+	}
+	handle := *(*uintptr)(unsafe.Pointer(&f.handle)) // cu.Function is a CUfunction, which it does not give out
+	if code := lib.setAttribute(handle, maxDynamicSharedSizeBytes, int32(bytes)); code != 0 {
+		return lib.failure("cuFuncSetAttribute", code)
+	}
+	return nil
+}
+
+// Keep copies data to the card for as long as the context lasts, and returns its address there.
+func (c *Context) Keep(data []byte) (int, error) {
+	address, err := allocate(len(data))
+	if err != nil {
+		return 0, err
+	}
+	c.constants = append(c.constants, address)
+	return int(address), upload(address, data)
+}
+
+func allocate(size int) (cu.DevicePtr, error) {
+	address, err := cu.MemAlloc(int64(size))
+	return address, named(fmt.Sprintf("cuMemAlloc of %d bytes", size), err)
+}
+
+func upload(to cu.DevicePtr, data []byte) error {
+	return named("cuMemcpyHtoD", cu.MemcpyHtoD(to, unsafe.Pointer(&data[0]), int64(len(data))))
+}
+
 // Reserve makes the arena at least this large. Growing it loses what it held.
 func (c *Context) Reserve(size int) error {
 	if size <= c.size {
@@ -70,9 +103,9 @@ func (c *Context) Reserve(size int) error {
 		return err
 	}
 	size += size / 4 // so that batches that grow slowly seldom allocate
-	arena, err := cu.MemAlloc(int64(size))
+	arena, err := allocate(size)
 	if err != nil {
-		return named(fmt.Sprintf("cuMemAlloc of %d bytes", size), err)
+		return err
 	}
 	c.arena, c.size = arena, size
 	return nil
@@ -87,9 +120,7 @@ func (c *Context) free() error {
 }
 
 // Upload copies data to the start of the arena. The caller may then reuse it.
-func (c *Context) Upload(data []byte) error {
-	return named("cuMemcpyHtoD", cu.MemcpyHtoD(c.arena, unsafe.Pointer(&data[0]), int64(len(data))))
-}
+func (c *Context) Upload(data []byte) error { return upload(c.arena, data) }
 
 // Download waits for all launches, then fills data from an offset into the arena.
 func (c *Context) Download(data []byte, offset int) error {
@@ -100,12 +131,12 @@ func (c *Context) Download(data []byte, offset int) error {
 func (c *Context) Wait() error { return named("cuCtxSynchronize", cu.Synchronize()) }
 
 // Launch queues a kernel whose parameters are the arena, then the arguments. Each takes 64 bits.
-func (c *Context) Launch(f Function, blocks, threads int, arguments ...int) error {
+func (c *Context) Launch(f Function, blocks, threads, sharedBytes int, arguments ...int) error {
 	slots := []unsafe.Pointer{unsafe.Pointer(&c.arena)}
 	for i := range arguments {
 		slots = append(slots, unsafe.Pointer(&arguments[i]))
 	}
-	if err := f.handle.Launch(blocks, 1, 1, threads, 1, 1, 0, cu.NoStream, slots); err != nil {
+	if err := f.handle.Launch(blocks, 1, 1, threads, 1, 1, sharedBytes, cu.NoStream, slots); err != nil {
 		failure := named("cuLaunchKernel of "+f.name, err)
 		if errors.Is(err, cu.OutOfMemory) { // the driver reserves a stack for every thread that the card can hold
 			return fmt.Errorf("%w; the problem's step is too large for this card's free memory, so use --backend cpu", failure)
@@ -118,6 +149,9 @@ func (c *Context) Launch(f Function, blocks, threads int, arguments ...int) erro
 // Close releases everything, even after a failure.
 func (c *Context) Close() error {
 	errs := []error{c.free()}
+	for _, address := range c.constants {
+		errs = append(errs, named("cuMemFree", cu.MemFree(address)))
+	}
 	for _, module := range c.modules {
 		errs = append(errs, named("cuModuleUnload", module.Unload()))
 	}

@@ -24,24 +24,34 @@ var errClosed = errors.New("the cuda backend is closed")
 type Backend struct {
 	info     engine.Info
 	compiler *nvrtc.Compiler
+	card     *driver.Card
 	worker   *worker
 	// compiling has a slot for each thread: a sweep may ask for many large programs at once.
 	compiling chan struct{}
+	// tables holds the address of each run of tables, by their digests, so that kernels share them.
+	// Only the card's thread touches it.
+	tables map[identity]int
 
 	mu      sync.Mutex
-	sums    *module
-	kernels map[string]*kernel
+	sums    map[engine.Precision]*module
+	kernels map[identity]*kernel
+}
+
+type identity struct {
+	key       string
+	precision engine.Precision
 }
 
 // Start takes the card.
 func Start(card *driver.Card, compiler *nvrtc.Compiler, options engine.Options) (*Backend, error) {
-	worker, err := startWorker(card, limitsOf(card, options.Precision))
+	worker, err := startWorker(card)
 	if err != nil {
 		return nil, err
 	}
 	return &Backend{
-		info:     engine.Info{Name: "cuda", Device: card.Name, Precision: options.Precision, Threads: options.Threads},
-		compiler: compiler, worker: worker, compiling: make(chan struct{}, options.Threads), kernels: map[string]*kernel{},
+		info:     engine.Info{Name: "cuda", Device: card.Name, Precision: options.Precision, Threads: options.Threads, Chosen: options.Chosen},
+		compiler: compiler, card: card, worker: worker, compiling: make(chan struct{}, options.Threads),
+		tables: map[identity]int{}, sums: map[engine.Precision]*module{}, kernels: map[identity]*kernel{},
 	}, nil
 }
 
@@ -66,7 +76,7 @@ func (b *Backend) Info() engine.Info { return b.info }
 func (b *Backend) Close() error { return b.worker.stop() }
 
 // Load returns the program's kernel. NVRTC cannot be interrupted, so a compile outlives a
-// cancelled Load, and serves the next.
+// cancelled Load, and serves the next. Loads from several goroutines compile side by side.
 func (b *Backend) Load(ctx context.Context, p *engine.Program) (engine.Kernel, error) {
 	if err := b.worker.refuse(ctx); err != nil {
 		return nil, err
@@ -86,84 +96,36 @@ func (b *Backend) Load(ctx context.Context, p *engine.Program) (engine.Kernel, e
 func (b *Backend) kernelOf(p *engine.Program) *kernel {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if k := b.kernels[p.Key]; k != nil && !k.rollout.failed() && !k.sums.failed() {
+	precision := cmp.Or(p.Precision, b.info.Precision)
+	if k := b.kernels[identity{p.Key, precision}]; k != nil && !k.rollout.failed() && !k.sums.failed() {
 		return k
 	}
-	// Printing a large program is slow too, so it happens where the caller need not wait.
-	sources := sync.OnceValues(func() (string, string) { return kernels.CUDA(p, b.info.Precision) })
-	rollout := func() string { source, _ := sources(); return source }
-	sums := func() string { _, source := sources(); return source }
-	if b.sums == nil || b.sums.failed() {
-		b.sums = b.load(sums, "moments", "products", "totals")
+	if sums := b.sums[precision]; sums == nil || sums.failed() {
+		b.sums[precision] = b.load(func() string { return kernels.Sums(precision) }, batch.SumKernels, nil)
 	}
-	k := &kernel{b, p, batch.NewShape(p, b.info.Precision), b.load(rollout, "rollout"), b.sums}
-	b.kernels[p.Key] = k
+	layout := kernels.NewLayout(p, precision, b.card.SharedMemory)
+	k := &kernel{backend: b, program: p, shape: batch.NewShape(layout), limits: limitsOf(b.card, precision), sums: b.sums[precision]}
+	k.rollout = b.load(layout.Source, batch.RolloutKernels, func(card *driver.Context, m *module) (err error) {
+		if k.tables, err = b.keepTables(card, layout, k.shape); err != nil {
+			return err
+		}
+		return card.AllowShared(m.functions["rollout"], layout.SharedBytes)
+	})
+	b.kernels[identity{p.Key, precision}] = k
 	return k
 }
 
-// module is a source on its way to the card. Its other fields are set before ready is closed.
-type module struct {
-	ready     chan struct{}
-	functions map[string]driver.Function
-	err       error
-}
-
-func (b *Backend) load(write func() string, names ...string) *module {
-	m := &module{ready: make(chan struct{})}
-	go func() {
-		select {
-		case b.compiling <- struct{}{}:
-		case <-b.worker.closing:
-			return
-		}
-		source := write()
-		image, err := b.compiler.Cached(source)
-		<-b.compiling
-		// This fails only once the backend is closed, which every waiter sees for itself.
-		_ = b.worker.submit(context.Background(), func() {
-			if m.err = err; err == nil {
-				m.functions, m.err = b.worker.card.Load(image, source, names...)
-			}
-			close(m.ready)
-		})
-	}()
-	return m
-}
-
-func (m *module) failed() bool {
-	select {
-	case <-m.ready:
-		return m.err != nil
-	default:
-		return false
+func (b *Backend) keepTables(card *driver.Context, layout *kernels.Layout, shape *batch.Shape) (int, error) {
+	id := identity{precision: layout.Precision}
+	for _, table := range layout.Tables {
+		id.key += string(table.Digest[:])
 	}
-}
-
-type kernel struct {
-	backend       *Backend
-	program       *engine.Program
-	shape         *batch.Shape
-	rollout, sums *module
-}
-
-func (k *kernel) Run(ctx context.Context, tasks []engine.Task) ([]engine.Result, error) {
-	w := k.backend.worker
-	if err := k.program.Check(tasks); err != nil {
-		return nil, err
+	if address, kept := b.tables[id]; kept || id.key == "" {
+		return address, nil
 	}
-	if err := w.refuse(ctx); err != nil || len(tasks) == 0 {
-		return nil, err
+	address, err := card.Keep(shape.Tables())
+	if err == nil {
+		b.tables[id] = address
 	}
-	c := &call{ctx, k, k.shape.NewJob(tasks), make(chan error, 1)}
-	if err := w.submit(ctx, func() { w.queue = append(w.queue, c) }); err != nil {
-		return nil, err
-	}
-	failure, err := await(ctx, w, c.done)
-	if err != nil {
-		return nil, err
-	}
-	if failure != nil {
-		return nil, fmt.Errorf("running on %s: %w", k.backend.info.Device, failure)
-	}
-	return c.job.Results(), nil
+	return address, err
 }

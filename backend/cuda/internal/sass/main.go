@@ -117,8 +117,8 @@ func programsOf(ctx context.Context, name string, settings solver.Settings) ([]*
 
 // check compiles a program for each card, in both precisions.
 func check(p *engine.Program) (usages [len(capabilities)]usage, err error) {
-	single, singleSums := kernels.CUDA(p, engine.Float32)
-	double, doubleSums := kernels.CUDA(p, engine.Float64)
+	single, singleSums := kernels.NewLayout(p, engine.Float32, 163<<10).Source(), kernels.Sums(engine.Float32)
+	double, doubleSums := kernels.NewLayout(p, engine.Float64, 163<<10).Source(), kernels.Sums(engine.Float64)
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, capability := range capabilities {

@@ -1,0 +1,79 @@
+//go:build gpu
+
+package executor
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/dpgpd/dpgpd/backend/cuda/internal/batch"
+	"github.com/dpgpd/dpgpd/backend/cuda/internal/driver"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+)
+
+type kernel struct {
+	backend       *Backend
+	program       *engine.Program
+	shape         *batch.Shape
+	limits        batch.Limits
+	rollout, sums *module
+	tables        int // their address on the card, once rollout is ready
+}
+
+var batches = sync.Pool{New: func() any { return new(batch.Batch) }}
+
+// Run fills and merges each batch on the caller's goroutine, while the card serves other callers.
+func (k *kernel) Run(ctx context.Context, tasks []engine.Task) ([]engine.Result, error) {
+	w := k.backend.worker
+	if err := k.program.Check(tasks); err != nil {
+		return nil, err
+	}
+	if err := w.refuse(ctx); err != nil || len(tasks) == 0 {
+		return nil, err
+	}
+	job, b := k.shape.NewJob(tasks), batches.Get().(*batch.Batch)
+	for !job.Taken() {
+		b.Take(job, k.limits)
+		// After a failure the batch is not used again, since the card may still be writing to it.
+		if err := w.do(ctx, func(card *driver.Context) error { return k.run(ctx, card, b) }); err != nil {
+			return nil, fmt.Errorf("running on %s: %w", k.backend.info.Device, err)
+		}
+		b.Merge()
+	}
+	batches.Put(b)
+	return job.Results(), nil
+}
+
+// run usually waits for the card once. Some turns are known only from the sums; if the launches
+// did not cover them, more launches resume the lanes and the sums are taken again.
+func (k *kernel) run(ctx context.Context, card *driver.Context, b *batch.Batch) error {
+	if err := card.Reserve(b.ArenaSize); err != nil {
+		return err
+	}
+	if err := card.Upload(b.Input); err != nil {
+		return err
+	}
+	for first, turns := 0, b.KnownTurns(); first < turns; first += b.Stride() {
+		if err := k.backend.worker.refuse(ctx); err != nil {
+			return err
+		}
+		if err := k.rollout.launch(card, b.Rollout(first, k.tables)); err != nil {
+			return err
+		}
+		if first+b.Stride() < turns {
+			if err := card.Wait(); err != nil {
+				return err
+			}
+			continue
+		}
+		if err := k.sums.launch(card, b.Sums()...); err != nil {
+			return err
+		}
+		if err := card.Download(b.Output, b.OutputAt); err != nil {
+			return err
+		}
+		turns = b.Turns()
+	}
+	return nil
+}

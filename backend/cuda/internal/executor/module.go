@@ -1,0 +1,62 @@
+//go:build gpu
+
+package executor
+
+import (
+	"context"
+
+	"github.com/dpgpd/dpgpd/backend/cuda/internal/batch"
+	"github.com/dpgpd/dpgpd/backend/cuda/internal/driver"
+)
+
+// module is a source on its way to the card. Its other fields are set before ready is closed.
+type module struct {
+	ready     chan struct{}
+	functions map[string]driver.Function
+	err       error
+}
+
+// load compiles in the background. Printing a large program is slow too, so it happens there as well.
+// Once the module is on the card, prepare runs on the card's thread, unless it is nil.
+func (b *Backend) load(write func() string, names []string, prepare func(*driver.Context, *module) error) *module {
+	m := &module{ready: make(chan struct{})}
+	go func() {
+		select {
+		case b.compiling <- struct{}{}:
+		case <-b.worker.closing:
+			return
+		}
+		defer close(m.ready)
+		source := write()
+		image, err := b.compiler.Cached(source)
+		<-b.compiling
+		if m.err = err; err != nil {
+			return
+		}
+		m.err = b.worker.do(context.Background(), func(card *driver.Context) (err error) {
+			if m.functions, err = card.Load(image, source, names...); err != nil || prepare == nil {
+				return err
+			}
+			return prepare(card, m)
+		})
+	}()
+	return m
+}
+
+func (m *module) failed() bool {
+	select {
+	case <-m.ready:
+		return m.err != nil
+	default:
+		return false
+	}
+}
+
+func (m *module) launch(card *driver.Context, launches ...batch.Launch) error {
+	for _, l := range launches {
+		if err := card.Launch(m.functions[l.Kernel], l.Blocks, l.Threads, l.SharedBytes, l.Arguments...); err != nil {
+			return err
+		}
+	}
+	return nil
+}

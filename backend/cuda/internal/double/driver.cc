@@ -124,7 +124,8 @@ void *build(std::string source) {
   if (access(library.c_str(), R_OK) != 0) {
     std::ofstream(scratch + ".cc") << source << entries;
     const std::string command = DOUBLE_COMPILE " -o " + scratch + ".so " + scratch + ".cc -lm";
-    if (system(command.c_str()) != 0) return nullptr;
+    FILE *shell = popen(command.c_str(), "w");  // system would ignore SIGINT while it waits
+    if (!shell || pclose(shell) != 0) return nullptr;
     remove((scratch + ".cc").c_str());
     rename((scratch + ".so").c_str(), library.c_str());
   }

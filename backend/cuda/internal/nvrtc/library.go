@@ -176,7 +176,8 @@ func (c *Compiler) Compile(source string) (image []byte, err error) {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, lib.check("nvrtcDestroyProgram", lib.destroy(&program))) }()
-	if err := lib.check("nvrtcCompileProgram", lib.compile(program, int32(len(options)), options)); err != nil {
+	code := keepingSignals(func() int32 { return lib.compile(program, int32(len(options)), options) })
+	if err := lib.check("nvrtcCompileProgram", code); err != nil {
 		log, logErr := lib.fetch(program, lib.log)
 		return nil, errors.Join(fmt.Errorf("%w\n%.2000s", err, strings.TrimSpace(unix.ByteSliceToString(log))), logErr)
 	}

@@ -34,14 +34,12 @@ type Options struct {
 	// Steps is about how many steps the job will simulate, if known. Backend auto starts no GPU
 	// for a job that the CPU would finish first.
 	Steps float64
+	// Variants counts the versions of the problem that each need kernels of their own, as a sweep's
+	// may. The default is 1.
+	Variants int
 }
 
-const (
-	maxThreads = 4096
-	// smallJob is about the steps that one thread takes on a small problem in a second. Starting a
-	// driver and compiling a method's kernels is assumed to take as long.
-	smallJob = 1e8
-)
+const maxThreads = 4096
 
 var (
 	precisions = []string{string(engine.Float32), string(engine.Float64)}
@@ -60,12 +58,8 @@ func open(name string, options Options, openGPU func(int, engine.Options) (engin
 	kind, variant, _ := strings.Cut(name, ":")
 	switch {
 	case name == "" || name == "auto":
-		if !(options.Steps > 0 && options.Steps < smallJob*float64(min(o.Threads, runtime.NumCPU()))) {
-			if gpu, err := openGPU(0, o); err == nil {
-				return gpu, nil
-			}
-		}
-		return cpu.Open("", o)
+		b, _, err := choose(options, openGPU)
+		return b, err
 	case name == "cpu" || kind == "cpu" && slices.Contains(cpuPaths, variant):
 		return cpu.Open(variant, o)
 	case kind == "cpu":

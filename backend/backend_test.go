@@ -49,6 +49,26 @@ func TestNamesAndJobSizesChooseTheBackend(t *testing.T) {
 	}
 }
 
+func TestAutoWeighsCompilingAndSaysWhy(t *testing.T) {
+	for _, c := range []struct {
+		options   Options
+		gpu       func(int, engine.Options) (engine.Backend, error)
+		want, why string
+	}{
+		{Options{Steps: 2e8}, withGPU, "cpu", "within the 3 s"},
+		{Options{Steps: 64 * 1e8}, withGPU, "cuda:0", ""},
+		{Options{Steps: 64 * 1e8, Variants: 64}, withGPU, "cpu", "within the 129 s"},
+		{Options{Steps: 64 * 1e9, Variants: 64}, withGPU, "cuda:0", ""},
+		{Options{Steps: 1e12}, withoutGPU, "cpu", "backend unavailable"},
+	} {
+		c.options.Threads = 1
+		b, why, err := choose(c.options, c.gpu)
+		if err != nil || b.Info().Name != c.want || !strings.Contains(why, c.why) || (why == "") != (c.why == "") {
+			t.Errorf("%+v: got %v, %q, %v; want %s, %q", c.options, b, why, err, c.want, c.why)
+		}
+	}
+}
+
 func TestOptionsReachTheBackend(t *testing.T) {
 	for options, want := range map[Options]engine.Info{
 		{}:                             {Name: "cpu", Device: "plain", Precision: "f32", Threads: runtime.GOMAXPROCS(0)},

@@ -99,7 +99,7 @@ struct Journey {
 
   // The barriers of a network's way back stand between this and the threads that add to recent.
   INLINE void settle() const {
-#pragma unroll 4
+#pragma unroll 2
     for (int w = threadIdx.x; w < WEIGHTS; w += GROUP) {
       sums[w] += group.recent[w];
       group.recent[w] = 0;

@@ -17,12 +17,12 @@ struct __align__(LANES * sizeof(real) < 16 ? LANES * sizeof(real) : 16) Run {
 };
 
 INLINE real ramp(real z) {
-  const real slope = least(greatest(z, real(0)), real(1));
+  const real slope = saturate_unit(z);
   return slope * (z - slope / 2);
 }
 
 // The ramp's slope follows from its value, so a unit keeps nothing else.
-INLINE real slope_at(real unit) { return unit < real(0.5) ? approximate_sqrt(2 * unit) : 1; }
+INLINE real slope_at(real unit) { return saturate_unit(approximate_sqrt(2 * unit)); }
 
 // Tile is a thread's part of a matrix of ROWS by GROUP: up to 4 rows of up to 8 lanes. With few
 // rows it has few lanes, so that every thread has work.
@@ -55,7 +55,7 @@ struct Tile {
   // add multiplies COUNT units by a matrix, which the two strides may transpose.
   template <int COUNT, int ROW_STRIDE, int UNIT_STRIDE>
   INLINE void add(const real *matrix, real *units) {
-#pragma unroll 8
+#pragma unroll 4
     for (int u = 0; u < COUNT; u++) {
       Run<RUN> values[RUNS];
 #pragma unroll
@@ -121,7 +121,7 @@ INLINE void add_gradient(real *gradient, const real *units) {
   for (int tile = threadIdx.x; tile < DOWN * ACROSS; tile += GROUP) {
     const int top = tile / ACROSS, left = tile % ACROSS;
     real sums[HIGH][WIDE] = {};
-#pragma unroll 4
+#pragma unroll 2
     for (int r = 0; r < GROUP / 4; r++) {
       Run<4> adjoints[HIGH], values[WIDE];
 #pragma unroll

@@ -18,6 +18,14 @@ INLINE float greatest(float a, float b) {
 }
 #endif
 
+// saturate_unit holds x between 0 and 1. The card's is free, and turns NaN into 0.
+template <typename T>
+INLINE T saturate_unit(T x) { return x > 0 ? least(x, T(1)) : 0; }
+
+#ifdef __CUDA_ARCH__
+INLINE float saturate_unit(float x) { return __saturatef(x); }
+#endif
+
 // lookup is lane.Table.At.
 INLINE real lookup(const real *table, u32 last, real place) { return table[place > 0 ? u32(least(place, real(last))) : 0]; }
 

@@ -121,7 +121,9 @@ func gradientFault(p *engine.Program, precision engine.Precision, task engine.Ta
 		}
 	}
 	tolerance := map[engine.Precision]float64{engine.Float32: 1e-5, engine.Float64: 1e-12}[precision]
-	differ := func(got, want []float64) bool { return !(floats.Distance(got, want, 2) <= tolerance*floats.Norm(want, 2)) }
+	differ := func(got, want []float64) bool {
+		return !(floats.Distance(got, want, 2) <= tolerance*floats.Norm(want, 2))
+	}
 	if got.Lost != want.Lost || differ(got.Gradient, want.Gradient) || differ(got.Notes, want.Notes) {
 		return fmt.Errorf("%d lanes: %d lost, the notes %v and a gradient off by %g; want %d, %v and a length of %g", task.Lanes,
 			got.Lost, got.Notes, floats.Distance(got.Gradient, want.Gradient, 2), want.Lost, want.Notes, floats.Norm(want.Gradient, 2))

@@ -29,4 +29,7 @@ func Open(device int, options engine.Options) (engine.Backend, error) {
 	return backend, nil
 }
 
+// HasDriver reports whether NVIDIA's driver is installed, without starting it.
+func HasDriver() bool { return driver.Installed() }
+
 func unavailable(cause error) error { return fmt.Errorf("%w: %w", engine.ErrUnavailable, cause) }

@@ -2,7 +2,7 @@
 #
 # Before `kubectl apply`, set the image (built from Dockerfile.cuda), the claim (ReadWriteMany,
 # with file locks) and the sweep's arguments. The number after the slash in --shard is completions.
-# For CPU nodes, drop the GPU limit and --backend.
+# For CPU nodes, drop the init container, the GPU limit and --backend.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -20,8 +20,9 @@ spec:
         onPodConditions:
           - type: DisruptionTarget
             status: "True"
-      # Bad input will be as bad on the next try.
-      - action: FailJob
+      # Bad input will be as bad on the next try. Status 2 also means a GPU that stopped working
+      # after the init container's test, so it ends only this shard.
+      - action: FailIndex
         onExitCodes:
           containerName: sweep
           operator: In
@@ -40,9 +41,26 @@ spec:
         fsGroup: 1000
         seccompProfile:
           type: RuntimeDefault
+      # A pod whose GPU does not work fails here, and is tried again.
+      initContainers:
+        - name: test-gpu
+          image: &image registry.example.com/dpgpd:cuda
+          command: [dpgpd]
+          args: [bench, nav-abs, --backend=cuda, --batch=256, --time=1ms]
+          resources: &resources
+            requests:
+              cpu: "8"
+              memory: 8Gi
+            limits:
+              memory: 8Gi
+              nvidia.com/gpu: 1
+          securityContext: &confined
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop: [ALL]
       containers:
         - name: sweep
-          image: registry.example.com/dpgpd:cuda
+          image: *image
           command: [dpgpd]
           args:
             - sweep
@@ -52,17 +70,8 @@ spec:
             - --backend=cuda
             - --shard=$(JOB_COMPLETION_INDEX)/4
             - --out=/sweeps/nav
-          resources:
-            requests:
-              cpu: "4"
-              memory: 8Gi
-            limits:
-              memory: 8Gi
-              nvidia.com/gpu: 1
-          securityContext:
-            allowPrivilegeEscalation: false
-            capabilities:
-              drop: [ALL]
+          resources: *resources
+          securityContext: *confined
           volumeMounts:
             - name: sweeps
               mountPath: /sweeps

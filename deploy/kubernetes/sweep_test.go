@@ -69,6 +69,28 @@ func TestEveryPodRunsItsOwnShardOnTheSharedVolume(t *testing.T) {
 	}
 }
 
+// dpgpd exits 2 both for bad input and for a GPU that does not work.
+func TestOneBadGPUFailsNoOtherShard(t *testing.T) {
+	job, err := decode(manifest(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, rule := range job.Spec.PodFailurePolicy.Rules {
+		if rule.Action == batch.PodFailurePolicyActionFailJob {
+			t.Error("one pod can fail the whole Job")
+		}
+	}
+	if job.Spec.BackoffLimitPerIndex == nil || *job.Spec.BackoffLimitPerIndex < 1 {
+		t.Error("a shard is not tried again")
+	}
+	pod := job.Spec.Template.Spec
+	test, sweep := pod.InitContainers[0], pod.Containers[0]
+	gpus := test.Resources.Limits["nvidia.com/gpu"]
+	if test.Image != sweep.Image || gpus.Value() != 1 || !slices.Contains(test.Args, "--backend=cuda") {
+		t.Errorf("the init container does not test the sweep's GPU: %+v", test)
+	}
+}
+
 func TestDecodingIsStrict(t *testing.T) {
 	for _, mistake := range []string{"paralelism: 4", "Parallelism: 4", "parallelism: four", "completions: 4"} {
 		if _, err := decode(strings.Replace(manifest(t), "parallelism: 4", mistake, 1)); err == nil {

@@ -46,6 +46,12 @@ var loadLibrary = sync.OnceValues(func() (*library, error) {
 	})
 })
 
+// Installed reports whether the driver's library loads.
+func Installed() bool {
+	_, err := loadLibrary()
+	return err == nil
+}
+
 func (lib *library) failure(call string, code int32) error {
 	var name, text *byte
 	if lib.errorName(code, &name) != 0 || lib.errorText(code, &text) != 0 {

@@ -20,35 +20,44 @@ import (
 
 // usage is what a rollout kernel's machine code takes.
 type usage struct {
-	registers, perStep int
-	spills, doubles    int // instructions that use local memory anywhere, and float64 in the step loop
+	registers, length int
+	perStep           int     // instructions, for a kernel without networks
+	multiplyAdds      float64 // their share of the loops that multiply matrices
+	spills, doubles   int     // bytes of local memory, and float64 instructions in the loops that matter
 }
+
+// sineTable is a symbol of kernels with a sine or a cosine. Those of huge angles, alone, take some
+// local memory and float64.
+const sineTable, sineStackBytes = "__cudart_i2opi_f", 32
 
 func (u usage) fault() error {
 	switch {
 	case u.spills > 0:
-		return fmt.Errorf("a float32 rollout spills: %d instructions use local memory", u.spills)
+		return fmt.Errorf("a float32 rollout spills: it takes %d bytes of local memory", u.spills)
 	case u.doubles > 0:
-		return fmt.Errorf("a float32 rollout has %d float64 instructions in its step loop", u.doubles)
+		return fmt.Errorf("a float32 rollout has %d float64 instructions in its loops", u.doubles)
 	default:
 		return nil
 	}
 }
 
 var (
-	instructionLine = regexp.MustCompile(`(?m)^\s+/\*([0-9a-f]+)\*/\s+(@\S+ )?(\S+)([^;]*?)(0x[0-9a-f]+)? *;`)
-	registerCount   = regexp.MustCompile(`REG:(\d+)`)
-	localAccess     = regexp.MustCompile(`^(LDL|STL)\b`)
-	float64Op       = regexp.MustCompile(`^D(ADD|MUL|FMA|SETP|MNMX)\b|\.F64\b`)
+	instructionLine         = regexp.MustCompile(`(?m)^\s+/\*([0-9a-f]+)\*/\s+(@\S+ )?(\S+)([^;]*?)(0x[0-9a-f]+)? *;`)
+	resources               = regexp.MustCompile(`REG:(\d+) STACK:(\d+)`)
+	sharedLoad, multiplyAdd = regexp.MustCompile(`^LDS\b`), regexp.MustCompile(`^FFMA\b`)
+	float64Op               = regexp.MustCompile(`^D(ADD|MUL|FMA|SETP|MNMX)\b|\.F64\b`)
 )
 
 func inspect(compiler *nvrtc.Compiler, source string) (u usage, err error) {
-	// This symbol's size tells how many steps one turn of the loop runs.
-	cubin, err := compiler.Cached(source + "\n__device__ char step_copies[STEP_COPIES];\n")
+	if strings.Contains(source, "STEP_COPIES") {
+		// This symbol's size tells how many steps one turn of the loop runs.
+		source += "\n__device__ char step_copies[STEP_COPIES];\n"
+	}
+	cubin, err := compiler.Cached(source)
 	if err != nil {
 		return u, err
 	}
-	copies, err := symbolSize(cubin, "step_copies")
+	sizes, err := symbolSizes(cubin)
 	if err != nil {
 		return u, err
 	}
@@ -56,14 +65,26 @@ func inspect(compiler *nvrtc.Compiler, source string) (u usage, err error) {
 	if err != nil {
 		return u, err
 	}
-	code, registers := parse(listing), registerCount.FindStringSubmatch(listing)
-	if len(code) == 0 || registers == nil {
+	code, taken := parse(listing), resources.FindStringSubmatch(listing)
+	if len(code) == 0 || taken == nil {
 		return u, fmt.Errorf("cuobjdump printed no kernel: %.200s", listing)
 	}
-	u.registers, err = strconv.Atoi(registers[1])
-	loop := longestLoop(code)
-	u.perStep, u.spills, u.doubles = int(math.Round(executed(loop)/float64(copies))), count(code, localAccess), count(loop, float64Op)
-	return u, err
+	u.length = len(code)
+	u.registers, _ = strconv.Atoi(taken[1]) // the pattern admits only digits
+	u.spills, _ = strconv.Atoi(taken[2])
+	hasSine := sizes[sineTable] > 0
+	if hasSine {
+		u.spills -= sineStackBytes
+	}
+	products := productLoops(code)
+	u.multiplyAdds, u.doubles = float64(count(products, multiplyAdd))/float64(len(products)), count(products, float64Op)
+	if copies := sizes["step_copies"]; copies > 0 {
+		loop := longestLoop(code)
+		if u.perStep = int(math.Round(executed(loop) / float64(copies))); !hasSine {
+			u.doubles = count(loop, float64Op)
+		}
+	}
+	return u, nil
 }
 
 type instruction struct {
@@ -106,6 +127,23 @@ func longestLoop(code []instruction) (loop []instruction) {
 	return loop
 }
 
+// productLoops joins the innermost loops that multiply what they read from shared memory.
+func productLoops(code []instruction) (joined []instruction) {
+	for last, in := range code {
+		if in.jump >= 0 {
+			continue
+		}
+		loop := code[last+in.jump : last+1]
+		if outer := slices.ContainsFunc(loop[:len(loop)-1], func(in instruction) bool { return in.jump < 0 }); outer {
+			continue
+		}
+		if count(loop, sharedLoad) > 0 && count(loop, multiplyAdd) > 0 {
+			joined = append(joined, loop...)
+		}
+	}
+	return joined
+}
+
 // executed is the mean length of a turn of the loop. A branch inside it is taken half the time,
 // as those between the phases of the draws are.
 func executed(loop []instruction) (total float64) {
@@ -125,16 +163,20 @@ func executed(loop []instruction) (total float64) {
 	return total
 }
 
-func symbolSize(cubin []byte, name string) (int, error) {
-	file, err := elf.NewFile(bytes.NewReader(cubin))
+func symbolSizes(cubin []byte) (map[string]uint64, error) {
+	const versionAt = 20 // CUDA 12 keeps its own version there, which package elf refuses
+	plain := slices.Clone(cubin)
+	plain[versionAt] = byte(elf.EV_CURRENT)
+	file, err := elf.NewFile(bytes.NewReader(plain))
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	symbols, err := file.Symbols()
-	if i := slices.IndexFunc(symbols, func(s elf.Symbol) bool { return s.Name == name }); i >= 0 {
-		return int(symbols[i].Size), nil
+	sizes := map[string]uint64{}
+	for _, s := range symbols {
+		sizes[s.Name] = s.Size
 	}
-	return 0, errors.Join(fmt.Errorf("the cubin has no symbol %s", name), err)
+	return sizes, err
 }
 
 func disassemble(cubin []byte) (string, error) {

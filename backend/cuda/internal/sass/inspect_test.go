@@ -33,6 +33,7 @@ func TestInspectCountsAndFindsFaults(t *testing.T) {
 		"x = x * x + 0.3f; x = x * x - 0.7f": "",
 		"x = x * 0.3 + 0.1":                  "float64",
 		"x = table[int(x) & 63] += x + 1":    "spills",
+		"x = table[int(x) & 63] += sinf(x)":  "spills",
 	} {
 		u, err := inspect(compiler, fmt.Sprintf(loopSource, step))
 		if err != nil {
@@ -41,6 +42,20 @@ func TestInspectCountsAndFindsFaults(t *testing.T) {
 		if want == "" && (u.fault() != nil || u.perStep != 2 || u.registers == 0) || !strings.Contains(fmt.Sprint(u.fault()), want) {
 			t.Errorf("%s: got %+v and the fault %v", step, u, u.fault())
 		}
+	}
+}
+
+func TestOnlyInnermostProductsAreJoined(t *testing.T) {
+	const listing = `
+  /*0000*/      FFMA R1, R1, R1, R1 ;
+  /*0010*/      LDS.128 R4, [R2] ;
+  /*0020*/      FFMA R1, R4, R1, R1 ;
+  /*0030*/  @P0 BRA 0x10 ;
+  /*0040*/      LDS R4, [R2] ;
+  /*0050*/  @P0 BRA 0x40 ;
+  /*0060*/  @P1 BRA 0x0 ;`
+	if got := productLoops(parse(listing)); len(got) != 3 || count(got, multiplyAdd) != 1 {
+		t.Errorf("got %v", got)
 	}
 }
 

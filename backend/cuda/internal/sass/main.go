@@ -1,7 +1,8 @@
 //go:build gpu
 
-// Sass compiles every kernel that the methods run on the built-in problems, with NVRTC and no GPU.
-// It prints the table of docs/gpu.md, and fails if a float32 rollout spills or loops in float64.
+// Sass compiles kernels with NVRTC and no GPU, and prints a table of docs/gpu.md. Given problem files,
+// it takes their gradient kernels; given none, every kernel that the methods run on the built-in
+// problems. It fails if a float32 kernel spills or loops in float64.
 package main
 
 import (
@@ -10,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"os"
 	"runtime"
 	"slices"
 
@@ -34,20 +36,26 @@ var capabilities = [...]int{80, 90}
 var jobs = []struct {
 	name     string
 	settings solver.Settings
-	listed   bool // the others' steps hardly differ from sampled's
+	listed   bool // in the table
 }{
 	{"bench", solver.Settings{}, true},
-	{"auto", solver.Settings{Method: "auto", Iterations: 45, MaxSteps: 1e8}, true}, // far enough to reach its critic
+	{"auto", solver.Settings{Method: "auto", Iterations: 45, MaxSteps: 1e8}, false},
 	{"sampled", solver.Settings{Method: "sampled"}, true},
 	{"sampled with sgd", solver.Settings{Method: "sampled", Critic: "sgd"}, false},
 	{"pgdual", solver.Settings{Method: "pgdual", Eta: 1e-4}, false},
 }
 
+const rolloutHeading = "| problem | job | sm_80: instructions | registers | sm_90: instructions | registers |\n|---|---|--:|--:|--:|--:|"
+
 func main() {
 	log.SetFlags(0)
-	fmt.Println("| problem | job | sm_80: instructions | registers | sm_90: instructions | registers |\n|---|---|--:|--:|--:|--:|")
-	for _, name := range envs.BuiltIns() {
-		if err := report(context.Background(), name); err != nil {
+	heading, names, each := rolloutHeading, envs.BuiltIns(), func(name string) error { return report(context.Background(), name) }
+	if len(os.Args) > 1 {
+		heading, names, each = gradientHeading, os.Args[1:], reportGradients
+	}
+	fmt.Println(heading)
+	for _, name := range names {
+		if err := each(name); err != nil {
 			log.Fatalf("%s: %v", name, err)
 		}
 	}
@@ -63,7 +71,7 @@ func report(ctx context.Context, name string) error {
 		}
 		for _, p := range programs {
 			if _, ok := seen[p.Key]; !ok {
-				if seen[p.Key], err = check(p); err != nil {
+				if seen[p.Key], err = check(p, engine.Float32, engine.Float64); err != nil {
 					return fmt.Errorf("%s: %w", job.name, err)
 				}
 			}
@@ -115,10 +123,13 @@ func programsOf(ctx context.Context, name string, settings solver.Settings) ([]*
 	return on.programs, err
 }
 
-// check compiles a program for each card, in both precisions.
-func check(p *engine.Program) (usages [len(capabilities)]usage, err error) {
-	single, singleSums := kernels.NewLayout(p, engine.Float32, 163<<10).Source(), kernels.Sums(engine.Float32)
-	double, doubleSums := kernels.NewLayout(p, engine.Float64, 163<<10).Source(), kernels.Sums(engine.Float64)
+// layoutOf plans for an A100's shared memory, and an H100's more would change nothing.
+func layoutOf(p *engine.Program, precision engine.Precision) *kernels.Layout {
+	return kernels.NewLayout(p, precision, 163<<10)
+}
+
+// check compiles a program for each card, and inspects it in float32.
+func check(p *engine.Program, precisions ...engine.Precision) (usages [len(capabilities)]usage, err error) {
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, capability := range capabilities {
@@ -127,9 +138,14 @@ func check(p *engine.Program) (usages [len(capabilities)]usage, err error) {
 			if err != nil {
 				return err
 			}
-			usages[i], err = inspect(compiler, single)
-			for _, source := range []string{double, singleSums, doubleSums} {
-				_, failure := compiler.Cached(source)
+			for _, precision := range precisions {
+				_, failure := compiler.Cached(kernels.Sums(precision))
+				err = errors.Join(err, failure)
+				if source := layoutOf(p, precision).Source(); precision == engine.Float32 {
+					usages[i], failure = inspect(compiler, source)
+				} else {
+					_, failure = compiler.Cached(source)
+				}
 				err = errors.Join(err, failure)
 			}
 			if err = errors.Join(err, usages[i].fault()); err != nil {

@@ -162,14 +162,28 @@ func (b *Builder) AtMost(name string, s Signal, bound float64) {
 	b.get().Constraints = append(b.get().Constraints, *s.draft(name, -1, bound))
 }
 
+// EqualTo adds a constraint whose expectation must lie within a distance, above 0, of a value.
+func (b *Builder) EqualTo(name string, s Signal, value, within float64) {
+	c := s.draft(name, -1, value)
+	c.Equality, c.Within = true, within
+	b.get().Constraints = append(b.get().Constraints, *c)
+}
+
 // Observe adds to what the policy sees: an expression of anything but actions.
 // With no call, the policy sees every state.
 func (b *Builder) Observe(name string, value any) {
 	b.get().Observe = append(b.get().Observe, model.Named{Name: name, Value: graph.Of(value)})
 }
 
-// Features sets the policy's features: "linear", "affine" (the default), "quadratic" or "rbf".
+// Features sets the policy's features: "linear", "affine" (the default), "quadratic", "rbf", or
+// "neural", which is affine with hidden layers sized for the problem.
 func (b *Builder) Features(kind string) { b.get().FeatureKind, b.get().FeatureList = kind, nil }
+
+// Hidden puts hidden layers of these widths on top of the features.
+func (b *Builder) Hidden(widths ...int) { b.get().Hidden = append([]int{}, widths...) }
+
+// Memory gives the policy numbers that it learns to keep from step to step.
+func (b *Builder) Memory(size int) { b.get().Memory = size }
 
 // FeatureList sets the policy's features to expressions of what it sees, given as one vector.
 // No constant is added.

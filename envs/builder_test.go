@@ -115,6 +115,9 @@ func TestNoSequenceOfCallsPanics(t *testing.T) {
 			method := receiver.Method(random.IntN(receiver.NumMethod()))
 			var args []reflect.Value
 			for want := range method.Type().Ins() {
+				if method.Type().IsVariadic() && len(args) == method.Type().NumIn()-1 {
+					want = want.Elem()
+				}
 				args = append(args, pick(func(v reflect.Value) bool { return v.Type().AssignableTo(want) }))
 			}
 			if results := method.Call(args); len(results) > 0 && results[0].Kind() == reflect.Struct {

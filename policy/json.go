@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 
 	"golang.org/x/text/encoding/unicode"
 
@@ -17,26 +16,11 @@ import (
 )
 
 const (
-	// format is the version of the JSON form.
-	format = 1
-	// maxFileSize is several times the size of the largest policy that training makes.
-	maxFileSize = 64 << 20
+	// format is the latest version of the JSON form. A policy is written in the earliest that holds it.
+	format = 2
+	// maxFileSize holds the largest network beside the largest table.
+	maxFileSize = 512 << 20
 )
-
-// stored is the JSON form. Numbers are pointers, since encoding/json would read null as 0.
-type stored struct {
-	Format      int          `json:"format"`
-	Problem     string       `json:"problem"`
-	Inputs      []string     `json:"inputs"`
-	Actions     []string     `json:"actions"`
-	Min         []*float64   `json:"min"`
-	Max         []*float64   `json:"max"`
-	FeatureKind string       `json:"feature_kind"`
-	Features    []string     `json:"features"`
-	Weights     [][]*float64 `json:"weights"`
-	Code        []lane.Instr `json:"code"`
-	Outputs     []*lane.Ref  `json:"outputs"`
-}
 
 // Load reads a policy's file, such as the policy.json of a run.
 func Load(path string) (*Policy, error) {
@@ -82,23 +66,64 @@ func (p *Policy) MarshalJSON() ([]byte, error) {
 		text.Truncate(text.Len() - len("\n"))
 	}
 	key := func(name string) string { return ",\n  \"" + name + "\": " }
-	write("{\n  \"format\": ", format)
+	lines := func(name string, items []any) {
+		before := key(name) + "[\n    "
+		for _, item := range items {
+			write(before, item)
+			before = ",\n    "
+		}
+		if len(items) > 0 {
+			text.WriteString("\n  ]")
+		}
+	}
+	write("{\n  \"format\": ", formatOf(l))
 	write(key("problem"), l.Problem)
 	write(key("inputs"), l.Inputs)
+	if len(l.Definitions) > 0 {
+		write(key("definitions"), l.Definitions)
+	}
 	write(key("actions"), l.Actions)
 	write(key("min"), nullIfInfinite(l.Min))
 	write(key("max"), nullIfInfinite(l.Max))
 	write(key("feature_kind"), l.FeatureKind)
 	write(key("features"), l.FeatureNames)
-	before := key("weights") + "[\n    "
-	for _, row := range l.Rows() {
-		write(before, row)
-		before = ",\n    "
+	if len(l.Hidden) > 0 {
+		write(key("hidden"), l.Hidden)
 	}
-	write("\n  ]"+key("code"), l.Features.Code)
-	write(key("outputs"), l.Features.Outputs)
+	if l.Memory > 0 {
+		write(key("memory"), l.Memory)
+	}
+	if len(l.States) > 0 {
+		write(key("states"), l.States)
+		write(key("initial"), l.Initial)
+	}
+	lines("weights", rowsOf(l, l.Network().Last()))
+	lines("hidden_weights", rowsOf(l, l.Network().Layers()...))
+	tables := l.Tables()
+	features := store(l.Features, tables)
+	write(key("code"), features.Code)
+	write(key("outputs"), features.Outputs)
+	for i, part := range []*lane.Program{l.Base, l.Limits, l.Advance} {
+		if part != nil {
+			write(key([]string{"base", "limits", "advance"}[i]), store(part, tables))
+		}
+	}
+	var spelled []any
+	for _, t := range tables {
+		spelled = append(spelled, table{t})
+	}
+	lines("tables", spelled)
 	text.WriteString("\n}\n")
 	return text.Bytes(), err
+}
+
+func rowsOf(l *feedback.Law, layers ...lane.Layer) (rows []any) {
+	for _, layer := range layers {
+		for i := range layer.Rows {
+			rows = append(rows, layer.Row(l.Weights, i))
+		}
+	}
+	return rows
 }
 
 // UnmarshalJSON reads and checks what MarshalJSON wrote. If it fails, p stays as it was.
@@ -128,21 +153,6 @@ func (p *Policy) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-func (s *stored) law() (*feedback.Law, error) {
-	l := &feedback.Law{
-		Problem: s.Problem, Inputs: s.Inputs, Actions: s.Actions, FeatureKind: s.FeatureKind, FeatureNames: s.Features,
-		Features: &lane.Program{Ports: []int{len(s.Inputs)}, Code: s.Code, Outputs: orElse(s.Outputs, -1)},
-		Min:      orElse(s.Min, math.Inf(-1)), Max: orElse(s.Max, math.Inf(1)),
-	}
-	for i, row := range s.Weights {
-		if len(row) != len(s.Outputs) {
-			return nil, fmt.Errorf("row %d has %d weights for %d features", i, len(row), len(s.Outputs))
-		}
-		l.Weights = append(l.Weights, orElse(row, math.NaN())...)
-	}
-	return l, l.Verify()
-}
-
 // damaged words an error of decoding without Go's types.
 func damaged(data []byte, err error) error {
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
@@ -156,24 +166,4 @@ func damaged(data []byte, err error) error {
 		return fault.Input("the policy is damaged: %q cannot hold this %.60s", mismatch.Field, mismatch.Value)
 	}
 	return fault.Input("the policy is damaged: %w", err)
-}
-
-func nullIfInfinite(values []float64) []*float64 {
-	pointers := make([]*float64, len(values))
-	for i := range values {
-		if !math.IsInf(values[i], 0) {
-			pointers[i] = &values[i]
-		}
-	}
-	return pointers
-}
-
-func orElse[T any](pointers []*T, null T) []T {
-	values := make([]T, len(pointers))
-	for i, pointer := range pointers {
-		if values[i] = null; pointer != nil {
-			values[i] = *pointer
-		}
-	}
-	return values
 }

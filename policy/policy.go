@@ -3,7 +3,6 @@ package policy
 
 import (
 	"io"
-	"math"
 	"slices"
 
 	"github.com/dpgpd/dpgpd/internal/fault"
@@ -11,9 +10,9 @@ import (
 	"github.com/dpgpd/dpgpd/policy/internal/export"
 )
 
-// Policy is a trained deterministic controller: its action is Weights times the Features of its
-// input, clipped to its Bounds. It comes from package solver or from Load, and is safe for
-// concurrent use.
+// Policy is a trained deterministic controller. In the simplest, the action is Weights times the
+// Features of the input, clipped to the Bounds. Others add hidden layers, memory or a base law.
+// It comes from package solver or from Load, and is safe for concurrent use.
 type Policy feedback.Handle
 
 var errEmpty = fault.Input("the policy is empty: train one, or load one")
@@ -32,15 +31,16 @@ func (p *Policy) Inputs() []string { return slices.Clone(p.parts().Inputs) }
 // Actions names the elements of the action, in order.
 func (p *Policy) Actions() []string { return slices.Clone(p.parts().Actions) }
 
-// Features names the functions of the input that the action is linear in.
+// Features names the functions of the input that the weights multiply.
 func (p *Policy) Features() []string { return slices.Clone(p.parts().FeatureNames) }
 
-// Bounds returns the least and the greatest value of each action, infinite where it has none.
+// Bounds returns the least and the greatest value of each action, infinite where it has no constant one.
 func (p *Policy) Bounds() (low, high []float64) {
 	return slices.Clone(p.parts().Min), slices.Clone(p.parts().Max)
 }
 
-// Weights returns a row for each action, with a column for each feature.
+// Weights returns a row for each action, with a column for each feature, and then one for each
+// number of learned memory and each hidden unit.
 func (p *Policy) Weights() [][]float64 {
 	if feedback.Of(p) == nil {
 		return nil
@@ -52,23 +52,12 @@ func (p *Policy) Weights() [][]float64 {
 	return rows
 }
 
-// Act returns the action for one input, in float64 and within the bounds. It fails, so that no
-// actuator gets it, where the action would be NaN or infinite.
+// Act is Controller.Act for a policy that has no Memory.
 func (p *Policy) Act(input []float64) ([]float64, error) {
-	l := feedback.Of(p)
-	if l == nil {
-		return nil, errEmpty
+	if p.Memory() > 0 {
+		return nil, fault.Input("the policy keeps %d numbers from step to step: call Start, and then the controller's Act", p.Memory())
 	}
-	if len(input) != len(l.Inputs) {
-		return nil, fault.Input("the policy takes %d inputs, not %d", len(l.Inputs), len(input))
-	}
-	action := l.Act(input)
-	for i, value := range action {
-		if math.IsNaN(value) || math.IsInf(value, 0) {
-			return nil, fault.Input("the action %.60q is %v for this input", l.Actions[i], value)
-		}
-	}
-	return action, nil
+	return p.Start().Act(input)
 }
 
 // Export writes the policy as code that needs nothing of this module. The format is c, python or

@@ -88,7 +88,7 @@ func TestBadFilesAreRefusedByCause(t *testing.T) {
 	_, text := loadSample(t)
 	edit := func(old, new string) string { return strings.Replace(text, old, new, 1) }
 	for _, c := range [][2]string{
-		{`{"format": 2, "weights": "of another shape"}`, "format 2, and this dpgpd reads up to format 1: upgrade"},
+		{`{"format": 3, "weights": "of another shape"}`, "format 3, and this dpgpd reads up to format 2: upgrade"},
 		{"", "damaged"},
 		{text[:len(text)/2], "damaged, or is not JSON: line 9"},
 		{text + "}", "line 16"},

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/dpgpd/dpgpd/envs/internal/formula"
 	"github.com/dpgpd/dpgpd/envs/internal/syntax"
 	"github.com/dpgpd/dpgpd/internal/compiler/graph"
 	"github.com/dpgpd/dpgpd/internal/fault"
@@ -41,10 +40,7 @@ func (r *reader) declare(t table) *model.Entry {
 	}
 	size := 1
 	if t.has("size") {
-		var err error
-		if size, err = formula.Whole(r.eval(r.parse(t, "size"), constant, 0)); err != nil {
-			r.fail(t.at("size"), "it %w", err)
-		}
+		size = r.whole(t.at("size"), r.eval(r.parse(t, "size"), constant, 0))
 	}
 	e := r.draft.Declare(role, t.name, size)
 	r.checkModel(e.Value.Err())
@@ -69,9 +65,23 @@ func (r *reader) listConstraints() {
 			r.fail(t.at("name"), "the name %.60q is used twice: the constraint on line %d has it too", t.name, first)
 		}
 		lines[t.name] = t.at("name").line
-		key := r.either(t, "at_most", "at_least", "make it two constraints")
+		key := r.boundKey(t)
 		r.constraints = append(r.constraints, constraint{t, key, r.parse(t, key)})
 	}
+}
+
+func (r *reader) boundKey(t table) string {
+	switch inequality := t.has("at_most") || t.has("at_least"); {
+	case !t.has("equal_to") && t.has("within"):
+		r.fail(t.at("within"), "it goes with equal_to")
+	case !t.has("equal_to"):
+		return r.either(t, "at_most", "at_least", "make it two constraints, or state the middle as equal_to, with within")
+	case inequality:
+		r.fail(t.at("equal_to"), "it has equal_to beside at_most or at_least; give one of them")
+	case !t.has("within"):
+		r.fail(t.at("within"), "missing: equal_to needs within, the distance that is near enough")
+	}
+	return "equal_to"
 }
 
 func (r *reader) readSignals() {
@@ -81,6 +91,9 @@ func (r *reader) readSignals() {
 	for _, c := range r.constraints {
 		signal := r.signal(c.table, "value", c.boundKey == "at_least")
 		signal.Bound = r.number(c.bound.site, r.eval(c.bound, constant, 0))
+		if signal.Equality = c.has("within"); signal.Equality {
+			signal.Within = r.number(c.at("within"), r.eval(r.parse(c.table, "within"), constant, 0))
+		}
 		r.draft.Constraints = append(r.draft.Constraints, *signal)
 	}
 }
@@ -94,6 +107,12 @@ func (r *reader) signal(t table, key string, moreIsBetter bool) *model.SignalDra
 }
 
 func (r *reader) readPolicy() {
+	if r.policy.has("hidden") {
+		r.draft.Hidden = r.widths()
+	}
+	if r.policy.has("memory") {
+		r.draft.Memory = r.whole(r.policy.at("memory"), r.eval(r.parse(r.policy, "memory"), constant, 0))
+	}
 	if r.policy.has("observe") {
 		r.draft.Observe = r.list("observe", "observation", varying)
 	}
@@ -109,6 +128,22 @@ func (r *reader) readPolicy() {
 			return r.list("features", "feature", observed)
 		}
 	}
+}
+
+// widths reads hidden: a width, a list of them, or 0 or [] for none.
+func (r *reader) widths() []int {
+	widths := []int{}
+	if list, isList := r.policy.Items["hidden"].Value.([]any); isList && len(list) == 0 {
+		return widths
+	}
+	values, _ := graph.Values(r.eval(r.parse(r.policy, "hidden"), constant, 0))
+	if len(values) == 1 && values[0] == 0 {
+		return widths
+	}
+	for _, width := range values {
+		widths = append(widths, r.whole(r.policy.at("hidden"), graph.Vector(width)))
+	}
+	return widths
 }
 
 // list evaluates the items of observe or features, and names each by its text.

@@ -214,12 +214,19 @@ func (r *reader) number(at site, x graph.Expr) float64 {
 	return values[0]
 }
 
-// count reads a constant as a whole number from 1 to limit.
-func (r *reader) count(at site, x graph.Expr, limit int) int {
+// whole reads a constant as a whole number.
+func (r *reader) whole(at site, x graph.Expr) int {
 	n, err := formula.Whole(x)
 	if err != nil {
 		r.fail(at, "it %w", err)
-	} else if n < 1 || n > limit {
+	}
+	return n
+}
+
+// count reads a constant as a whole number from 1 to limit.
+func (r *reader) count(at site, x graph.Expr, limit int) int {
+	n := r.whole(at, x)
+	if n < 1 || n > limit {
 		r.fail(at, "%.12g is out of range: the limit is 1 to %d", r.number(at, x), limit)
 	}
 	return n

@@ -19,8 +19,8 @@ var knownKeys = map[string][]string{
 	"action":     {"name", "size", "min", "max", "sample"},
 	"noise":      {"name", "size", "draw", "per"},
 	"objective":  {"minimize", "maximize", "over"},
-	"constraint": {"name", "value", "at_most", "at_least", "over"},
-	"policy":     {"features", "observe"},
+	"constraint": {"name", "value", "at_most", "at_least", "equal_to", "within", "over"},
+	"policy":     {"features", "observe", "hidden", "memory"},
 }
 
 // topKeys are those that TOML puts in a table if they are written after its header.

@@ -2,9 +2,6 @@
 package feedback
 
 import (
-	"errors"
-	"fmt"
-	"math"
 	"slices"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
@@ -15,20 +12,30 @@ const MemoryLimit = 16.0
 
 // Law is a policy as a function. It is immutable once built.
 //
-//	wanted, kept = Network(Features(input), memory)
-//	action, next memory = clip(wanted, Min, Max), clip(kept, ±MemoryLimit)
+//	seen = the input, and then the states
+//	learned, remembered = Network(Features(seen), memory)
+//	action = clip(learned + Base(seen), Limits(seen))
+//	next states, next memory = Advance(seen, action), clip(remembered, ±MemoryLimit)
 //
-// The memory starts at 0.
+// The states start at Initial, and the memory at 0.
 type Law struct {
 	Problem         string
 	Inputs, Actions []string // one name per element, such as "p[0]"
+	Definitions     []string // "name = formula", for what the inputs' names read
 	FeatureKind     string   // linear, affine, quadratic, rbf or list
 	FeatureNames    []string
-	Features        *lane.Program // one port, the input; one output per feature
+	Features        *lane.Program
 	Hidden          []int
 	Memory          int
 	Weights         []float64 // of the Network
-	Min, Max        []float64 // infinite where an action has no bound
+	Min, Max        []float64 // infinite where an action has no constant bound
+
+	// The rest is the user's own part of the controller. A program is nil where there is none.
+	States        []string
+	Initial       []float64
+	Base, Advance *lane.Program
+	// Limits gives each action's min and then each max, all between Min and Max.
+	Limits *lane.Program
 }
 
 // Network maps the features and the memory to the actions and the next memory.
@@ -36,54 +43,35 @@ func (l *Law) Network() lane.Network {
 	return lane.Network{Inputs: len(l.Features.Outputs) + l.Memory, Hidden: l.Hidden, Outputs: len(l.Actions) + l.Memory}
 }
 
-// Rows returns the weights of each action, without copying them.
+// Linear reports whether the action, before its clip, is one matrix times the features of the input.
+func (l *Law) Linear() bool { return len(l.Hidden) == 0 && l.Kept() == 0 && l.Base == nil }
+
+// Rows returns each action's weights, on the features, the memory and the hidden units. It does not copy them.
 func (l *Law) Rows() [][]float64 {
-	return slices.Collect(slices.Chunk(l.Weights, len(l.Features.Outputs)))
+	units := l.Network().Units()
+	return slices.Collect(slices.Chunk(l.Weights[:len(l.Actions)*units], units))
 }
 
-// Act returns the clipped action for one input. NaN spreads through the clip.
-func (l *Law) Act(input []float64) []float64 {
-	features, action := make([]float64, len(l.Features.Outputs)), make([]float64, len(l.Actions))
-	lane.NewEvaluator(l.Features).Eval(features, input)
-	for i := range action {
-		sum := 0.0
-		for j, feature := range features {
-			sum += l.Weights[i*len(features)+j] * feature
-		}
-		action[i] = min(max(sum, l.Min[i]), l.Max[i])
-	}
-	return action
+// Programs lists those that the law has.
+func (l *Law) Programs() []*lane.Program {
+	return slices.DeleteFunc([]*lane.Program{l.Features, l.Base, l.Limits, l.Advance}, func(p *lane.Program) bool { return p == nil })
 }
 
-// Verify checks that the parts fit together, and that the weights and the bounds allow an action.
-func (l *Law) Verify() error {
-	features := len(l.Features.Outputs)
-	switch {
-	case len(l.Inputs) == 0:
-		return errors.New("it has no inputs")
-	case len(l.Actions) == 0:
-		return errors.New("it has no actions")
-	case features == 0:
-		return errors.New("it has no features")
-	case len(l.FeatureNames) != features:
-		return fmt.Errorf("it has %d features, but names %d", features, len(l.FeatureNames))
-	case len(l.Weights) != len(l.Actions)*features:
-		return fmt.Errorf("it has %d weights for %d actions and %d features", len(l.Weights), len(l.Actions), features)
-	case len(l.Min) != len(l.Actions) || len(l.Max) != len(l.Actions):
-		return fmt.Errorf("it has %d actions, but %d values of min and %d of max", len(l.Actions), len(l.Min), len(l.Max))
-	}
-	for i, row := range l.Rows() {
-		if slices.ContainsFunc(row, func(w float64) bool { return math.IsNaN(w) || math.IsInf(w, 0) }) {
-			return fmt.Errorf("a weight of the action %.60q is not a finite number", l.Actions[i])
-		}
-		if !(l.Min[i] <= l.Max[i]) {
-			return fmt.Errorf("the action %.60q has its min (%v) above its max (%v)", l.Actions[i], l.Min[i], l.Max[i])
+// Tables lists the distinct tables that the law reads.
+func (l *Law) Tables() (tables []*lane.Table) {
+	for _, p := range l.Programs() {
+		for _, in := range p.Code {
+			if in.Table != nil && TableNumber(tables, in.Table) < 0 {
+				tables = append(tables, in.Table)
+			}
 		}
 	}
-	if err := l.Features.Verify(); err != nil {
-		return fmt.Errorf("in its features, %w", err)
-	}
-	return nil
+	return tables
+}
+
+// TableNumber is the place in a list of a table with the same values, or -1.
+func TableNumber(tables []*lane.Table, table *lane.Table) int {
+	return slices.IndexFunc(tables, func(t *lane.Table) bool { return table != nil && t.Digest == table.Digest })
 }
 
 // Handle is the underlying type of policy.Policy, which keeps the Law out of the public API.

@@ -26,7 +26,7 @@ func (d *Draft) Build() (*Spec, error) {
 	}
 	for _, settle := range []func(*Spec) error{
 		d.settleTime, d.settleVariables, d.settleBounds, d.settleDraws,
-		d.settleDynamics, d.settleScore, d.settleObservation, d.settleFeatures, realize,
+		d.settleDynamics, d.settleScore, d.settleObservation, d.settleFeatures, d.settleNetwork, realize,
 	} {
 		if err := settle(s); err != nil {
 			return nil, err

@@ -37,6 +37,8 @@ type Entry struct {
 type SignalDraft struct {
 	Signal
 	Value graph.Expr
+	// Equality holds even if Within is at fault.
+	Equality bool
 }
 
 // Named is an expression and its text.
@@ -61,7 +63,10 @@ type Draft struct {
 	FeatureKind string
 	// FeatureList builds a list of features from what the policy sees, as one flat vector.
 	FeatureList func(obs graph.Expr) []Named
-	Settings    map[string]map[string]any
+	// Hidden is nil to leave the layers to the kind of features.
+	Hidden   []int
+	Memory   int
+	Settings map[string]map[string]any
 
 	graph   *graph.Graph
 	entries []*Entry

@@ -1,10 +1,12 @@
 package model
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/dpgpd/dpgpd/internal/fault"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 )
 
 // ParseHidden reads the widths of hidden layers as users type them: 32,32 or [32, 32], and 0 for none.
@@ -25,17 +27,15 @@ func ParseHidden(text string) ([]int, error) {
 }
 
 // CheckNetwork refuses hidden layers or memory past their limits.
-func CheckNetwork(hidden []int, memory int) error {
-	if len(hidden) > MaxLayers {
-		return fault.Input("%d hidden layers are past the limit of %d", len(hidden), MaxLayers)
+func CheckNetwork(hidden []int, memory int) error { return feedback.CheckNetwork(hidden, memory) }
+
+func (d *Draft) settleNetwork(s *Spec) error {
+	if err := CheckNetwork(d.Hidden, 0); err != nil {
+		return &Error{Place{Table: "policy", Key: "hidden"}, err}
 	}
-	for _, width := range hidden {
-		if width < 1 || width > MaxLayerWidth {
-			return fault.Input("a hidden layer has 1 to %d units, not %d", MaxLayerWidth, width)
-		}
+	if err := CheckNetwork(nil, d.Memory); err != nil {
+		return &Error{Place{Table: "policy", Key: "memory"}, err}
 	}
-	if memory < 0 || memory > MaxMemory {
-		return fault.Input("a policy's memory holds 0 to %d numbers, not %d", MaxMemory, memory)
-	}
+	s.Hidden, s.Memory = slices.Clone(d.Hidden), d.Memory
 	return nil
 }

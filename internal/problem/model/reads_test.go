@@ -14,7 +14,7 @@ import (
 func soundDraft() (*Draft, map[string]*Entry) {
 	d, zero := NewDraft("p"), graph.Of(0)
 	d.Discount, d.Horizon, d.Dt = 0.9, 10, 0.1
-	d.Objective = &SignalDraft{Signal{Sign: 1}, zero}
+	d.Objective = &SignalDraft{Signal: Signal{Sign: 1}, Value: zero}
 	entries := map[string]*Entry{"t": {Value: d.Time()}, "random": {Value: d.Normal(zero, graph.Of(1), 1)}}
 	for _, name := range []string{"earlier", "x", "later"} {
 		entries[name] = d.Declare(RoleState, name, 1)
@@ -37,7 +37,7 @@ func TestWhoReadsWhat(t *testing.T) {
 	const states, step = "earlier x later ", "earlier x later episode action noise t"
 	constrain := func(over Over) func(*Draft, entries, graph.Expr) {
 		return func(d *Draft, _ entries, x graph.Expr) {
-			d.Constraints = []SignalDraft{{Signal{Name: "c", Sign: 1, Bound: 0.5, Over: over}, x}}
+			d.Constraints = []SignalDraft{{Signal: Signal{Name: "c", Sign: 1, Bound: 0.5, Over: over}, Value: x}}
 		}
 	}
 	for _, c := range []struct {

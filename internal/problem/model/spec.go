@@ -10,6 +10,7 @@ import (
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/internal/compiler/graph"
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 )
 
 // The limits on a problem.
@@ -23,9 +24,9 @@ const (
 	MaxCriticFeatures = 4096
 	MaxHorizon        = 1_000_000
 	MaxSubsteps       = 1000
-	MaxLayers         = 16 // hidden ones
-	MaxLayerWidth     = 2048
-	MaxMemory         = 256
+	MaxLayers         = feedback.MaxLayers
+	MaxLayerWidth     = feedback.MaxLayerWidth
+	MaxMemory         = feedback.MaxMemory
 	MaxWeights        = 1 << 22
 	MaxNameLength     = 100
 	// MaxInstructions bounds the scalar operations of each compiled part, such as the dynamics of one step.
@@ -41,6 +42,8 @@ const (
 	Average Over = "average"
 	Final   Over = "final"
 	Ever    Over = "ever"
+	Max     Over = "max"
+	Min     Over = "min"
 )
 
 // Variable is a named vector.
@@ -135,13 +138,58 @@ type Spec struct {
 	// Memory counts the numbers that the policy learns to keep from step to step.
 	Memory int
 
+	// PolicyStates are what the user's own part of the controller keeps, starting at PolicyInit.
+	PolicyStates []Variable
+	PolicyInit   []float64
+	// Each of these is nil where the problem has none. seen is the observation, and then the policy's states.
+	Base    *graph.Func // (seen) → a
+	Limits  *graph.Func // (seen) → each action's min, and then each max, all between Min and Max
+	Advance *graph.Func // (seen, a) → the policy's states
+	// Definitions holds "name = formula" for the names that the observations read, down to variables and params.
+	Definitions []string
+
+	// Indexes lists the indices that vary, and IndexValues, (x, a, w, t), gives each. It is nil if there are none.
+	Indexes     []Index
+	IndexValues *graph.Func
+
 	// Settings holds the solver settings that the problem suggests for each method, and under ""
 	// for all methods. Keys are those of a file's [solver] table.
 	Settings map[string]map[string]any
 }
 
+// Index is an index that varies. It is held at the ends where it is below 0, or is Length or more.
+type Index struct {
+	Text   string // as in "speed[t + 1]"
+	Length int
+}
+
+// SeenSize counts what the features read: the observation, and then the policy's states.
+func (s *Spec) SeenSize() int { return s.ObsSize + len(s.PolicyInit) }
+
+// HasBase reports whether the problem states a law that the learned part adds to.
+func (s *Spec) HasBase() bool { return s.Base != nil }
+
+// HasOwnParts reports whether the controller has a base law, states, or bounds that vary.
+func (s *Spec) HasOwnParts() bool { return s.Base != nil || s.Limits != nil || s.Advance != nil }
+
 // Constraints is Signals without the objective.
 func (s *Spec) Constraints() []Signal { return s.Signals[1:] }
+
+// Advice words what is likely a mistake in a problem that is valid all the same: an equality stated
+// as two constraints.
+func (s *Spec) Advice() (advice []string) {
+	constraints, values := s.Constraints(), s.Scores.Outputs[1:]
+	for j, second := range constraints {
+		for i, first := range constraints[:j] {
+			opposed := first.Sign != second.Sign && first.Within+second.Within == 0
+			if opposed && first.Bound == second.Bound && first.Over == second.Over && values[i] == values[j] {
+				advice = append(advice, fmt.Sprintf("%q and %q hold one value at %v from both sides, which leaves no room: "+
+					"state one constraint with equal_to = %[3]v, and within for how near is near enough", first.Name, second.Name, first.Bound))
+			}
+		}
+	}
+	return advice
+}
 
 // Deterministic holds if every episode is the same.
 func (s *Spec) Deterministic() bool {

@@ -204,6 +204,9 @@ func (g Signal) checkBound() error {
 	if g.Sign < 0 {
 		at.Key = "at_most"
 	}
+	if g.Within > 0 {
+		at.Key = "equal_to"
+	}
 	if notFinite(g.Bound) {
 		return at.errorf("the bound is %v, not a finite number", g.Bound)
 	}
@@ -235,6 +238,9 @@ func (d *Draft) settleSignals(s *Spec) ([]graph.Expr, error) {
 	for _, c := range d.Constraints {
 		if err := claimName(taken, Place{"constraint", c.Name, "name"}); err != nil {
 			return nil, err
+		}
+		if c.Equality && (c.Within <= 0 || notFinite(c.Within)) {
+			return nil, Place{"constraint", c.Name, "within"}.errorf("%v is out of range: it is how near is near enough, a finite distance above 0", c.Within)
 		}
 		if err := c.checkBound(); err != nil {
 			return nil, err

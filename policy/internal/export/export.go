@@ -42,6 +42,9 @@ func Encode(l *feedback.Law, format, name string) ([]byte, error) {
 	if f.reserved(name) {
 		return nil, fault.Input("%q cannot name a %s export, since the language or its library has that name; try %q", name, format, "my_"+name+"_policy")
 	}
+	if !l.Linear() || l.Limits != nil || len(l.Tables()) > 0 {
+		return nil, fault.Input("only a linear policy can be exported")
+	}
 	return f.encode(l, name)
 }
 

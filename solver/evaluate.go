@@ -25,6 +25,7 @@ func judge(ctx context.Context, spec *model.Spec, on backend.Backend, p *policy.
 
 // Evaluate judges a policy on a problem, which may differ from the one it was trained on. Of the
 // settings it reads Seed and Episodes. Its noise is not that of any training or its certificate.
+// It simulates in float64, unless the backend was opened with a precision.
 func Evaluate(ctx context.Context, problem *envs.Problem, on backend.Backend, p *policy.Policy, settings Settings) (*Result, error) {
 	if err := errors.Join(checkArguments(problem, on), settings.check()); err != nil {
 		return nil, err
@@ -36,11 +37,27 @@ func Evaluate(ctx context.Context, problem *envs.Problem, on backend.Backend, p 
 	if settings.Seed != nil {
 		seed = *settings.Seed
 	}
-	verdict, err := judge(ctx, model.Of(problem), on, p, engine.PurposeEval, seed, settings.Episodes)
+	spec := model.Of(problem)
+	trial := certify.Trial{Backend: on, Spec: spec, Law: feedback.Of(p), Stream: philox.Stream{Seed: seed, Purpose: engine.PurposeEval}, Episodes: settings.Episodes}
+	if !on.Info().Chosen {
+		trial.Backend = engine.In(engine.Float64, on)
+	}
+	if trial.Episodes == 0 {
+		trial.Episodes = certify.DefaultEpisodes(spec)
+	}
+	verdict, err := trial.Judge(ctx, certify.Risk)
 	if err != nil {
 		return nil, err
 	}
-	r := newResult(model.Of(problem), on, p, verdict)
-	r.Seed, r.EnvSteps, r.Seconds = seed, verdict.Steps, time.Since(start).Seconds()
+	remarks, steps, err := certify.Remarks(ctx, on, spec, trial.Law, seed)
+	if err != nil {
+		return nil, err
+	}
+	r := newResult(spec, trial.Backend, p, verdict)
+	if r.JudgedIn = r.Precision; r.JudgedIn != string(engine.Float64) {
+		r.Notes = append(r.Notes, "this was simulated in float32, as asked. Rounding can make such a verdict wrong; leave the precision unset for float64")
+	}
+	r.Notes = append(r.Notes, remarks...)
+	r.Seed, r.EnvSteps, r.Seconds = seed, verdict.Steps+steps, time.Since(start).Seconds()
 	return r, nil
 }

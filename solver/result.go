@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/dpgpd/dpgpd/backend"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/policy"
 	"github.com/dpgpd/dpgpd/solver/internal/certify"
@@ -58,29 +59,43 @@ type Objective struct {
 	Sense string `json:"sense"`
 }
 
-// Constraint is a budget and how much of it the policy uses. It has AtLeast or AtMost.
+// Constraint is a budget and how much of it the policy uses. It has AtLeast, AtMost, or EqualTo with Within.
 type Constraint struct {
 	Name string `json:"name"`
 	Estimate
 	AtLeast *float64 `json:"at_least,omitempty"`
 	AtMost  *float64 `json:"at_most,omitempty"`
+	EqualTo *float64 `json:"equal_to,omitempty"`
+	Within  *float64 `json:"within,omitempty"`
 	// Multiplier is the objective gained per unit by which the bound is loosened.
 	Multiplier Number `json:"multiplier"`
 	Status     string `json:"status"`
 	// Best is the best value that was reached, for a constraint that could not be kept.
 	Best *Number `json:"best,omitempty"`
+	// Doubt is why a borderline constraint could not be told: heavy_tail, rounding or too_few_episodes.
+	// It is empty where the mean is simply too near the bound.
+	Doubt string `json:"doubt,omitempty"`
+	// Chance holds if each episode's value is 0 or 1.
+	Chance bool `json:"chance,omitempty"`
+	// ChanceOtherwise, for any other value that was the same in every episode, bounds the chance that
+	// it ever differs. That is all that such a sample shows.
+	ChanceOtherwise float64 `json:"chance_otherwise,omitempty"`
 }
 
 // Result is a policy and the verdict on it. Its values come from noise that training never saw,
 // or from a closed form.
 type Result struct {
-	Format    int    `json:"format"`
-	Problem   string `json:"problem"`
-	Method    string `json:"method"`
-	Backend   string `json:"backend"`
-	Device    string `json:"device"`
+	Format  int    `json:"format"`
+	Problem string `json:"problem"`
+	Method  string `json:"method"`
+	Backend string `json:"backend"`
+	Device  string `json:"device"`
+	// Precision is that of the training, and JudgedIn that of the verdict.
 	Precision string `json:"precision"`
-	Seed      uint64 `json:"seed"`
+	JudgedIn  string `json:"judged_in,omitempty"`
+	// JudgedOn is model, simulator or table.
+	JudgedOn string `json:"judged_on,omitempty"`
+	Seed     uint64 `json:"seed"`
 	// Status is Feasible, Borderline or Violated.
 	Status string `json:"status"`
 	// Stop is converged, iteration_limit, step_limit, time_limit, circling or infeasible.
@@ -104,15 +119,19 @@ func newResult(spec *model.Spec, on backend.Backend, p *policy.Policy, v *certif
 	info := on.Info()
 	r := &Result{
 		Format: resultFormat, Problem: spec.Name, Backend: info.Name, Device: info.Device, Precision: string(info.Precision),
+		JudgedIn: string(engine.Float64), JudgedOn: "model",
 		Status: string(v.Status), Constraints: []Constraint{}, Episodes: v.Episodes, Diverged: v.Diverged, Notes: v.Notes, Policy: p,
 	}
 	for i, signal := range spec.Signals {
 		e := v.Signals[i]
 		estimate := Estimate{Number(e.Mean), Number(e.StdErr), Number(e.Low), Number(e.High), string(signal.Over)}
-		c := Constraint{Name: signal.Name, Estimate: estimate, Status: string(e.Status)}
+		c := Constraint{Name: signal.Name, Estimate: estimate, Status: string(e.Status), Doubt: string(e.Doubt), Chance: e.Chance, ChanceOtherwise: e.Otherwise}
 		sense := "maximize"
 		if c.AtLeast = &signal.Bound; signal.Sign < 0 {
 			sense, c.AtLeast, c.AtMost = "minimize", nil, &signal.Bound
+		}
+		if signal.Within > 0 {
+			c.AtLeast, c.AtMost, c.EqualTo, c.Within = nil, nil, &signal.Bound, &signal.Within
 		}
 		if i == 0 {
 			r.Objective = Objective{estimate, sense}

@@ -2,18 +2,10 @@
 package certify
 
 import (
-	"context"
 	"fmt"
 	"math"
-	"slices"
 
-	"gonum.org/v1/gonum/stat/distuv"
-
-	"github.com/dpgpd/dpgpd/internal/compiler/engine"
-	"github.com/dpgpd/dpgpd/internal/compiler/philox"
-	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
-	"github.com/dpgpd/dpgpd/internal/problem/rollout"
 )
 
 // Status is the verdict on a constraint, or on all of them.
@@ -26,13 +18,24 @@ const (
 	Violated   Status = "violated"
 )
 
+// Doubt is a reason for Borderline that aiming a little further inside the bound will not remove.
+type Doubt string
+
+// The doubts.
+const (
+	// HeavyTail means that the sample puts no limit on the mean.
+	HeavyTail Doubt = "heavy_tail"
+	// Rounding means that the budget holds, but not with the policy's ports in float32.
+	Rounding Doubt = "rounding"
+	// TooFewEpisodes means that no sample of this size could pass, even one with no bad event.
+	TooFewEpisodes Doubt = "too_few_episodes"
+)
+
 const (
 	// Risk is the chance that a verdict of feasible is wrong, over all constraints and all tries.
 	Risk = 0.01
 	// MaxEpisodes is the most that one verdict takes.
 	MaxEpisodes = 1 << 30
-	// chunkEpisodes are fetched at once.
-	chunkEpisodes = 1 << 16
 	// exactTolerance is the share of its bound by which a closed form may miss it.
 	exactTolerance = 1e-9
 )
@@ -41,6 +44,13 @@ const (
 type Estimate struct {
 	Mean, StdErr, Low, High float64
 	Status                  Status // of a constraint
+	Doubt                   Doubt
+	// Chance holds if each episode's value is 0 or 1.
+	Chance bool
+	// Otherwise, for any other value that was the same in every episode, bounds the chance that it differs.
+	Otherwise float64
+
+	unseenJump float64
 }
 
 // Verdict is the judgement of one policy.
@@ -51,59 +61,22 @@ type Verdict struct {
 	Diverged int
 	Steps    int64
 	Notes    []string
+
+	risk float64 // of each bound
 }
 
-// DefaultEpisodes is enough for a tight interval, yet takes a moment at any horizon.
-func DefaultEpisodes(spec *model.Spec) int {
-	if spec.Deterministic() {
-		return 1
-	}
-	return min(1<<17, max(1<<26/spec.Horizon, 256))
-}
-
-// EpisodesForChance is the fewest episodes that can certify a chance's bound: those with no bad event among them.
-func EpisodesForChance(chance model.Signal, risk float64) float64 {
-	allowed := chance.Bound
-	if chance.Sign > 0 {
-		allowed = 1 - allowed
-	}
-	return math.Ceil(math.Log(risk) / math.Log1p(-allowed))
-}
-
-// Judge rolls a policy out, and is wrong in calling it feasible, or violated, with a chance of at most risk.
-// It uses the stream's iterations from its own on, one for each 65,536 episodes.
-func Judge(ctx context.Context, backend engine.Backend, spec *model.Spec, l *feedback.Law, stream philox.Stream, episodes int, risk float64) (*Verdict, error) {
-	loop, err := rollout.OfLaw(spec, l)
-	if err != nil {
-		return nil, err
-	}
-	kernel, err := rollout.Load(ctx, backend, loop.Returns())
-	if err != nil {
-		return nil, err
-	}
-	v := &Verdict{Episodes: episodes}
-	samples := make([]sample, len(spec.Signals))
-	for left := episodes; left > 0; left -= chunkEpisodes {
-		result, err := rollout.RunOne(ctx, kernel, engine.Task{Stream: stream, Lanes: min(left, chunkEpisodes), Params: l.Weights, Rows: true})
-		if err != nil {
-			return nil, err
+// Doubt is that of the first constraint that has one, with its place in Signals.
+func (v *Verdict) Doubt() (Doubt, int) {
+	for i, e := range v.Signals {
+		if e.Doubt != "" {
+			return e.Doubt, i
 		}
-		for row := range slices.Chunk(result.Rows, len(samples)+1) {
-			for i := range samples {
-				samples[i].add(row[i])
-			}
-			v.Diverged += int(row[len(samples)])
-		}
-		v.Steps += result.Steps
-		stream.Iteration++
 	}
-	risk /= float64(max(len(spec.Constraints()), 1))
-	for i, signal := range spec.Signals {
-		v.Signals = append(v.Signals, samples[i].estimate(spec, signal, risk))
-	}
-	v.decide(spec, 0)
-	v.explain(spec, risk)
-	return v, nil
+	return "", 0
+}
+
+func (v *Verdict) note(format string, args ...any) {
+	v.Notes = append(v.Notes, fmt.Sprintf(format, args...))
 }
 
 // Exact judges values known in closed form.
@@ -116,24 +89,36 @@ func Exact(spec *model.Spec, values []float64) *Verdict {
 	return v
 }
 
+// statusOf judges an interval, which may pass the constraint's range by slack.
+func statusOf(constraint model.Signal, low, high, slack float64) Status {
+	least, most := constraint.Range()
+	switch least, most = least-slack, most+slack; {
+	case !(high >= least && low <= most):
+		return Violated
+	case low >= least && high <= most:
+		return Feasible
+	default:
+		return Borderline
+	}
+}
+
+// decide sets each status. tolerance is a share of the bound.
 func (v *Verdict) decide(spec *model.Spec, tolerance float64) {
 	v.Status = Feasible
 	for i, constraint := range spec.Constraints() {
-		e := &v.Signals[i+1]
-		size := math.Abs(constraint.Bound)
+		e, size := &v.Signals[i+1], math.Abs(constraint.Bound)
 		if size == 0 {
 			size = 1
 		}
-		atLow, atHigh := constraint.Sign*(e.Low-constraint.Bound), constraint.Sign*(e.High-constraint.Bound)
-		switch {
-		case v.Diverged > 0 || !(max(atLow, atHigh) >= -tolerance*size):
-			e.Status, v.Status = Violated, Violated
-		case min(atLow, atHigh) >= -tolerance*size:
-			e.Status = Feasible
-		default:
-			if e.Status = Borderline; v.Status == Feasible {
-				v.Status = Borderline
-			}
+		e.Status = statusOf(constraint, e.Low, e.High, tolerance*size)
+		if e.Otherwise > 0 && e.Mean == 0 && constraint.Bound == 0 {
+			e.Status = Feasible // "never" has no inside, so its claim is Otherwise alone
+		}
+		if v.Diverged > 0 {
+			e.Status = Violated
+		}
+		if e.Status != Feasible && v.Status != Violated {
+			v.Status = e.Status
 		}
 	}
 	if objective := v.Signals[0].Mean; v.Diverged > 0 || math.IsNaN(objective) || math.IsInf(objective, 0) {
@@ -141,63 +126,31 @@ func (v *Verdict) decide(spec *model.Spec, tolerance float64) {
 	}
 }
 
-func (v *Verdict) explain(spec *model.Spec, risk float64) {
-	if v.Diverged > 0 {
-		v.Notes = append(v.Notes, fmt.Sprintf("%d of %d episodes became NaN or infinite, which fails the certificate", v.Diverged, v.Episodes))
-		return
-	}
+// explain gives each constraint its doubt, and says what the numbers alone do not.
+func (v *Verdict) explain(spec *model.Spec) {
 	for i, constraint := range spec.Constraints() {
-		switch e := v.Signals[i+1]; {
-		case spec.Deterministic():
-		case constraint.Over == model.Ever && EpisodesForChance(constraint, risk) > float64(v.Episodes):
-			v.Notes = append(v.Notes, fmt.Sprintf("certifying the chance %q would take at least %.0f episodes, and %d were run", constraint.Name, EpisodesForChance(constraint, risk), v.Episodes))
-		case constraint.Over != model.Ever && e.StdErr == 0 && e.Status == Feasible:
-			v.Notes = append(v.Notes, fmt.Sprintf("%q was the same in all %d episodes; an event rarer than about 1 in %d would have gone unseen", constraint.Name, v.Episodes, max(v.Episodes/5, 1)))
+		e, name := &v.Signals[i+1], constraint.Name
+		least, most := constraint.Range()
+		switch open := e.Status == Borderline; {
+		case e.Chance && EpisodesForChance(constraint, v.risk) > float64(v.Episodes):
+			if open {
+				e.Doubt = TooFewEpisodes
+			}
+			if needed := EpisodesForChance(constraint, v.risk); math.IsInf(needed, 0) {
+				v.note("no sample can show that the chance %q is exactly %g; allow it a small one", name, constraint.Bound)
+			} else {
+				v.note("certifying the chance %q would take at least %.0f episodes, and %d were run", name, needed, v.Episodes)
+			}
+		case open && v.Episodes > 1 && (e.High > most && math.IsInf(e.High, 0) || e.Low < least && math.IsInf(e.Low, 0)):
+			e.Doubt = HeavyTail
+			v.note("the tail of %q is too heavy for a sample to bound its mean: episodes rarer than these may hold most of it. Clip the value, or bound the chance that it is large", name)
+		case open && e.unseenJump > 0 && statusOf(constraint, e.Mean-5*e.StdErr, e.Mean+5*e.StdErr, 0) == Feasible:
+			if e.Otherwise > 0 {
+				e.Doubt = TooFewEpisodes
+			}
+			v.note("a condition in %q can change it by %.3g. That happened in none of %d episodes, which are too few to rule out that it breaks the bound", name, e.unseenJump, v.Episodes)
+		case e.Otherwise > 0 && e.Status == Feasible:
+			v.note("%q was the same in all %d episodes. That shows only that the chance of any other value than %g is under %.2g, and not how large such a value could be", name, v.Episodes, e.Mean, e.Otherwise)
 		}
 	}
-}
-
-// sample holds running central moments, up to the third.
-type sample struct{ count, mean, squares, cubes float64 }
-
-func (s *sample) add(x float64) {
-	s.count++
-	gap := x - s.mean
-	shift := gap / s.count
-	growth := gap * shift * (s.count - 1)
-	s.mean += shift
-	s.cubes += growth*shift*(s.count-2) - 3*shift*s.squares
-	s.squares += growth
-}
-
-func (s *sample) estimate(spec *model.Spec, signal model.Signal, risk float64) Estimate {
-	e := Estimate{Mean: s.mean, Low: s.mean, High: s.mean}
-	if spec.Deterministic() {
-		return e
-	}
-	if s.count > 1 {
-		e.StdErr = math.Sqrt(s.squares / (s.count - 1) / s.count)
-	}
-	switch {
-	case signal.Over == model.Ever:
-		events := math.Round(s.mean * s.count)
-		e.Mean = events / s.count
-		e.Low, e.High = 1-binomialUpper(s.count-events, s.count, risk), binomialUpper(events, s.count, risk)
-	case s.count < 2:
-		e.Low, e.High = math.Inf(-1), math.Inf(1)
-	case s.squares > 0:
-		// A skewed sample understates its long tail. The Cornish-Fisher term widens that side only.
-		z := distuv.StudentsT{Sigma: 1, Nu: min(s.count-1, 1e5)}.Quantile(1 - risk)
-		lean := s.cubes / math.Pow(s.squares, 1.5) * (2*z*z + 1) / 6
-		e.Low, e.High = s.mean-e.StdErr*(z+max(-lean, 0)), s.mean+e.StdErr*(z+max(lean, 0))
-	}
-	return e
-}
-
-// binomialUpper is the exact (Clopper-Pearson) upper bound on a chance.
-func binomialUpper(events, trials, risk float64) float64 {
-	if events >= trials {
-		return 1
-	}
-	return distuv.Beta{Alpha: events + 1, Beta: trials - events}.Quantile(1 - risk)
 }

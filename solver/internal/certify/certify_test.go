@@ -27,20 +27,83 @@ func TestBinomialBoundsMatchClosedForms(t *testing.T) {
 	}
 }
 
-func TestUpperBoundCoversASkewedMean(t *testing.T) {
-	const trials = 20_000
-	r, missed := rand.New(rand.NewPCG(1, 1)), 0
-	for range trials {
-		var s sample
-		for range 300 {
-			s.add(r.ExpFloat64())
+func sampleOf(size int, draw func() float64) *sample {
+	values := make([]float64, size)
+	for i := range values {
+		values[i] = draw()
+	}
+	var s sample
+	s.add(values)
+	return &s
+}
+
+// The bound must cover the mean, and where the tail is ordinary stay within a few standard errors.
+func TestUpperBoundCoversSkewedAndRareMeans(t *testing.T) {
+	source := rand.NewPCG(1, 1)
+	r := rand.New(source)
+	rarely := func(chance, value float64) float64 {
+		if r.Float64() < chance {
+			return value
 		}
-		if s.estimate(noisy(), model.Signal{Over: model.Sum}, Risk).High < 1 {
-			missed++
+		return 0
+	}
+	pareto := func(shape float64) func() float64 {
+		return func() float64 { return (1 - shape) * math.Pow(r.Float64(), -shape) }
+	}
+	for name, c := range map[string]struct {
+		draw         func() float64 // with a mean of 1
+		size, trials int
+		errors       float64 // the most that the median bound may lie above the sample's mean
+	}{
+		"exponential":   {r.ExpFloat64, 300, 2000, 4},
+		"lognormal":     {func() float64 { return math.Exp(r.NormFloat64() - 0.5) }, 2000, 300, 4.5},
+		"rare events":   {func() float64 { return rarely(0.005, 200) }, 2000, 300, 5},
+		"rare and wide": {func() float64 { return rarely(0.02, 50*r.ExpFloat64()) }, 2000, 300, 6},
+		"a few crashes": {func() float64 { return 0.01*r.NormFloat64() + rarely(0.01, 100) }, 2000, 300, 6},
+		"pareto 0.7":    {pareto(0.7), 2000, 300, math.Inf(1)},
+		"pareto 0.95":   {pareto(0.95), 2000, 300, math.Inf(1)},
+	} {
+		source.Seed(1, 1)
+		missed, tight := 0.0, 0
+		for range c.trials {
+			e := sampleOf(c.size, c.draw).estimate(anything, Risk)
+			if e.High < 1 {
+				missed++
+			}
+			if e.High <= e.Mean+c.errors*e.StdErr {
+				tight++
+			}
+		}
+		if expected := float64(c.trials) * Risk; missed > expected+3*math.Sqrt(expected) || 2*tight < c.trials {
+			t.Errorf("%s: of %d bounds, %g missed the mean and %d were tight", name, c.trials, missed, tight)
 		}
 	}
-	if expected := trials * Risk; math.Abs(float64(missed)-expected) > 4*math.Sqrt(expected) {
-		t.Errorf("the bound missed the mean %d times in %d, want about %g", missed, trials, expected)
+}
+
+func TestAMarginPassesAsOftenAsItsLeewaySays(t *testing.T) {
+	const episodes, trials = 2000, 200
+	r := rand.New(rand.NewPCG(2, 2))
+	for _, c := range []struct {
+		known support
+		draw  func(mean float64) float64
+	}{
+		{anything, func(mean float64) float64 { return mean + r.ExpFloat64() - 1 }},
+		{truth, func(mean float64) float64 { return math.Floor(r.Float64() + mean) }},
+	} {
+		spec := noisy(model.Signal{Sign: -1, Bound: 0.02})
+		judge := func(size int, mean float64) *Verdict {
+			samples := []sample{*sampleOf(size, r.Float64), *sampleOf(size, func() float64 { return c.draw(mean) })}
+			return (&tally{spec: spec, known: []support{anything, c.known}, samples: samples}).verdict(Risk)
+		}
+		margin, passed := judge(8*episodes, 0.02).Margin(spec, 1, episodes, Risk, 1), 0
+		for range trials {
+			if judge(episodes, 0.02-margin).Status == Feasible {
+				passed++
+			}
+		}
+		if passed < 0.75*trials || passed > 0.95*trials { // one standard error is 84%
+			t.Errorf("a margin of %g passed %d of %d times", margin, passed, trials)
+		}
 	}
 }
 
@@ -58,6 +121,12 @@ func TestStatuses(t *testing.T) {
 		v := Verdict{Signals: []Estimate{{}, c.first, c.second}, Diverged: c.diverged}
 		if v.decide(spec, 0); v.Status != c.want {
 			t.Errorf("%+v is %s", c, v.Status)
+		}
+	}
+	equality := model.Signal{Sign: -1, Bound: 10, Within: 1}
+	for interval, want := range map[[2]float64]Status{{9, 11}: Feasible, {8.9, 10}: Borderline, {10, 11.1}: Borderline, {7, 8.9}: Violated, {11.1, 12}: Violated} {
+		if got := statusOf(equality, interval[0], interval[1], 0); got != want {
+			t.Errorf("%v is %s for 10 ± 1", interval, got)
 		}
 	}
 	if Exact(spec, []float64{0, 10 + 5e-9, 0}).Status != Feasible || Exact(spec, []float64{0, 10 + 2e-8, 0}).Status != Violated {

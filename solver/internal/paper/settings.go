@@ -52,6 +52,9 @@ func checkDiscounted(name string, spec *model.Spec) error {
 		if signal.Over != model.Sum {
 			return fault.Input("the method %s covers only discounted sums, and %s has over = %q; use the method auto", name, signalName(spec, i), signal.Over)
 		}
+		if signal.Within > 0 {
+			return fault.Input("the method %s covers only one-sided bounds, and %s has equal_to; use the method auto", name, signalName(spec, i))
+		}
 	}
 	return nil
 }

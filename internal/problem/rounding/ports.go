@@ -1,0 +1,52 @@
+// Package rounding measures what float32 does to a closed loop: at the policy's ports, and throughout.
+package rounding
+
+import (
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/graph"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
+	"github.com/dpgpd/dpgpd/internal/problem/rollout"
+)
+
+// toSingle rounds a float64 to 24 bits (Veltkamp's split). The product is exact, so fusing it changes nothing.
+func toSingle(x graph.Expr) graph.Expr {
+	c := x.Add(x.Mul(0x1p29))
+	return x.Abs().Less(0x1p128).Select(c.Sub(c.Sub(x)), x.Mul(0x1p1023))
+}
+
+// AtPorts is Loop.Returns, for a float64 backend, with all that enters and leaves the policy
+// rounded to float32: its inputs, its actions and its memory.
+func AtPorts(spec *model.Spec, l *feedback.Law) (scan engine.Scan, err error) {
+	rounded := *spec
+	if rounded.Observe, err = graph.Define(func(args ...graph.Expr) graph.Expr {
+		return toSingle(spec.Observe.Call(args...))
+	}, spec.FullSize, spec.NoiseSize, 1); err != nil {
+		return scan, err
+	}
+	for _, f := range []**graph.Func{&rounded.Next, &rounded.Score} {
+		exact := *f
+		if *f, err = graph.Define(func(args ...graph.Expr) graph.Expr {
+			return exact.Call(args[0], toSingle(args[1]).Clip(spec.Min, spec.Max), args[2], args[3])
+		}, spec.FullSize, spec.ActionSize, spec.NoiseSize, 1); err != nil {
+			return scan, err
+		}
+	}
+	loop, err := rollout.OfLaw(&rounded, l)
+	if err != nil {
+		return scan, err
+	}
+	scan = loop.Returns()
+	step := scan.Step
+	scan.Step = func(in engine.Inputs) graph.Expr {
+		carry := step(in)
+		e := loop.Unpack(graph.Read(carry))
+		if e.Memory.Size() == 0 {
+			return carry
+		}
+		e.Memory = toSingle(e.Memory)
+		packed := e.Pack()
+		return graph.Concat(packed, carry.Slice(packed.Size(), carry.Size()))
+	}
+	return scan, nil
+}

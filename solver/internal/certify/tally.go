@@ -1,0 +1,77 @@
+package certify
+
+import (
+	"math"
+
+	"github.com/dpgpd/dpgpd/internal/problem/model"
+)
+
+// tally gathers episodes for a verdict.
+type tally struct {
+	spec     *model.Spec
+	known    []support
+	samples  []sample
+	diverged int
+	// exact holds if every episode is the same, so that one shows the expectation.
+	exact bool
+}
+
+func newTally(spec *model.Spec) *tally {
+	return &tally{spec: spec, known: supports(spec), samples: make([]sample, len(spec.Signals)), exact: spec.Deterministic()}
+}
+
+// add takes rows of Loop.Returns.
+func (t *tally) add(rows []float64) {
+	width := len(t.samples) + 1
+	column := make([]float64, len(rows)/width)
+	for i := range t.samples {
+		for j := range column {
+			column[j] = rows[j*width+i]
+		}
+		t.samples[i].add(column)
+	}
+	for j := range column {
+		t.diverged += int(rows[j*width+width-1])
+	}
+}
+
+func (t *tally) verdict(risk float64) *Verdict {
+	v := &Verdict{Episodes: int(t.samples[0].count), Diverged: t.diverged, risk: share(t.spec, risk)}
+	for i := range t.samples {
+		s, known := &t.samples[i], t.known[i]
+		if i == 0 {
+			known.jump = 0 // a penalty that is never paid should not blur the objective
+		}
+		e := Estimate{Mean: s.mean, Low: s.mean, High: s.mean}
+		if !t.exact {
+			e = s.estimate(known, v.risk)
+			e.Chance = known.isChance()
+		}
+		v.Signals = append(v.Signals, e)
+	}
+	// What the rounding of float64 can add up to over an episode.
+	v.decide(t.spec, float64(t.spec.Horizon+16)*0x1p-52)
+	if v.Diverged > 0 {
+		v.note("%d of %d episodes became NaN or infinite, which fails the certificate", v.Diverged, v.Episodes)
+	} else if !t.exact {
+		v.explain(t.spec)
+		t.explainObjective(v)
+	}
+	return v
+}
+
+// share is each constraint's part of a verdict's risk.
+func share(spec *model.Spec, risk float64) float64 {
+	return risk / float64(max(len(spec.Constraints()), 1))
+}
+
+func (t *tally) explainObjective(v *Verdict) {
+	s, e := &t.samples[0], v.Signals[0]
+	switch few := max(s.outliers(&s.above), s.outliers(&s.below)); {
+	case t.known[0].ends || v.Episodes < 2:
+	case few > 0:
+		v.note("the objective is ruled by a few episodes: %d of %d make up over half of its mean, and the median is %.4g", few, v.Episodes, s.centre)
+	case math.IsInf(e.High-e.Low, 0):
+		v.note("the objective's tail is too heavy for a sample to bound its mean; the median is %.4g", s.centre)
+	}
+}

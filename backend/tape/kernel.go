@@ -14,6 +14,10 @@ const (
 	fewestLanes = 2
 	mostLanes   = 2048
 	mostValues  = 1 << 23 // in all the nodes of a chunk's graphs
+
+	// These count, roughly, what a network's unit takes, and what the way back makes of a value.
+	valuesPerUnit  = 10
+	valuesPerValue = 4
 )
 
 type kernel[T float32 | float64] struct {
@@ -26,9 +30,12 @@ type kernel[T float32 | float64] struct {
 func newKernel[T float32 | float64](p *engine.Program) engine.Kernel {
 	k := &kernel[T]{program: p, turn: make(chan struct{}, 1), chunks: map[int]*chunk[T]{}}
 	for _, part := range []*graph.Func{p.Plan.Start, p.Plan.Step, p.Plan.Finish} {
-		for _, n := range part.Nodes {
-			k.values += n.Size
+		for _, n := range part.Nodes[engine.PortParams+1:] {
+			k.values += n.Size + valuesPerUnit*n.Network.Units()
 		}
+	}
+	if p.Plan.Loss != nil {
+		k.values *= valuesPerValue
 	}
 	return k
 }
@@ -58,9 +65,12 @@ func (k *kernel[T]) chunkFor(task engine.Task) (c *chunk[T], err error) {
 		lanes *= 2
 	}
 	if k.chunks[lanes] == nil {
-		k.chunks[lanes], err = newChunk[T](k.program.Plan, lanes)
+		if c, err = newChunk[T](k.program.Plan, lanes); err != nil {
+			return nil, err
+		}
+		k.chunks[lanes] = c
 	}
-	return k.chunks[lanes], err
+	return k.chunks[lanes], nil
 }
 
 func (k *kernel[T]) run(ctx context.Context, task engine.Task, result *engine.Result) error {
@@ -72,13 +82,15 @@ func (k *kernel[T]) run(ctx context.Context, task engine.Task, result *engine.Re
 	for _, product := range k.program.Products {
 		result.Products = append(result.Products, make([]float64, product.Left.Len*product.Right.Len))
 	}
+	if plan := k.program.Plan; plan.Loss != nil {
+		result.Gradient, result.Notes = make([]float64, len(task.Params)), make([]float64, plan.Adjust.Size()-plan.Step.Size())
+	}
 	totals := make([]engine.Moments, k.program.Stats)
 	for first := 0; first < task.Lanes; first += c.lanes {
-		columns, steps, err := c.rollOut(ctx, task.Stream, first, min(c.lanes, task.Lanes-first))
+		columns, err := c.rollOut(ctx, task.Stream, first, min(c.lanes, task.Lanes-first), result)
 		if err != nil {
 			return err
 		}
-		result.Steps += steps
 		for i := range totals {
 			totals[i].Merge(moments(columns[i]))
 		}

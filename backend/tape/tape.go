@@ -1,7 +1,8 @@
 // Package tape runs a program's graphs on gorgonia's own machine, op by op, on one thread.
 //
 // It uses none of the compiler, so it is the check on the compiler and the baseline for its speed.
-// For the same reason it keeps IEEE arithmetic where the compiler does not: here 0 × NaN is NaN.
+// For the same reason it keeps IEEE arithmetic where the compiler does not (here 0 × NaN is NaN), and
+// takes its gradients from gorgonia.Grad.
 package tape
 
 import (

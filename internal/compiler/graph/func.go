@@ -134,20 +134,23 @@ func (f *Func) Call(args ...Expr) Expr {
 	}
 	values := make([]Expr, len(f.Nodes))
 	for i, n := range f.Nodes {
-		switch n.Kind {
-		case KindInput:
-			if values[i] = Reshape(args[i], 0); args[i].Size() != n.Size {
-				return Fail(fmt.Errorf("argument %d has %d elements, not %d", i, args[i].Size(), n.Size))
-			}
-		case KindConstant:
-			values[i] = constant(n.Values)
-		default:
-			operands := make([]Expr, len(n.Operands))
-			for j, at := range n.Operands {
-				operands[j] = values[at]
-			}
-			values[i] = apply(&op{Operation: n.Operation}, operands...)
+		if n.Kind != KindInput {
+			values[i] = n.build(func(at int) Expr { return values[at] })
+		} else if values[i] = Reshape(args[i], 0); args[i].Size() != n.Size {
+			return Fail(fmt.Errorf("argument %d has %d elements, not %d", i, args[i].Size(), n.Size))
 		}
 	}
 	return values[f.Result]
+}
+
+// build makes a node that is no argument again, on the values of the earlier ones.
+func (n Node) build(value func(at int) Expr) Expr {
+	if n.Kind == KindConstant {
+		return constant(n.Values)
+	}
+	operands := make([]Expr, len(n.Operands))
+	for j, at := range n.Operands {
+		operands[j] = value(at)
+	}
+	return apply(&op{Operation: n.Operation}, operands...)
 }

@@ -24,6 +24,8 @@ const (
 	MaxElements = 1 << 24
 	// pageNodes keeps building linear: gorgonia scans a whole graph for each node that it adds.
 	pageNodes = 1024
+	// derivedPageNodes leaves room on a page for its derivative.
+	derivedPageNodes = pageNodes / 4
 )
 
 // ErrTooLarge matches the error of a value or a graph past its limit.
@@ -38,6 +40,7 @@ type Graph struct {
 	standIns map[*gorgonia.Node]*node // what each stand-in input stands for
 	named    int
 	elements int
+	derived  bool // gorgonia will differentiate it
 
 	sketch bool // it has no pages
 	walks  int
@@ -105,10 +108,12 @@ func checkSizeWithin(size, limit int) error {
 	return nil
 }
 
-func (g *Graph) newInput(size int) *gorgonia.Node {
-	g.page().nodes++
+func (g *Graph) newInput(size int) *gorgonia.Node { return g.newMatrix(g.page(), size, g.lanes) }
+
+func (g *Graph) newMatrix(p *page, rows, cols int) *gorgonia.Node {
+	p.nodes++
 	g.named++
-	return gorgonia.NewMatrix(g.page().ExprGraph, g.dtype, gorgonia.WithShape(size, g.lanes), gorgonia.WithName(fmt.Sprint("in", g.named)))
+	return gorgonia.NewMatrix(p.ExprGraph, g.dtype, gorgonia.WithShape(rows, cols), gorgonia.WithName(fmt.Sprint("in", g.named)))
 }
 
 // local returns n as a node of the current page.
@@ -134,7 +139,7 @@ func (g *Graph) add(o *op, operands []*node) (*node, error) {
 	if g.sketch {
 		return g.note(o, operands)
 	}
-	if g.page().nodes >= pageNodes {
+	if nodes := g.page().nodes; nodes >= pageNodes || g.derived && nodes >= derivedPageNodes {
 		g.turnPage()
 	}
 	for range 3 {
@@ -142,7 +147,7 @@ func (g *Graph) add(o *op, operands []*node) (*node, error) {
 		for i, operand := range operands {
 			refs[i] = g.local(operand)
 		}
-		ref, err := o.addTo(slices.Clone(refs))
+		ref, err := o.addTo(slices.Clone(refs), g.derived)
 		if err != nil {
 			return nil, fmt.Errorf("gorgonia refused %v: %w", o, err)
 		}

@@ -2,7 +2,6 @@ package graph
 
 import (
 	"errors"
-	"fmt"
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
@@ -11,94 +10,78 @@ import (
 // Machine runs a Func on gorgonia's own machine, op by op, for a fixed number of lanes.
 // Its values have a row per element and a column per lane. It serves one goroutine.
 type Machine[T float32 | float64] struct {
-	// Args holds each argument's value. Run reads them, and leaves them as they are.
+	// Args holds each argument's value, but for the first, which Bind gives. Run leaves them as they are.
 	Args [][]T
 
-	tapes  []tape
-	result *gorgonia.Node // nil for a constant
-	fixed  []T
+	layout *layout
+	tapes  []tape // one for each page
+	fixed  []T    // a constant result
 }
 
 // tape runs one page.
 type tape struct {
-	gorgonia.VM
+	vm      gorgonia.VM                       // nil if nothing is read from the page
 	imports map[*gorgonia.Node]*gorgonia.Node // the node of an earlier page that each input stands for
 }
 
-// NewMachine prepares to run f on two or more lanes: gorgonia takes a 1×1 matrix for a scalar.
+// NewMachine prepares to run f on two or more lanes.
 func NewMachine[T float32 | float64](f *Func, lanes int) (*Machine[T], error) {
-	if lanes < 2 {
-		return nil, fmt.Errorf("a machine needs two lanes or more, not %d", lanes)
-	}
-	const attempts = 32
-	dtype := tensor.New(tensor.WithBacking([]T{0})).Dtype()
-	for named := range attempts {
-		g, args := newGraph(dtype, lanes), make([]Expr, f.Args)
-		g.named = named // other names give other hashes
-		for i := range args {
-			args[i] = g.Input(f.Nodes[i].Size)
+	for attempt := range attempts {
+		l, err := newLayout[T](f, lanes, attempt, false)
+		if err == nil {
+			_, err = l.countNodes()
 		}
-		result := f.Call(args...)
-		if err := result.Err(); err != nil {
+		if err == nil {
+			return assemble[T](l, nil)
+		} else if !errors.Is(err, errMerged) {
 			return nil, err
 		}
-		if g.hashesDiffer() {
-			return assemble[T](g, args, result.node)
-		}
 	}
-	return nil, errors.New("gorgonia keeps giving two nodes one hash")
+	return nil, errMerged
 }
 
-// hashesDiffer guards against gorgonia's compiler, which takes nodes of equal hash to be one.
-func (g *Graph) hashesDiffer() bool {
-	for _, p := range g.pages {
-		seen := map[uint32]bool{}
-		for _, ref := range p.AllNodes() {
-			if seen[ref.Hashcode()] {
-				return false
-			}
-			seen[ref.Hashcode()] = true
-		}
-	}
-	return true
-}
-
-func assemble[T float32 | float64](g *Graph, args []Expr, result *node) (*Machine[T], error) {
-	m := &Machine[T]{result: result.ref, fixed: Repeat[T](result.values, g.lanes)}
+// assemble compiles the pages. The values of the result and of the kept nodes can be read after a run.
+func assemble[T float32 | float64](l *layout, kept []*gorgonia.Node) (*Machine[T], error) {
+	m := &Machine[T]{layout: l, fixed: Repeat[T](l.result.values, l.lanes)}
 	var errs []error
-	let := func(input *gorgonia.Node, data []T) {
-		errs = append(errs, gorgonia.Let(input, tensor.New(tensor.WithShape(input.Shape()...), tensor.WithBacking(data))))
-	}
-	for _, arg := range args {
-		data := make([]T, arg.Size()*g.lanes)
-		if m.Args = append(m.Args, data); len(data) > 0 {
-			let(arg.node.ref, data)
+	exports := l.exports(append(kept, l.result.ref))
+	for _, p := range l.pages {
+		for _, ref := range p.AllNodes() {
+			if ref.Op() == nil {
+				zeros := make([]T, ref.Shape().TotalSize())
+				errs = append(errs, gorgonia.Let(ref, tensor.New(tensor.WithShape(ref.Shape()...), tensor.WithBacking(zeros))))
+			}
 		}
-	}
-	exports := g.exports(result)
-	for _, p := range g.pages {
 		t := tape{imports: map[*gorgonia.Node]*gorgonia.Node{}}
 		for original, standIn := range p.imported {
 			if original.ref == nil {
-				let(standIn, Repeat[T](original.values, g.lanes))
+				copy(valueOf[T](standIn), Repeat[T](original.values, l.lanes))
 			} else {
 				t.imports[standIn] = original.ref
 			}
 		}
 		// gorgonia overwrites a value at its last use on the page; tracing keeps a copy of those watched.
 		if watched := exports[p.ExprGraph]; len(watched) > 0 {
-			t.VM = gorgonia.NewTapeMachine(p.ExprGraph, gorgonia.TraceExec(), gorgonia.WithWatchlist(watched...))
-			m.tapes = append(m.tapes, t)
+			t.vm = gorgonia.NewTapeMachine(p.ExprGraph, gorgonia.TraceExec(), gorgonia.WithWatchlist(watched...))
+		}
+		m.tapes = append(m.tapes, t)
+	}
+	m.Args = make([][]T, len(l.args))
+	for i, arg := range l.args {
+		if arg.Size() > 0 {
+			m.Args[i] = valueOf[T](arg.node.ref)
 		}
 	}
 	return m, errors.Join(errs...)
 }
 
-// exports lists, by page, the computed nodes that are read from outside it.
-func (g *Graph) exports(result *node) map[*gorgonia.ExprGraph][]any {
-	wanted := map[*gorgonia.Node]bool{result.ref: true}
+func valueOf[T float32 | float64](ref *gorgonia.Node) []T { return ref.Value().Data().([]T) }
+
+// exports lists, by page, the computed nodes that are kept, or that a later page reads.
+func (g *Graph) exports(kept []*gorgonia.Node) map[*gorgonia.ExprGraph][]any {
+	wanted := gorgonia.NewNodeSet(kept...)
 	for _, original := range g.standIns {
-		wanted[original.ref] = true
+		wanted.Add(original.ref)
 	}
 	exports := map[*gorgonia.ExprGraph][]any{}
 	for ref := range wanted {
@@ -118,21 +101,46 @@ func Repeat[T float32 | float64](values []float64, lanes int) []T {
 	return data
 }
 
+// Bind gives the first argument, which is the same for every lane.
+func (m *Machine[T]) Bind(params []float64) {
+	for _, p := range m.layout.picks {
+		data := valueOf[T](p.ref)
+		for i := range data {
+			data[i] = T(params[p.index[i/m.layout.lanes]])
+		}
+	}
+	for _, weights := range m.layout.matrices {
+		data := valueOf[T](weights.ref)
+		weights.each(func(param, element int) { data[element] = T(params[param]) })
+	}
+}
+
 // Run returns the function's value on Args. It is the machine's, and holds until Args change.
 func (m *Machine[T]) Run() ([]T, error) {
-	if m.result == nil {
-		return m.fixed, nil
-	}
 	for _, t := range m.tapes {
-		for standIn, original := range t.imports {
-			if err := gorgonia.Let(standIn, original.Value()); err != nil {
-				return nil, err
-			}
-		}
-		t.Reset()
-		if err := t.RunAll(); err != nil {
+		if err := t.run(); err != nil {
 			return nil, err
 		}
 	}
-	return m.result.Value().Data().([]T), nil
+	return m.value(), nil
+}
+
+func (m *Machine[T]) value() []T {
+	if m.layout.result.ref == nil {
+		return m.fixed
+	}
+	return valueOf[T](m.layout.result.ref)
+}
+
+func (t tape) run() error {
+	if t.vm == nil {
+		return nil
+	}
+	for standIn, original := range t.imports {
+		if err := gorgonia.Let(standIn, original.Value()); err != nil {
+			return err
+		}
+	}
+	t.vm.Reset()
+	return t.vm.RunAll()
 }

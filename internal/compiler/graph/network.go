@@ -20,20 +20,20 @@ func Network(shape lane.Network, params Expr, first int, inputs Expr) Expr {
 	return apply(&op{Operation: Operation{Kind: KindNetwork, Size: shape.Outputs, Network: shape, First: first}}, params, inputs)
 }
 
-func evaluateNetwork[T float32 | float64](o *op, lanes int, params, inputs, out []T) {
-	weights, pass := make([]float64, o.Network.Weights()), o.Network.NewPass()
-	for i := range weights {
-		weights[i] = float64(params[(o.First+i)*lanes])
+// evaluateNetwork serves constants, which have one lane. A Machine multiplies matrices instead.
+func evaluateNetwork[T float32 | float64](o *op, params, inputs, out []T) {
+	pass := o.Network.NewPass()
+	copy(pass.Inputs, convert[float64](inputs))
+	pass.Forward(convert[float64](params[o.First:][:o.Network.Weights()]))
+	copy(out, convert[T](pass.Outputs))
+}
+
+func convert[To, From float32 | float64](values []From) []To {
+	converted := make([]To, len(values))
+	for i, value := range values {
+		converted[i] = To(value)
 	}
-	for column := range lanes {
-		for i := range pass.Inputs {
-			pass.Inputs[i] = float64(inputs[i*lanes+column])
-		}
-		pass.Forward(weights)
-		for i, value := range pass.Outputs {
-			out[i*lanes+column] = T(value)
-		}
-	}
+	return converted
 }
 
 // Lookup reads a table at each place, which is rounded down and held at the ends. NaN gives NaN.

@@ -90,8 +90,8 @@ var nativeBySignature = sync.OnceValue(func() map[string]lane.Op {
 	return table
 })
 
-func (o *op) addTo(operands []*gorgonia.Node) (*gorgonia.Node, error) {
-	if build, ok := native[o.Op]; ok && o.Kind == KindMap {
+func (o *op) addTo(operands []*gorgonia.Node, derived bool) (*gorgonia.Node, error) {
+	if build, ok := native[o.Op]; ok && o.Kind == KindMap && (!derived || nativeSlope[o.Op]) {
 		return build(operands)
 	}
 	o.arity = len(operands)
@@ -158,18 +158,19 @@ func (o *op) InferShape(operands ...gorgonia.DimSizer) (tensor.Shape, error) {
 
 func (o *op) Do(operands ...gorgonia.Value) (gorgonia.Value, error) {
 	if operands[0].Dtype() == tensor.Float32 {
-		return do[float32](o, operands), nil
+		return do(o, operands, evaluate[float32]), nil
 	}
-	return do[float64](o, operands), nil
+	return do(o, operands, evaluate[float64]), nil
 }
 
-func do[T float32 | float64](o *op, operands []gorgonia.Value) gorgonia.Value {
+func do[O any, T float32 | float64](o O, operands []gorgonia.Value, compute func(o O, lanes int, operands [][]T) []T) gorgonia.Value {
 	lanes := operands[0].Shape()[1]
 	data := make([][]T, len(operands))
 	for i, operand := range operands {
 		data[i] = operand.Data().([]T)
 	}
-	return tensor.New(tensor.WithShape(o.Size, lanes), tensor.WithBacking(evaluate(o, lanes, data)))
+	out := compute(o, lanes, data)
+	return tensor.New(tensor.WithShape(len(out)/lanes, lanes), tensor.WithBacking(out))
 }
 
 // evaluate computes an op on operands stored with a row per element and a column per lane.
@@ -198,7 +199,7 @@ func evaluate[T float32 | float64](o *op, lanes int, operands [][]T) []T {
 			out[i] = T(o.Table.At(float64(place)))
 		}
 	case KindNetwork:
-		evaluateNetwork(o, lanes, operands[0], operands[1], out)
+		evaluateNetwork(o, operands[0], operands[1], out)
 	default:
 		for i := range out {
 			var args [3]float64

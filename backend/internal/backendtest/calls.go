@@ -46,8 +46,9 @@ func (s suite) checkSame(how string, got, want engine.Result) {
 		got.Rows = want.Rows
 	}
 	if !reflect.DeepEqual(got, want) {
-		s.Errorf("%s, a task gives other bits: means %v and %v, variances %v and %v, steps %d and %d; same products: %t",
-			how, got.Mean, want.Mean, got.Variance, want.Variance, got.Steps, want.Steps, reflect.DeepEqual(got.Products, want.Products))
+		s.Errorf("%s, a task gives other bits: means %v and %v, variances %v and %v, steps %d and %d; same products: %t; same gradient: %t",
+			how, got.Mean, want.Mean, got.Variance, want.Variance, got.Steps, want.Steps, reflect.DeepEqual(got.Products, want.Products),
+			reflect.DeepEqual(got.Gradient, want.Gradient))
 	}
 }
 
@@ -66,8 +67,9 @@ func (s suite) manyTasks() {
 	s.agree(p, tasks[5])
 }
 
-func (s suite) threadCounts() {
-	p, tasks := s.walk(), s.walks()
+func (s suite) threadCounts() { s.checkThreadCounts(s.walk(), s.walks()) }
+
+func (s suite) checkThreadCounts(p *engine.Program, tasks []engine.Task) {
 	want := s.runOn(s.backend, p, tasks...)
 	for _, threads := range []int{1, 5} {
 		for i, got := range s.runOn(s.open(threads), p, tasks...) {
@@ -76,9 +78,10 @@ func (s suite) threadCounts() {
 	}
 }
 
-// concurrentRuns also shows that a result is the caller's own: later runs must leave it alone.
-func (s suite) concurrentRuns() {
-	p, tasks := s.walk(), s.walks()
+func (s suite) concurrentRuns() { s.checkConcurrentRuns(s.walk(), s.walks()) }
+
+// checkConcurrentRuns also shows that a result is the caller's own: later runs must leave it alone.
+func (s suite) checkConcurrentRuns(p *engine.Program, tasks []engine.Task) {
 	want := s.runOn(s.backend, p, tasks...)
 	fresh := s.open(2)
 	got, errs := make([][]engine.Result, len(tasks)), make([]error, len(tasks))
@@ -100,7 +103,10 @@ func (s suite) concurrentRuns() {
 
 // cancellation starts days of work, so a backend that ignores its context never returns.
 func (s suite) cancellation() {
-	p, task := s.walk(), s.walks()[0]
+	s.checkCancellation(s.walk(), s.walks()[0], engine.Task{Lanes: engine.MaxLanes, Params: []float64{1e6, 0}})
+}
+
+func (s suite) checkCancellation(p *engine.Program, task, endless engine.Task) {
 	kernel, want := s.load(s.backend, p), s.runOn(s.backend, p, task)[0]
 
 	cancelled, cancel := context.WithCancel(s.Context())
@@ -111,7 +117,7 @@ func (s suite) cancellation() {
 
 	ctx, cancel := context.WithTimeout(s.Context(), 20*time.Millisecond)
 	defer cancel()
-	if _, err := kernel.Run(ctx, []engine.Task{{Lanes: engine.MaxLanes, Params: []float64{1e6, 0}}}); !errors.Is(err, context.DeadlineExceeded) {
+	if _, err := kernel.Run(ctx, []engine.Task{endless}); !errors.Is(err, context.DeadlineExceeded) {
 		s.Errorf("a run past its deadline gave the error %v", err)
 	}
 	s.checkSame("after a cancelled run", s.runOn(s.backend, p, task)[0], want)
@@ -132,4 +138,22 @@ func (s suite) badTasks() {
 		}
 	}
 	s.runOn(s.backend, p) // no task at all is no fault
+}
+
+// otherPrecision runs one program in both precisions on one backend, which must keep the kernels apart.
+func (s suite) otherPrecision() {
+	other := s
+	if other.precision = engine.Float32; s.precision == engine.Float32 {
+		other.precision = engine.Float64
+	}
+	p, task := s.compile(steered(oddDraws, steering)), steeredTask(steering, 67, 5)
+	host := other.open(2)
+	before := s.runOn(host, p, task)[0]
+	view := engine.In(s.precision, host)
+	got := s.runOn(view, p, task)[0]
+	s.checkSame("through a backend opened in the other precision", got, s.runOn(s.backend, p, task)[0])
+	s.checkSame("after a run in the other precision", s.runOn(host, p, task)[0], before)
+	if view.Info().Precision != s.precision || reflect.DeepEqual(got.Gradient, before.Gradient) {
+		s.Errorf("a view in %s gives the bits of %s, or describes itself as %+v", s.precision, other.precision, view.Info())
+	}
 }

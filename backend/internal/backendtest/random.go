@@ -56,7 +56,9 @@ func (g *tangle) whole(x graph.Expr) graph.Expr {
 
 func positive(x graph.Expr) graph.Expr { return x.Abs().Add(1) }
 
-var recipes = []func(g *tangle, x, y, z graph.Expr) graph.Expr{
+type recipe = func(g *tangle, x, y, z graph.Expr) graph.Expr
+
+var recipes = []recipe{
 	func(_ *tangle, x, _, _ graph.Expr) graph.Expr { return x.Neg() },
 	func(_ *tangle, x, _, _ graph.Expr) graph.Expr { return x.Abs() },
 	func(_ *tangle, x, _, _ graph.Expr) graph.Expr { return positive(x).Sqrt() },
@@ -97,14 +99,21 @@ var recipes = []func(g *tangle, x, y, z graph.Expr) graph.Expr{
 	func(_ *tangle, x, y, z graph.Expr) graph.Expr { return graph.Stack(x, y).Dot(z.Sin()).Div(z.Size()) },
 }
 
+func (g *tangle) shuffled(all []recipe) (order []recipe) {
+	for _, i := range g.Perm(len(all)) {
+		order = append(order, all[i])
+	}
+	return order
+}
+
 // grow applies some recipes, and returns size values followed by the least margin so far.
-func (g *tangle) grow(inputs, margin graph.Expr, order []int, size int) graph.Expr {
+func (g *tangle) grow(inputs, margin graph.Expr, order []recipe, size int) graph.Expr {
 	g.pool, g.margins = []graph.Expr{graph.Of(g.number())}, []graph.Expr{margin}
 	g.add(inputs)
 	first := len(g.pool)
-	for _, i := range order {
+	for _, apply := range order {
 		n := 1 + g.IntN(3)
-		g.add(recipes[i](g, g.pick(n), g.pick(n), g.pick(n)))
+		g.add(apply(g, g.pick(n), g.pick(n), g.pick(n)))
 	}
 	// Every value reaches an output, so that none is dropped as dead code.
 	outputs := make([]graph.Expr, size)
@@ -121,7 +130,7 @@ func (g *tangle) grow(inputs, margin graph.Expr, order []int, size int) graph.Ex
 // randomScan uses each recipe once. Its row ends with the lane's least distance from a jump.
 func randomScan(seed uint64) engine.Scan {
 	g := &tangle{Rand: rand.New(rand.NewPCG(seed, 0))}
-	order, state, steps := g.Perm(len(recipes)), 1+g.IntN(6), 1+g.IntN(6)
+	order, state, steps := g.shuffled(recipes), 1+g.IntN(6), 1+g.IntN(6)
 	const ends = 5 // the recipes that Start takes, and Finish too
 	return engine.Scan{
 		Params:     3,
@@ -143,24 +152,30 @@ func randomScan(seed uint64) engine.Scan {
 }
 
 func (s suite) randomGraphs() {
-	var used [lane.NumOps]bool
+	var parts []*lane.Program
 	for seed := range s.scaled(32, 4) {
+		p := s.compile(randomScan(uint64(seed)))
+		parts = append(parts, p.Parts()...)
 		s.sub(fmt.Sprint("seed", seed), func(s suite) {
-			p := s.compile(randomScan(uint64(seed)))
-			for _, part := range []*lane.Program{p.Start, p.Step, p.Finish} {
-				for _, in := range part.Code {
-					used[in.Op] = true
-				}
-			}
 			for _, lanes := range []int{255, batches[seed%len(batches)]} {
 				s.agreeAwayFromJumps(p, engine.Task{Stream: stream, Lanes: lanes, Params: []float64{0.3, -1.1, 0.85}})
 			}
-			for op, seen := range used {
-				if !seen {
-					s.Errorf("the graphs leave out %v", lane.Op(op))
-				}
-			}
 		})
+	}
+	s.checkEveryOpIsIn(parts...)
+}
+
+func (s suite) checkEveryOpIsIn(parts ...*lane.Program) {
+	used := map[lane.Op]bool{}
+	for _, part := range parts {
+		for _, in := range part.Code {
+			used[in.Op] = true
+		}
+	}
+	for op := range lane.NumOps {
+		if !used[op] {
+			s.Errorf("the graphs leave out %v", op)
+		}
 	}
 }
 

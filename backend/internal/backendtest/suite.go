@@ -1,12 +1,14 @@
 // Package backendtest is the conformance suite: what every backend must do, on every path.
 //
-// The oracle is the cpu backend's plain path in float64. A backend's test is one line:
+// The oracle is the cpu backend's plain path in float64, and for gradients Program.TraceBack. The tape
+// backend shares no compiler with either, so its passing checks them in turn. A backend's test is one line:
 //
 //	backendtest.Run(t, tape.Open, backendtest.Light)
 package backendtest
 
 import (
 	"math"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -19,9 +21,13 @@ import (
 // Option adjusts the suite.
 type Option int
 
-// Light keeps every case and every tolerance, with fewer lanes and fewer random graphs. It suits
-// slow backends and emulators. go test -short implies it.
-const Light Option = iota
+const (
+	// Light keeps every case and every tolerance, with fewer lanes, steps and programs. It suits
+	// slow backends and emulators. go test -short implies it.
+	Light Option = iota
+	// Parallel runs the cases side by side. It suits a backend whose time goes into compiling.
+	Parallel
+)
 
 var cases = []struct {
 	name string
@@ -46,20 +52,36 @@ var cases = []struct {
 	{"ConcurrentRuns", suite.concurrentRuns},
 	{"Cancellation", suite.cancellation},
 	{"BadTasks", suite.badTasks},
+	{"Tables", suite.tables},
+	{"Networks", suite.networks},
+	{"OtherPrecision", suite.otherPrecision},
+	{"NetworkGradients", suite.networkGradients},
+	{"RandomGradients", suite.randomGradients},
+	{"Kinks", suite.kinks},
+	{"GradientNoise", suite.gradientNoise},
+	{"LostLanes", suite.lostLanes},
+	{"LongGradients", suite.longGradients},
+	{"GradientTasks", suite.gradientTasks},
+	{"GradientCancellation", suite.gradientCancellation},
 }
 
 // Run holds a backend to the contract of package engine, in both precisions.
 func Run(t *testing.T, open func(engine.Options) (engine.Backend, error), options ...Option) {
+	all := suite{T: t, opener: open, light: testing.Short() || slices.Contains(options, Light), parallel: slices.Contains(options, Parallel)}
+	threads := 2
+	if all.parallel {
+		threads = max(threads, runtime.NumCPU())
+	}
 	for _, precision := range []engine.Precision{engine.Float32, engine.Float64} {
-		t.Run(string(precision), func(t *testing.T) {
-			s := suite{T: t, opener: open, precision: precision, light: testing.Short() || slices.Contains(options, Light)}
-			s.backend = s.open(2)
+		all.sub(string(precision), func(s suite) {
+			s.precision = precision
+			s.backend = s.open(threads)
 			var err error
 			s.oracle, err = cpu.Open("plain", engine.Options{Precision: engine.Float64, Threads: 2})
 			s.must(err)
-			defer s.oracle.Close()
+			s.Cleanup(func() { s.must(s.oracle.Close()) })
 			for _, c := range cases {
-				t.Run(c.name, func(t *testing.T) { c.run(s.in(t)) })
+				s.sub(c.name, c.run)
 			}
 		})
 	}
@@ -70,7 +92,7 @@ type suite struct {
 	opener          func(engine.Options) (engine.Backend, error)
 	backend, oracle engine.Backend
 	precision       engine.Precision
-	light           bool
+	light, parallel bool
 }
 
 func (s suite) in(t *testing.T) suite {
@@ -79,7 +101,12 @@ func (s suite) in(t *testing.T) suite {
 }
 
 func (s suite) sub(name string, test func(suite)) {
-	s.Run(name, func(t *testing.T) { test(s.in(t)) })
+	s.Run(name, func(t *testing.T) {
+		if s.parallel {
+			t.Parallel()
+		}
+		test(s.in(t))
+	})
 }
 
 // stream sets high bits in each part of the noise's address.

@@ -15,12 +15,14 @@ from pathlib import Path
 from typing import Any
 
 BATCH = 65_536
+CHECKED_BATCH = 128
 CORES = sorted(os.sched_getaffinity(0))
-FILES = {"pendulum": "examples/pendulum.toml", "burgers100": "bench/problems/burgers100.toml"}
+FILES = {"pendulum": "examples/pendulum.toml", "pendulum-v1": "examples/pendulum-v1.toml", "burgers100": "bench/problems/burgers100.toml"}
 DTYPES = {"f32": "float32", "f64": "float64"}
 SCRATCH = Path(sys.argv[1])  # holds the programs dpgpd and peer_c
 PEERS = {
     "JAX": [sys.executable, "bench/peers/peer_jax.py"],
+    "JAX gradient": [sys.executable, "bench/peers/peer_jax_gradient.py"],
     "PyTorch": [sys.executable, "bench/peers/peer_torch.py"],
     "C": [str(SCRATCH / "peer_c")],
 }
@@ -102,6 +104,33 @@ def peers() -> Iterator[str]:
         yield against("JAX", problem, "f64", 1.5)
 
 
+def gradient(hidden: str, batch: int, backend: str = "cpu", precision: str = "f32", least: str = "2s") -> Any:
+    flags = ["--backend", backend, "--precision", precision, "--batch", batch, "--threads", 1, "--time", least, "--json"]
+    policy = ["--features", "neural", "--hidden", hidden]
+    return execute_once(SCRATCH / "dpgpd", "bench", FILES["pendulum-v1"], "--stage", "gradient", *policy, *flags).output[0]
+
+
+def gradient_against_jax(hidden: str, batch: int, low: float) -> str:
+    """Checks the peer's gradient in float64, since this plant magnifies float32's rounding."""
+    ours, exact = gradient(hidden, batch), gradient(hidden, CHECKED_BATCH, precision="f64", least="1ms")["gradient"]
+    theirs = execute(*PEERS["JAX gradient"], "pendulum-v1", batch, "float32", "--hidden", hidden, "--check", CHECKED_BATCH).output
+    if not all(math.isclose(value, theirs["gradient"][key], rel_tol=1e-6) for key, value in exact.items()):
+        sys.exit(f"dpgpd has the gradient {exact} where JAX has {theirs['gradient']}")
+    versions.update([theirs["peer"], f"dpgpd on {ours['device']}"])
+    return ratio(f"gradient, {hidden} × {batch}: dpgpd / JAX", ours["steps_per_s"] / 1e6, theirs["steps_per_s"] / 1e6, low=low)
+
+
+def gradients() -> Iterator[str]:
+    for hidden, batch, low in [("32,32", 128, 2.5), ("64,64", 4096, 1.4)]:
+        yield gradient_against_jax(hidden, batch, low)
+        rows = [gradient(hidden, batch)]
+        if rows[0]["device"] == "avx512":
+            rows.append(gradient(hidden, batch, "cpu:avx2"))
+        for row in rows:
+            share = 100 * row.get("peak_share", 0)
+            yield f"| gradient, {hidden} × {batch}: share of the peak on {row['device']} | {share:.0f}% | | {verdict(share, 70, None)} |"
+
+
 def paths() -> Iterator[str]:
     yield ratio("`burgers`: file / built-in", rate(bench("examples/burgers.toml")), rate(bench("burgers")), low=0.9)
     yield ratio("`pendulum`: `cpu` / `cpu:plain`", rate(bench("pendulum")), rate(bench("pendulum", backend="cpu:plain")), low=4)
@@ -141,7 +170,7 @@ def large() -> Iterator[str]:
     yield f"| `burgers100-ten`: `auto` on {len(CORES)} threads | {outcome} | | feasible | {'met' if result['status'] == 'feasible' else '**missed**'} |"
 
 
-GROUPS: dict[str, Callable[[], Iterator[str]]] = {group.__name__: group for group in [peers, paths, training, scaling, large]}
+GROUPS: dict[str, Callable[[], Iterator[str]]] = {group.__name__: group for group in [peers, gradients, paths, training, scaling, large]}
 
 
 def main() -> None:

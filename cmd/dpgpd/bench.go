@@ -22,6 +22,7 @@ import (
 	"github.com/dpgpd/dpgpd/internal/atomicfile"
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/internal/fault"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
 
 // benchFlags span a grid. An empty list takes its default.
@@ -31,6 +32,7 @@ type benchFlags struct {
 	full                         bool
 	plot                         string
 	time                         time.Duration
+	policy                       measure.Policy
 }
 
 func benchCommand(c *console) *cobra.Command {
@@ -40,6 +42,7 @@ func benchCommand(c *console) *cobra.Command {
 		Long: `Measure how fast each backend runs a problem, by default nav-abs and burgers.
 Each row is checked against the oracle before it is timed. Flags take lists, such as --threads 1,2.`,
 		Example: `  dpgpd bench nav-abs --batch 65536 --threads 1
+  dpgpd bench plant.toml --stage gradient --features neural --hidden 32,32 --batch 128
   dpgpd bench plant.toml --full --plot speed.svg`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeProblem,
@@ -50,15 +53,25 @@ Each row is checked against the oracle before it is timed. Flags take lists, suc
 	flags.StringSliceVar(&f.backends, "backend", nil, "auto, cpu, cpu:PATH, cuda, cuda:N or tape (default: all that work; with --batch, not tape)")
 	flags.StringSliceVar(&f.precisions, "precision", nil, "f32 (the default) or f64")
 	flags.IntSliceVar(&f.threads, "threads", nil, "CPU threads (default: all)")
-	flags.StringSliceVar(&f.stages, "stage", nil, "rollouts (the default), features, critic or iteration")
-	flags.BoolVar(&f.full, "full", false, "default to every stage, both precisions, 1 to all threads and batches up to 4 million")
+	flags.StringSliceVar(&f.stages, "stage", nil, "rollouts (the default), features, critic, iteration or gradient")
+	flags.StringVar(&f.policy.Features, "features", "", "the policy's `kind` of features (default: the problem's)")
+	flags.Func("hidden", "the `widths` of its hidden layers, as in 32,32, or 0 for none (default: the problem's)", func(text string) (err error) {
+		f.policy.Hidden, err = model.ParseHidden(text)
+		return err
+	})
+	memory := flags.Int("memory", 0, "the numbers that it remembers (default: the problem's)")
+	flags.BoolVar(&f.full, "full", false, "default to every stage but gradient, both precisions, 1 to all threads and batches up to 4 million")
 	flags.StringVar(&f.plot, "plot", "", "draw throughput against batch in this .svg, .png or .pdf `file`")
 	flags.DurationVar(&f.time, "time", 500*time.Millisecond, "the least time to spend on each row")
 	asJSON, assignments := jsonFlag(command), setFlag(command)
 	completeFlag(command, "backend", "auto", "cpu", "cuda", "tape")
 	completeFlag(command, "precision", "f32", "f64")
 	completeFlag(command, "stage", measure.Stages...)
+	completeFlag(command, "features", model.FeatureKinds...)
 	command.RunE = func(command *cobra.Command, args []string) error {
+		if flags.Changed("memory") {
+			f.policy.Memory = memory
+		}
 		if err := f.check(); err != nil {
 			return err
 		}
@@ -192,7 +205,8 @@ func (f *benchFlags) run(ctx context.Context, c *console, problems []*envs.Probl
 	if err != nil {
 		return nil, err
 	}
-	wanted, s := orDefault(f, f.stages, measure.Stages), f.series()
+	wanted, s := orDefault(f, f.stages, measure.GridStages), f.series()
+	s.Policy = f.policy
 	stages := slices.DeleteFunc(slices.Clone(measure.Stages), func(stage string) bool { return !slices.Contains(wanted, stage) })
 	bar, done := c.progress("benchmark", len(stages)*len(problems)*len(backends)), 0
 	defer bar.close()
@@ -234,6 +248,16 @@ func printBenchRows(c *console, rows []measure.Row, asJSON bool) error {
 			r.Problem, r.Stage, r.Backend + " (" + r.Device + ")", r.Precision, strconv.Itoa(r.Threads), strconv.Itoa(r.Batch),
 			fmt.Sprintf("%.4g", r.StepsPerSecond/1e6), fmt.Sprintf("%.1f%%", 100*r.Spread), compile, strings.Trim(fmt.Sprintf("%.6g", r.Means), "[]"),
 		})
+	}
+	if slices.ContainsFunc(rows, func(r measure.Row) bool { return r.PeakShare > 0 }) {
+		table[0] = append(table[0], "of peak")
+		for i, r := range rows {
+			share := "-"
+			if r.PeakShare > 0 {
+				share = fmt.Sprintf("%.0f%%", 100*r.PeakShare)
+			}
+			table[i+1] = append(table[i+1], share)
+		}
 	}
 	c.printTable(table)
 	return nil

@@ -13,6 +13,7 @@ type benchRow struct {
 	Batch, Threads                     int
 	StepsPerSecond                     float64 `json:"steps_per_s"`
 	Means                              []float64
+	Gradient                           struct{ Norm float64 }
 }
 
 func benchRows(t *testing.T, args ...string) []benchRow {
@@ -59,6 +60,22 @@ func TestBenchSkipsOnlyTheStagesThatWereNotAskedFor(t *testing.T) {
 	mentions(t, dpgpd(t, exitBadInput, append(crane, "--stage", "iteration")...).stderr, "sampled")
 }
 
+func TestBenchTakesGradientsOfThePolicyThatWasAskedFor(t *testing.T) {
+	norms := func(policy ...string) (single, double float64) {
+		grid := []string{"../../examples/pendulum.toml", "--stage", "gradient", "--backend", "cpu", "--precision", "f32,f64", "--batch", "8"}
+		rows := benchRows(t, append(grid, policy...)...)
+		return rows[0].Gradient.Norm, rows[1].Gradient.Norm
+	}
+	seen := map[float64]bool{}
+	for _, policy := range [][]string{{}, {"--features", "neural", "--hidden", "4,3"}, {"--hidden", "4"}, {"--hidden", "4", "--memory", "1"}} {
+		single, double := norms(policy...)
+		if seen[double] || !(single > 0 && double > 0) {
+			t.Errorf("%v: the gradient's norms are %v and %v, after %v", policy, single, double, seen)
+		}
+		seen[double] = true
+	}
+}
+
 func TestBenchRefusesBadFlags(t *testing.T) {
 	for want, args := range map[string][]string{
 		"--batch must be from 1":  {"--batch", "0"},
@@ -69,6 +86,10 @@ func TestBenchRefusesBadFlags(t *testing.T) {
 		"f32, f64":                {"--precision", "f16"},
 		"cpu, cuda":               {"--backend", "cpu,tpu"},
 		"svg, png, pdf":           {"--plot", "speed.gif"},
+		"width of each layer":     {"--hidden", "wide"},
+		`did you mean "neural"`:   {"--features", "neurl"},
+		"memory":                  {"--memory", "-1"},
+		"no hidden layers":        {"--stage", "critic", "--hidden", "8"},
 		"a folder that exists":    {"--plot", "missing/speed.svg"},
 		`did you mean "nav-abs"`:  {"nav-ab"},
 	} {

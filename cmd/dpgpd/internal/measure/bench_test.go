@@ -53,7 +53,7 @@ func (s setup) prepare(t testing.TB, stage string) func() int64 {
 	on, err := backend.Open(s.backend, backend.Options{Precision: s.precision})
 	check(t, err)
 	t.Cleanup(func() { check(t, on.Close()) })
-	job, err := measure.Prepare(t.Context(), read(t, s.problem), stage, on)
+	job, err := measure.Prepare(t.Context(), read(t, s.problem), measure.Policy{}, stage, on)
 	check(t, err)
 	run := func() int64 {
 		outcome, err := job.Run(t.Context(), s.batch)
@@ -102,6 +102,7 @@ func BenchmarkRollouts(b *testing.B) {
 
 func BenchmarkFeatures(b *testing.B)  { benchmark(b, measure.Features, paper(65536)...) }
 func BenchmarkCritic(b *testing.B)    { benchmark(b, measure.Critic, paper(65536)...) }
+func BenchmarkGradient(b *testing.B)  { benchmark(b, measure.Gradient, paper(4096)...) }
 func BenchmarkIteration(b *testing.B) { benchmark(b, measure.Iteration, paper(1000)...) }
 
 // BenchmarkCompile goes from a problem's name or file to its loaded rollouts.
@@ -127,7 +128,7 @@ func BenchmarkMemory(b *testing.B) {
 	on, err := backend.Open("cpu", backend.Options{})
 	check(b, err)
 	defer on.Close()
-	job, err := measure.Prepare(b.Context(), read(b, "nav-abs"), measure.Rollouts, on)
+	job, err := measure.Prepare(b.Context(), read(b, "nav-abs"), measure.Policy{}, measure.Rollouts, on)
 	check(b, err)
 	debug.FreeOSMemory()
 	peak := watchMemory()
@@ -168,7 +169,7 @@ func TestTheLargeProblemsAgreeWithTheOracleAndAreStable(t *testing.T) {
 	check(t, err)
 	defer on.Close()
 	for _, name := range []string{burgers100, "../../../../bench/problems/burgers100-ten.toml"} {
-		job, err := measure.Prepare(t.Context(), read(t, name), measure.Rollouts, on)
+		job, err := measure.Prepare(t.Context(), read(t, name), measure.Policy{}, measure.Rollouts, on)
 		check(t, err)
 		outcome, err := job.Run(t.Context(), 64)
 		check(t, err)

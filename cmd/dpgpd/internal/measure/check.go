@@ -74,7 +74,7 @@ func checkedLanes(instructions, steps int) int {
 // checkProgram compares the first lanes one by one, and then their products.
 func checkProgram(ctx context.Context, on backend.Backend, p *engine.Program, task engine.Task) error {
 	_, steps := p.Trace(task, 0, func(int, []float64) bool { return false })
-	task.Lanes, task.Rows = checkedLanes(len(p.Step.Code), steps), true
+	task.Lanes, task.Rows = checkedLanes(len(p.Step.Code)+p.Params(), steps), true
 	run := func(b backend.Backend) (engine.Result, error) {
 		kernel, err := b.Load(ctx, p)
 		if err != nil {
@@ -99,9 +99,9 @@ func checkProgram(ctx context.Context, on backend.Backend, p *engine.Program, ta
 }
 
 // checkIteration compares the values after one iteration, which depend on every part of it.
-func checkIteration(ctx context.Context, problem *envs.Problem, on backend.Backend) error {
+func checkIteration(ctx context.Context, problem *envs.Problem, shape Policy, on backend.Backend) error {
 	spec := model.Of(problem)
-	settings := iterationSettings(problem, checkedLanes(len(spec.Dynamics.Code), spec.Horizon))
+	settings := iterationSettings(problem, shape, checkedLanes(len(spec.Dynamics.Code), spec.Horizon))
 	return check(on, func(b backend.Backend) ([][]float64, error) {
 		trainer, err := solver.NewTrainer(problem, b, settings)
 		if err != nil {

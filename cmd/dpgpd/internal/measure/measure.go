@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/dpgpd/dpgpd/backend"
+	"github.com/dpgpd/dpgpd/backend/cpu"
 	"github.com/dpgpd/dpgpd/envs"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/solver"
 )
 
@@ -29,11 +31,16 @@ type Row struct {
 	Spread float64 `json:"spread"`
 	// CompileSeconds is left out of an iteration, which compiles as it goes.
 	CompileSeconds float64 `json:"compile_s,omitempty"`
+	// Gradient and PeakShare belong to the stage gradient. The share, on a CPU's vector paths, is the rate of
+	// the matrix products' multiply-adds over what as many cores as threads can do at best.
+	Gradient  *Slope  `json:"gradient,omitempty"`
+	PeakShare float64 `json:"peak_share,omitempty"`
 }
 
 // Series is one stage of one problem on one backend, at several batches.
 type Series struct {
 	Problem *envs.Problem
+	Policy  Policy
 	Stage   string
 	Backend backend.Backend
 	// Batches go from small to large.
@@ -48,7 +55,7 @@ type Series struct {
 
 // Run checks the stage against the oracle, and then hands over each row as it is measured.
 func (s Series) Run(ctx context.Context, emit func(Row)) error {
-	job, err := Prepare(ctx, s.Problem, s.Stage, s.Backend)
+	job, err := Prepare(ctx, s.Problem, s.Policy, s.Stage, s.Backend)
 	if err != nil {
 		return s.wrap(err)
 	}
@@ -70,6 +77,7 @@ func (s Series) Run(ctx context.Context, emit func(Row)) error {
 				Problem: s.Problem.Name(), Stage: s.Stage, Batch: batch, Means: numbers(warmUp.Means),
 				Backend: info.Name, Device: info.Device, Precision: string(info.Precision), Threads: info.Threads,
 				StepsPerSecond: slices.Max(rates), Spread: 1 - slices.Min(rates)/slices.Max(rates), CompileSeconds: job.Compiling.Seconds(),
+				Gradient: warmUp.Slope, PeakShare: peakShare(info, slices.Max(rates)*float64(job.MultiplyAdds)),
 			})
 		}
 		if last {
@@ -77,6 +85,17 @@ func (s Series) Run(ctx context.Context, emit func(Row)) error {
 		}
 	}
 	return nil
+}
+
+func peakShare(info engine.Info, multiplyAddsPerSecond float64) float64 {
+	if multiplyAddsPerSecond == 0 {
+		return 0
+	}
+	peak := cpu.PeakMultiplyAdds(info.Device, info.Precision)
+	if peak == 0 {
+		return 0
+	}
+	return multiplyAddsPerSecond / (peak * float64(info.Threads))
 }
 
 func (s Series) wrap(err error) error {

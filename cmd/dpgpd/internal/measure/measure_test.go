@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/dpgpd/dpgpd/backend"
 	"github.com/dpgpd/dpgpd/envs"
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
@@ -34,11 +36,13 @@ func (f faulty) Load(ctx context.Context, p *engine.Program) (_ engine.Kernel, e
 }
 
 func (f faulty) Run(ctx context.Context, tasks []engine.Task) ([]engine.Result, error) {
-	task := tasks[0]
-	f.before(&task)
-	results, err := f.kernel.Run(ctx, []engine.Task{task})
-	if err == nil {
-		f.after(&results[0])
+	tasks = slices.Clone(tasks)
+	for i := range tasks {
+		f.before(&tasks[i])
+	}
+	results, err := f.kernel.Run(ctx, tasks)
+	for i := range results {
+		f.after(&results[i])
 	}
 	return results, err
 }
@@ -57,6 +61,7 @@ func TestABackendThatDisagreesIsNotTimed(t *testing.T) {
 		refused(stage, otherNoise)
 	}
 	refused(Critic, wrongProduct)
+	refused(Gradient, faulty{Backend: cpu, before: func(*engine.Task) {}, after: func(r *engine.Result) { floats.Scale(1.01, r.Gradient) }})
 }
 
 func TestChaosAndDivergenceAreNoFault(t *testing.T) {
@@ -68,7 +73,7 @@ func TestChaosAndDivergenceAreNoFault(t *testing.T) {
 		x := b.State("x", b.Uniform(1, 0, 1))
 		x.Next(next(x.Expr).Add(b.Action("a", 1)))
 		b.Minimize(envs.Sum(x))
-		if _, err := Prepare(t.Context(), must(b.Build()), Rollouts, must(backend.Open("cpu", backend.Options{}))); err != nil {
+		if _, err := Prepare(t.Context(), must(b.Build()), Policy{}, Rollouts, must(backend.Open("cpu", backend.Options{}))); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

@@ -15,9 +15,7 @@ import (
 	"github.com/dpgpd/dpgpd/internal/compiler/lower"
 	"github.com/dpgpd/dpgpd/internal/compiler/philox"
 	"github.com/dpgpd/dpgpd/internal/fault"
-	"github.com/dpgpd/dpgpd/internal/problem/features"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
-	"github.com/dpgpd/dpgpd/internal/problem/reference"
 	"github.com/dpgpd/dpgpd/internal/problem/rollout"
 	"github.com/dpgpd/dpgpd/solver"
 )
@@ -32,26 +30,35 @@ const (
 	Critic = "critic"
 	// Iteration is one of the method sampled, with a rollout for each lane of the batch.
 	Iteration = "iteration"
+	// Gradient runs whole episodes forward and back, and sums the gradient in the policy's weights.
+	Gradient = "gradient"
 )
 
-// Stages lists them in the order of the output.
-var Stages = []string{Rollouts, Features, Critic, Iteration}
+var (
+	// Stages lists them in the order of the output.
+	Stages = []string{Rollouts, Features, Critic, Iteration, Gradient}
+	// GridStages are those that the full grid runs unasked.
+	GridStages = Stages[:4]
+)
 
 // Job is a stage that is compiled and checked.
 type Job struct {
 	Run       func(ctx context.Context, batch int) (Outcome, error)
 	Compiling time.Duration
+	// MultiplyAdds counts those of a step's matrix products, in the stage gradient.
+	MultiplyAdds int
 }
 
 // Outcome is what one run did.
 type Outcome struct {
 	Steps int64 // at least 1
 	Means []float64
+	Slope *Slope
 }
 
 // Prepare compiles a stage for a backend, and fails if it disagrees with the oracle.
-func Prepare(ctx context.Context, problem *envs.Problem, stage string, on backend.Backend) (*Job, error) {
-	loop, policy, err := closeLoop(model.Of(problem))
+func Prepare(ctx context.Context, problem *envs.Problem, shape Policy, stage string, on backend.Backend) (*Job, error) {
+	loop, policy, err := shape.close(model.Of(problem))
 	if err != nil {
 		return nil, err
 	}
@@ -59,10 +66,16 @@ func Prepare(ctx context.Context, problem *envs.Problem, stage string, on backen
 	switch stage {
 	case Rollouts:
 		return prepareScan(ctx, on, loop.Returns(), task, func(r engine.Result, _ int) (Outcome, error) {
-			return Outcome{r.Steps, r.Mean[:len(loop.Signals)]}, nil
+			return Outcome{Steps: r.Steps, Means: r.Mean[:len(loop.Signals)]}, nil
 		})
-	case Iteration:
-		return prepareIteration(ctx, problem, on)
+	case Gradient:
+		return prepareGradient(ctx, on, loop, task)
+	}
+	if len(loop.Network.Hidden) > 0 || loop.Memory > 0 {
+		return nil, fault.Input("the paper's stages take no hidden layers or memory; rollouts and gradient do")
+	}
+	if stage == Iteration {
+		return prepareIteration(ctx, problem, shape, on)
 	}
 	size := loop.Features + loop.ActionSize
 	monomials := size * (size + 1) / 2
@@ -78,38 +91,34 @@ func Prepare(ctx context.Context, problem *envs.Problem, stage string, on backen
 	})
 }
 
-// closeLoop returns the problem's benchmark policy or, where it has none, the policy of zero weights.
-func closeLoop(spec *model.Spec) (*rollout.Loop, []float64, error) {
-	basis, err := features.New(spec, "")
+func prepareScan(ctx context.Context, on backend.Backend, scan engine.Scan, task engine.Task, read reader) (*Job, error) {
+	job, program, err := load(ctx, on, scan, task, read)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	weights := make([]float64, spec.ActionSize*basis.Size)
-	if policy, ok := reference.For(spec); ok && basis.Kind != "list" {
-		weights = policy.Weights(basis.Size)
-	}
-	return rollout.New(spec, basis), append(weights, basis.Place(nil)...), nil
+	return job, checkProgram(ctx, on, program, task)
 }
 
-func prepareScan(ctx context.Context, on backend.Backend, scan engine.Scan, task engine.Task, read func(engine.Result, int) (Outcome, error)) (*Job, error) {
+type reader func(r engine.Result, batch int) (Outcome, error)
+
+func load(ctx context.Context, on backend.Backend, scan engine.Scan, task engine.Task, read reader) (*Job, *engine.Program, error) {
 	start := time.Now()
 	program, err := lower.Scan(scan)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	kernel, err := on.Load(ctx, program)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	job := &Job{Compiling: time.Since(start), Run: func(ctx context.Context, batch int) (Outcome, error) {
+	return &Job{Compiling: time.Since(start), Run: func(ctx context.Context, batch int) (Outcome, error) {
 		task.Lanes = batch
 		result, err := rollout.RunOne(ctx, kernel, task)
 		if err != nil {
 			return Outcome{}, err
 		}
 		return read(result, batch)
-	}}
-	return job, checkProgram(ctx, on, program, task)
+	}}, program, nil
 }
 
 // sampleScan evaluates the paper's critic features φ on its samples, and takes no step. Its params
@@ -155,23 +164,23 @@ func solve(gram, moments []float64) error {
 }
 
 // iterationSettings keep the paper's ten rollouts to a sample, and its 100 samples at the least.
-func iterationSettings(problem *envs.Problem, batch int) solver.Settings {
-	settings := solver.Settings{Method: "sampled", Iterations: 1e9, Rollouts: batch, Samples: max(batch/10, 100)}
+func iterationSettings(problem *envs.Problem, shape Policy, batch int) solver.Settings {
+	settings := solver.Settings{Method: "sampled", Features: shape.Features, Iterations: 1e9, Rollouts: batch, Samples: max(batch/10, 100)}
 	if _, ok := model.Of(problem).Suggested(settings.Method)["eta"]; !ok {
 		settings.Eta = 1e-6 // an iteration costs the same at any step size
 	}
 	return settings
 }
 
-func prepareIteration(ctx context.Context, problem *envs.Problem, on backend.Backend) (*Job, error) {
-	if err := checkIteration(ctx, problem, on); err != nil {
+func prepareIteration(ctx context.Context, problem *envs.Problem, shape Policy, on backend.Backend) (*Job, error) {
+	if err := checkIteration(ctx, problem, shape, on); err != nil {
 		return nil, err
 	}
 	var trainer *solver.Trainer
 	var stepsSoFar int64
 	return &Job{Run: func(ctx context.Context, batch int) (_ Outcome, err error) {
 		if trainer == nil || trainer.Settings().Rollouts != batch || trainer.Done() {
-			if trainer, err = solver.NewTrainer(problem, on, iterationSettings(problem, batch)); err != nil {
+			if trainer, err = solver.NewTrainer(problem, on, iterationSettings(problem, shape, batch)); err != nil {
 				return Outcome{}, err
 			}
 			stepsSoFar = 0
@@ -179,7 +188,7 @@ func prepareIteration(ctx context.Context, problem *envs.Problem, on backend.Bac
 		it, err := trainer.Step(ctx)
 		steps := it.EnvSteps - stepsSoFar
 		stepsSoFar = it.EnvSteps
-		return Outcome{steps, values(it)}, err
+		return Outcome{Steps: steps, Means: values(it)}, err
 	}}, nil
 }
 

@@ -63,6 +63,27 @@ func (b *Builder) Normal(size int, mean, sd any) Expr {
 	return b.get().Normal(graph.Of(mean), graph.Of(sd), size)
 }
 
+// LogNormal is the exponential of Normal.
+func (b *Builder) LogNormal(size int, mu, sigma any) Expr {
+	return b.get().LogNormal(graph.Of(mu), graph.Of(sigma), size)
+}
+
+// Exponential is size independent waiting times. It may stand where Uniform may.
+func (b *Builder) Exponential(size int, mean any) Expr {
+	return b.get().Exponential(graph.Of(mean), size)
+}
+
+// Poisson is size independent counts. It may stand where Uniform may.
+func (b *Builder) Poisson(size int, mean any) Expr { return b.get().Poisson(graph.Of(mean), size) }
+
+// Bernoulli is size independent draws, each 1 with a chance and otherwise 0. It may stand where Uniform may.
+func (b *Builder) Bernoulli(size int, chance any) Expr {
+	return b.get().Bernoulli(graph.Of(chance), size)
+}
+
+// Choice is size independent draws from 0 to count - 1. It may stand where Uniform may.
+func (b *Builder) Choice(size int, count any) Expr { return b.get().Choice(graph.Of(count), size) }
+
 // State is a state variable. It stands for its value in expressions.
 type State struct {
 	Expr
@@ -100,13 +121,35 @@ func (b *Builder) Action(name string, size int) Action {
 }
 
 // Bounds limits the action, by a number or one per element. An infinite bound is none.
+// Bounds may read what Base may.
 func (a Action) Bounds(low, high any) {
 	entryOf(a.entry).Min, entryOf(a.entry).Max = graph.Of(low), graph.Of(high)
 }
 
+// Base sets the user's own law for the action, which the learned part adds to. It may read the policy's
+// states and what the policy sees: the states, or the very expressions that Observe was given.
+func (a Action) Base(value any) { entryOf(a.entry).Base = graph.Of(value) }
+
 // Sample sets the distribution on which the paper's methods fit their critic. The default is
 // uniform in the bounds, or in [-1, 1].
 func (a Action) Sample(value any) { entryOf(a.entry).Sample = graph.Of(value) }
+
+// PolicyState is a number or a vector that the controller keeps, such as an integrator or a filter.
+type PolicyState struct {
+	Expr
+	entry *model.Entry
+}
+
+// PolicyState declares a state of the controller, of the size of init, a constant. It also needs a Next.
+func (b *Builder) PolicyState(name string, init any) PolicyState {
+	value := graph.Of(init)
+	entry := b.get().Declare(model.RolePolicyState, name, max(value.Size(), 1))
+	entry.Init = value
+	return PolicyState{entry.Value, entry}
+}
+
+// Next sets the state's value after a step. It may read the clipped actions, and what Action.Base may.
+func (s PolicyState) Next(value any) { entryOf(s.entry).Next = graph.Of(value) }
 
 // Noise declares a variable drawn afresh at every step. draw may read the states and Time.
 func (b *Builder) Noise(name string, draw any) Expr { return b.noise(model.RoleNoise, name, draw) }
@@ -124,7 +167,8 @@ func (b *Builder) noise(role model.Role, name string, draw any) Expr {
 }
 
 // Signal is a per-step scalar, and the way its steps make up an episode's value.
-// The objective and the constraints are expectations of that value.
+// The objective and the constraints are expectations of that value. A vector makes a constraint
+// of each element, but for Ever, which asks whether any element holds.
 type Signal struct {
 	value Expr
 	over  model.Over
@@ -141,6 +185,12 @@ func Final(value any) Signal { return Signal{graph.Of(value), model.Final} }
 
 // Ever is 1 if the condition is not 0 at some step, so its expectation is a chance.
 func Ever(condition any) Signal { return Signal{graph.Of(condition), model.Ever} }
+
+// Max is the greatest value at any step.
+func Max(value any) Signal { return Signal{graph.Of(value), model.Max} }
+
+// Min is the least value at any step.
+func Min(value any) Signal { return Signal{graph.Of(value), model.Min} }
 
 func (s Signal) draft(name string, sign, bound float64) *model.SignalDraft {
 	return &model.SignalDraft{Signal: model.Signal{Name: name, Sign: sign, Bound: bound, Over: s.over}, Value: s.value}

@@ -1,7 +1,12 @@
 package envs
 
 import (
+	"os"
+	"path/filepath"
+
 	"github.com/dpgpd/dpgpd/envs/internal/reader"
+	"github.com/dpgpd/dpgpd/internal/csvtable"
+	"github.com/dpgpd/dpgpd/internal/fault"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/internal/smallfile"
 )
@@ -11,9 +16,18 @@ import (
 //
 // set, which may be nil, replaces params and bounds by expressions. Its keys are param.NAME,
 // bound.CONSTRAINT, or a bare name that is only one of those. The [solver] table is checked when
-// the problem is trained.
+// the problem is trained. The files of [data] are read from beside filename.
 func Parse(filename string, text []byte, set map[string]string) (*Problem, error) {
-	spec, err := reader.Read(filename, text, set)
+	return ParseWith(filename, text, set, nil)
+}
+
+// ParseWith is Parse with a function that supplies the files of [data]. It is asked once for each,
+// by the path that the problem states. A nil function is DataBeside(filename).
+func ParseWith(filename string, text []byte, set map[string]string, read func(file string) ([]byte, error)) (*Problem, error) {
+	if read == nil {
+		read = DataBeside(filename)
+	}
+	spec, err := reader.Read(filename, text, set, read)
 	if err != nil {
 		return nil, err
 	}
@@ -27,4 +41,30 @@ func ReadFile(path string, set map[string]string) (*Problem, error) {
 		return nil, err
 	}
 	return Parse(path, text, set)
+}
+
+// DataBeside returns the function that reads data files by paths relative to a problem file.
+func DataBeside(filename string) func(file string) ([]byte, error) {
+	return func(file string) ([]byte, error) {
+		if !filepath.IsAbs(file) {
+			file = filepath.Join(filepath.Dir(filename), file)
+		}
+		if info, err := os.Stat(file); err == nil && info.Size() > csvtable.MaxBytes {
+			return nil, fault.Input("%s: the file is too large: the limit is %d MB", file, csvtable.MaxBytes>>20)
+		}
+		return smallfile.Read(file, csvtable.MaxBytes)
+	}
+}
+
+// ReadData reads a column of a CSV file as a vector or, for "", all its columns of numbers as a matrix.
+func ReadData(path, column string) (Expr, error) {
+	text, err := DataBeside("")(path)
+	if err != nil {
+		return Expr{}, err
+	}
+	table, err := csvtable.Parse(path, text)
+	if err != nil {
+		return Expr{}, err
+	}
+	return reader.Data(table, column)
 }

@@ -97,7 +97,7 @@ func pastLimits() []limitCase {
 		{"items", withNext("sum([" + rep("1,", 2_000_000) + "])"), "the lists are too long"},
 		{"terms", withNext(rep("x+", 2_000_000) + "x"), "the compiled program would be too large"},
 		{"linspace", withNext("sum(linspace(0, 1, 1e12))"), "linspace's count is out of range"},
-		{"doubling", edit("a0 = 1\n" + numbered(60, "a%[1]d = 'concat(a%[2]d, a%[2]d)'\n")), "too large; the limit is 524288"},
+		{"doubling", edit("a0 = 1\n" + numbered(60, "a%[1]d = 'concat(a%[2]d, a%[2]d)'\n")), "the computation is too large"},
 		{"constants", edit("a0 = 'linspace(1, 2, 5e5)'\n" + numbered(20_000, "a%[1]d = 'a%[2]d^1.0001'\n")), "the computation is too large"},
 		{"joined constants", edit("a = 'linspace(1, 2, 5e5)'\nb = 'concat(" + rep("a,", 500_000) + ")'"), "too large"},
 		{"matrix product", edit("r = 'linspace(1, 2, 700)'\nm = [" + rep("'r',", 700) + "]\np = 'dot(m, m)'"), "too large"},

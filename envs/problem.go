@@ -20,10 +20,11 @@ func (p *Problem) Name() string {
 
 // Expr is a scalar, a vector or a matrix, computed for every episode at once.
 //
-// Its methods work element by element and repeat scalars: Add, Sub, Mul, Div, Pow, Square, Mod,
-// Neg, Abs, Sign, Sqrt, Exp, Log, Sin, Cos, Tan, Tanh, Atan2, Floor, Min, Max, Clip, Less, LessEq,
-// Greater, GreaterEq, Equal, NotEqual, And, Or, Not and Select. At, Slice, Transpose, Dot, Sum,
-// Mean, Norm, Least and Greatest work on the whole.
+// Its methods work element by element and repeat scalars: Add, Sub, Mul, Div, Pow, Square, Mod, Neg,
+// Abs, Sign, Sqrt, Hypot, Exp, Log, Log10, Log2, Sin, Cos, Tan, Asin, Acos, Atan, Atan2, Sinh, Cosh,
+// Tanh, Floor, Ceil, Round, Min, Max, Clip, Less, LessEq, Greater, GreaterEq, Equal, NotEqual, And, Or,
+// Not and Select. At, Slice, Transpose, Dot, Cross, Sum, Prod, Mean, Norm, Least, Greatest, Argmin,
+// Argmax, Diag, Inv, Solve and Expm work on the whole. Index, Column and Cell take indices that vary.
 //
 // An operand of type any is an Expr, a variable, a float64, an int, a []float64 or a [][]float64.
 // A faulty expression keeps its error, which Err and Builder.Build report.
@@ -39,4 +40,15 @@ func Concat(parts ...any) Expr {
 		exprs[i] = graph.Of(part)
 	}
 	return graph.Concat(exprs...)
+}
+
+// Eye is the identity matrix.
+func Eye(size int) Expr { return graph.Eye(size) }
+
+// Interp is the line through the points (xs, ys) at x, held at the ends. xs must rise.
+func Interp(x, xs, ys any) Expr { return graph.Interp(graph.Of(x), graph.Of(xs), graph.Of(ys)) }
+
+// Interp2 is bilinear. The table has a row for each of xs, and a column for each of ys.
+func Interp2(x, y, xs, ys, table any) Expr {
+	return graph.Interp2(graph.Of(x), graph.Of(y), graph.Of(xs), graph.Of(ys), graph.Of(table))
 }

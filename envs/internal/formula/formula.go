@@ -13,8 +13,11 @@ import (
 )
 
 // MaxWork bounds the elements that one Evaluator computes. Constants fold outside any graph, where
-// no other limit counts them.
-const MaxWork = 1 << 22
+// no other limit counts them. Each cell of data allows workPerCell more.
+const (
+	MaxWork     = 1 << 22
+	workPerCell = 32
+)
 
 // Value is an evaluated expression.
 type Value struct {
@@ -30,8 +33,12 @@ type Evaluator struct {
 	Draft *model.Draft
 	// Lookup gives the value of a name, which the caller has found to exist.
 	Lookup func(name string) Value
+	// Has says whether a name exists.
+	Has       func(name string) bool
+	DataCells int
 
-	work int
+	work     int
+	narrowed map[narrowing]graph.Expr
 }
 
 // setting is what surrounds an expression.
@@ -55,7 +62,7 @@ func (e *Evaluator) eval(n *syntax.Node, in setting) (Value, error) {
 		return e.call(n, in)
 	case syntax.List:
 		return e.list(n, in)
-	case syntax.Index, syntax.Slice:
+	case syntax.Index:
 		return e.pick(n, in)
 	case syntax.Chain:
 		return e.chain(n, in)
@@ -108,8 +115,8 @@ func (e *Evaluator) result(at syntax.Spot, x graph.Expr, operands ...Value) (Val
 }
 
 func (e *Evaluator) charge(at syntax.Spot, elements int) error {
-	if e.work += elements; e.work > MaxWork {
-		return at.Errorf("the computation is too large: the limit is %d elements evaluated in one file", MaxWork)
+	if e.work += elements; e.work > MaxWork+workPerCell*e.DataCells {
+		return at.Errorf("the computation is too large: the limit is %d elements evaluated in one file", MaxWork+workPerCell*e.DataCells)
 	}
 	return nil
 }
@@ -124,7 +131,17 @@ func (e *Evaluator) join(x Value, joint syntax.Joint, y Value) (Value, error) {
 	if joint.Operator == "and" || joint.Operator == "or" {
 		y.NaN = false // it may be the branch not taken
 	}
+	if joint.Operator == "@" {
+		return e.dot(joint.Spot, x, y)
+	}
 	return e.result(joint.Spot, operators[joint.Operator](x.Expr, y.Expr), x, y)
+}
+
+func (e *Evaluator) dot(at syntax.Spot, x, y Value) (Value, error) {
+	if err := e.charge(at, x.Size()*max(graph.Columns(y.Expr), 1)); err != nil {
+		return Value{}, err
+	}
+	return e.result(at, x.Dot(y.Expr), x, y)
 }
 
 func (e *Evaluator) chain(n *syntax.Node, in setting) (Value, error) {

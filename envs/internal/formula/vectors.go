@@ -47,35 +47,6 @@ func (e *Evaluator) list(n *syntax.Node, in setting) (Value, error) {
 	return e.result(n.Spot, matrix, items...)
 }
 
-// pick evaluates an index or a slice.
-func (e *Evaluator) pick(n *syntax.Node, in setting) (Value, error) {
-	of, err := e.eval(n.Args[0], in)
-	if err != nil {
-		return Value{}, err
-	}
-	positions := []int{0, of.Size() / max(graph.Columns(of.Expr), 1)}
-	for i, arg := range n.Args[1:] {
-		if arg == nil {
-			continue
-		}
-		position, err := e.eval(arg, in)
-		if err != nil {
-			return Value{}, err
-		}
-		if positions[i], err = Whole(position.Expr); err != nil {
-			return Value{}, arg.Errorf("an index %w", err)
-		}
-	}
-	var picked Value
-	if n.Kind == syntax.Index {
-		picked, err = e.result(n.Spot, of.At(positions[0]))
-	} else {
-		picked, err = e.result(n.Spot, of.Slice(positions[0], positions[1]))
-	}
-	picked.lone = of.lone
-	return picked, err
-}
-
 func concat(parts ...graph.Expr) graph.Expr {
 	if i := slices.IndexFunc(parts, func(x graph.Expr) bool { return graph.Columns(x) > 0 }); i >= 0 {
 		return graph.Fail(errors.New("concat joins scalars and vectors, not " + graph.Describe(parts[i])))
@@ -102,4 +73,28 @@ func linspace(args ...graph.Expr) graph.Expr {
 		steps[i] = float64(i)
 	}
 	return graph.Concat(last.Sub(first).Mul(steps).Div(count-1).Add(first), last)
+}
+
+func eye(order graph.Expr) graph.Expr {
+	n, err := Whole(order)
+	if err != nil {
+		return graph.Fail(fmt.Errorf("eye's size %w", err))
+	}
+	return graph.Eye(n)
+}
+
+// size counts all the elements, or those along an axis.
+func size(args ...graph.Expr) graph.Expr {
+	if len(args) == 1 {
+		return graph.Of(args[0].Size())
+	}
+	rows, columns := shape(args[0])
+	switch axis, err := Whole(args[1]); {
+	case err == nil && axis == 0:
+		return graph.Of(rows)
+	case err == nil && axis == 1 && graph.Columns(args[0]) > 0:
+		return graph.Of(columns)
+	default:
+		return graph.Fail(errors.New("size's axis is 0 for the rows, or 1 for a matrix's columns"))
+	}
 }

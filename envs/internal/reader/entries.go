@@ -1,36 +1,41 @@
 package reader
 
 import (
-	"fmt"
-	"strings"
-
-	"github.com/dpgpd/dpgpd/envs/internal/syntax"
 	"github.com/dpgpd/dpgpd/internal/compiler/graph"
 	"github.com/dpgpd/dpgpd/internal/fault"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
 
+// policyState is the kind of a [[policy.state]].
+const policyState = "policy.state"
+
+// declared is the table of a variable.
+type declared struct {
+	table
+	entry *model.Entry
+}
+
+// readVariables declares all the variables, and reads the keys of the plant's.
 func (r *reader) readVariables() {
-	entries := make([]*model.Entry, len(r.variables))
-	for i, t := range r.variables {
-		if entries[i] = r.declare(t); r.err != nil {
+	for i, v := range r.variables {
+		if r.variables[i].entry = r.declare(v.table); r.err != nil {
 			return
 		}
 	}
 	r.settle(varying)
-	for i, t := range r.variables {
-		e := entries[i]
-		read := func(key string, latest stage, drawSize int) graph.Expr {
-			return r.eval(r.parse(t, key), latest, drawSize)
+	for _, v := range r.variables {
+		if v.kind == policyState {
+			continue
 		}
-		e.Min, e.Max = read("min", constant, 0), read("max", constant, 0)
-		e.Init, e.Sample, e.Draw = read("init", varying, e.Size), read("sample", varying, e.Size), read("draw", varying, e.Size)
-		e.Next, e.Rate = read("next", varying, 0), read("rate", varying, 0)
+		e := v.entry
+		drawn := func(key string) graph.Expr { return r.eval(r.parse(v.table, key), varying, e.Size) }
+		e.Init, e.Sample, e.Draw = drawn("init"), drawn("sample"), drawn("draw")
+		e.Next, e.Rate = r.read(v.table, "next", varying), r.read(v.table, "rate", varying)
 	}
 }
 
 func (r *reader) declare(t table) *model.Entry {
-	role := map[string]model.Role{"state": model.RoleState, "action": model.RoleAction, "noise": model.RoleNoise}[t.kind]
+	role := map[string]model.Role{"state": model.RoleState, "action": model.RoleAction, "noise": model.RoleNoise, policyState: model.RolePolicyState}[t.kind]
 	switch per := r.word(t, "per"); per {
 	case "", "step":
 	case "episode":
@@ -40,7 +45,7 @@ func (r *reader) declare(t table) *model.Entry {
 	}
 	size := 1
 	if t.has("size") {
-		size = r.whole(t.at("size"), r.eval(r.parse(t, "size"), constant, 0))
+		size = r.whole(t.at("size"), r.read(t, "size", constant))
 	}
 	e := r.draft.Declare(role, t.name, size)
 	r.checkModel(e.Value.Err())
@@ -57,7 +62,7 @@ type constraint struct {
 
 func (r *reader) listConstraints() {
 	lines := map[string]int{}
-	for i, t := range r.entries("constraint") {
+	for i, t := range r.entries(r.top, "constraint") {
 		if i == model.MaxConstraints {
 			r.fail(t.at(""), "too many constraints: the limit is %d", model.MaxConstraints)
 		}
@@ -90,9 +95,9 @@ func (r *reader) readSignals() {
 	r.draft.Objective = r.signal(objective, key, key == "maximize")
 	for _, c := range r.constraints {
 		signal := r.signal(c.table, "value", c.boundKey == "at_least")
-		signal.Bound = r.number(c.bound.site, r.eval(c.bound, constant, 0))
+		signal.Bounds, _ = graph.Values(r.eval(c.bound, constant, 0))
 		if signal.Equality = c.has("within"); signal.Equality {
-			signal.Within = r.number(c.at("within"), r.eval(r.parse(c.table, "within"), constant, 0))
+			signal.Within = r.number(c.at("within"), r.read(c.table, "within", constant))
 		}
 		r.draft.Constraints = append(r.draft.Constraints, *signal)
 	}
@@ -103,73 +108,5 @@ func (r *reader) signal(t table, key string, moreIsBetter bool) *model.SignalDra
 	if moreIsBetter {
 		signal.Sign = 1
 	}
-	return &model.SignalDraft{Signal: signal, Value: r.eval(r.parse(t, key), varying, 0)}
-}
-
-func (r *reader) readPolicy() {
-	if r.policy.has("hidden") {
-		r.draft.Hidden = r.widths()
-	}
-	if r.policy.has("memory") {
-		r.draft.Memory = r.whole(r.policy.at("memory"), r.eval(r.parse(r.policy, "memory"), constant, 0))
-	}
-	if r.policy.has("observe") {
-		r.draft.Observe = r.list("observe", "observation", varying)
-	}
-	switch r.policy.Items["features"].Value.(type) {
-	case nil, string:
-		r.draft.FeatureKind = r.word(r.policy, "features")
-	default:
-		r.draft.FeatureList = func(obs graph.Expr) []model.Named {
-			if r.obs != nil {
-				r.obs.value.Expr = obs
-			}
-			r.settle(observed)
-			return r.list("features", "feature", observed)
-		}
-	}
-}
-
-// widths reads hidden: a width, a list of them, or 0 or [] for none.
-func (r *reader) widths() []int {
-	widths := []int{}
-	if list, isList := r.policy.Items["hidden"].Value.([]any); isList && len(list) == 0 {
-		return widths
-	}
-	values, _ := graph.Values(r.eval(r.parse(r.policy, "hidden"), constant, 0))
-	if len(values) == 1 && values[0] == 0 {
-		return widths
-	}
-	for _, width := range values {
-		widths = append(widths, r.whole(r.policy.at("hidden"), graph.Vector(width)))
-	}
-	return widths
-}
-
-// list evaluates the items of observe or features, and names each by its text.
-func (r *reader) list(key, noun string, latest stage) []model.Named {
-	at := r.policy.at(key)
-	items, isList := r.policy.Items[key].Value.([]any)
-	if !isList {
-		r.fail(at, `it takes a list of expressions, such as ["x", "x^2"]`)
-	}
-	if limit := max(model.MaxFeatures, model.MaxObservations); len(items) > limit {
-		r.fail(at, "too many elements: the limit is %d", limit)
-	}
-	named := []model.Named{}
-	for i, item := range items {
-		e := r.parseAt(at, item)
-		value := r.eval(e, latest, 0)
-		if r.err != nil {
-			break
-		}
-		name := strings.Join(strings.Fields(fmt.Sprint(item)), " ")
-		if _, isList := item.([]any); isList || len(name) > model.MaxNameLength {
-			name = fmt.Sprint(noun, i)
-		} else if value.Size() > 1 && e.tree.Kind != syntax.Name && e.tree.Kind != syntax.Call {
-			name = "(" + name + ")" // an element's index follows
-		}
-		named = append(named, model.Named{Name: name, Value: value})
-	}
-	return named
+	return &model.SignalDraft{Signal: signal, Value: r.read(t, key, varying)}
 }

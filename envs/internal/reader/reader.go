@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/dpgpd/dpgpd/envs/internal/document"
@@ -20,11 +21,13 @@ const format = 1
 // reader keeps the first fault, and evaluates nothing after it.
 type reader struct {
 	filename string
+	readFile func(file string) ([]byte, error)
 	err      error
 
 	top, params, policy table
 	tables              map[model.Place]table
-	variables           []table
+	variables           []declared
+	settable            []string // the params, with the data
 	constraints         []constraint
 
 	parser    syntax.Parser
@@ -37,25 +40,25 @@ type reader struct {
 	draft *model.Draft
 }
 
-// Read builds the problem of a file. Every error matches fault.ErrInput.
-func Read(filename string, text []byte, set map[string]string) (*model.Spec, error) {
+// Read builds the problem of a file. readFile supplies the files of its [data]. Every error matches fault.ErrInput.
+func Read(filename string, text []byte, set map[string]string, readFile func(file string) ([]byte, error)) (*model.Spec, error) {
 	if err := model.CheckFileSize(filename, text); err != nil {
 		return nil, err
 	}
 	r := &reader{
-		filename: filename, tables: map[model.Place]table{}, names: map[string]*definition{},
+		filename: filename, readFile: readFile, tables: map[model.Place]table{}, names: map[string]*definition{},
 		draft: model.NewDraft(strings.TrimSuffix(filepath.Base(filename), filepath.Ext(filename))),
 	}
-	r.evaluator = formula.Evaluator{Draft: r.draft, Lookup: func(name string) formula.Value { return r.names[name].value }}
+	r.evaluator = formula.Evaluator{Draft: r.draft, Lookup: func(name string) formula.Value { return r.names[name].value }, Has: func(name string) bool { return r.names[name] != nil }}
 	for _, step := range []func(){
-		func() { r.readDocument(text) }, r.readNames, func() { r.override(set) }, r.readConstants,
+		func() { r.readDocument(text) }, r.readNames, func() { r.override(set) }, r.loadData, r.readConstants,
 		r.readVariables, r.readSignals, r.readPolicy, r.readSolver,
 	} {
 		if step(); r.err != nil {
 			return nil, r.err
 		}
 	}
-	spec, err := r.draft.Build() // which evaluates a list of features
+	spec, err := r.draft.Build()
 	r.checkModel(err)
 	if r.err != nil {
 		return nil, r.err
@@ -131,13 +134,16 @@ func (r *reader) checkFormat() {
 func (r *reader) readNames() {
 	r.params, r.policy = r.single("params"), r.single("policy")
 	r.defineAll(r.params, "param")
-	for _, kind := range []string{"state", "action", "noise"} {
-		for _, t := range r.entries(kind) {
-			d := variable(t.name, kind, varying)
-			d.site = t.at("name")
-			r.define(d)
-			r.variables = append(r.variables, t)
+	r.settable = slices.Clone(r.params.Keys)
+	r.defineData()
+	for _, t := range slices.Concat(r.entries(r.top, "state"), r.entries(r.top, "action"), r.entries(r.top, "noise"), r.entries(r.policy, "state")) {
+		d := variable(t.name, t.kind, varying)
+		if t.kind == policyState {
+			d.kind, d.stage = "policy state", observed
 		}
+		d.site = t.at("name")
+		r.define(d)
+		r.variables = append(r.variables, declared{table: t})
 	}
 	r.defineAll(r.single("let"), "let")
 	r.listConstraints()

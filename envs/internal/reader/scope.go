@@ -19,13 +19,14 @@ type stage int
 const (
 	constant stage = iota // from the params alone
 	varying               // once the variables are declared
-	observed              // once obs exists, for the features
+	observed              // once obs exists, for the controller
 )
 
 // expression is the parsed value of a key. It has no tree if the key is missing.
 type expression struct {
 	site
 	tree *syntax.Node
+	text string
 }
 
 // definition is what a name stands for.
@@ -33,13 +34,14 @@ type definition struct {
 	expression
 	name, kind string
 	value      formula.Value
+	source     source // of an entry of [data]
 	// finish, if set, checks the tree's value and gives the name's.
 	finish func(graph.Expr) graph.Expr
 
 	// reads is the variable of the latest stage that it reads, or is, and nil for a constant.
-	reads           *definition
-	stage           stage
-	visiting, ready bool
+	reads                      *definition
+	stage                      stage
+	visiting, ready, explained bool
 }
 
 func (r *reader) parse(t table, key string) expression {
@@ -52,7 +54,7 @@ func (r *reader) parseAt(at site, value any) expression {
 	}
 	tree, err := r.parser.Value(value)
 	r.check(at, err)
-	return expression{at, tree}
+	return expression{at, tree, spell(value)}
 }
 
 // define claims a user's name.
@@ -89,6 +91,7 @@ func variable(name, kind string, known stage) *definition {
 
 func (r *reader) provideBuiltIns() {
 	r.provide(&definition{name: "pi", value: formula.Value{Expr: graph.Vector(math.Pi)}})
+	r.provide(&definition{name: "inf", value: formula.Value{Expr: graph.Vector(math.Inf(1))}})
 	r.provide(variable("t", "step number", varying)).value.Expr = r.draft.Time()
 	if r.policy.has("observe") {
 		r.obs = r.provide(variable("obs", "observation", observed))
@@ -108,7 +111,15 @@ func (r *reader) resolve(at site, name *syntax.Node) *definition {
 	case name.Word == "discount":
 		advice = `; to read it, make it a param, as in discount = "gamma"`
 	case name.Word == "obs":
-		advice = "; it exists only with observe in [policy], and without that, features read the states"
+		advice = "; it exists only with observe in [policy], and without that, the policy reads the states"
+	case name.Word == "e":
+		advice = "; for Euler's number, write exp(1)"
+	case strings.EqualFold(name.Word, "true") || strings.EqualFold(name.Word, "false"):
+		advice = "; write 1 for true and 0 for false"
+	case name.Word == "end":
+		advice = "; the last element is x[-1]"
+	case advice == "" && syntax.Instead(name.Word) != "":
+		advice = "; write " + syntax.Instead(name.Word)
 	case formula.IsFunction(name.Word):
 		advice = "; the function is called as " + name.Word + "(...)"
 	}
@@ -168,7 +179,7 @@ func (r *reader) allow(e expression, latest stage) {
 			through = " through " + read.name
 		}
 		if latest > constant {
-			rule = "only features read that"
+			rule = "only the policy reads that: its features, base and states, and the bounds of actions"
 		}
 		r.check(e.site, name.Errorf("it cannot read the %s %q%s: %s", read.reads.kind, read.reads.name, through, rule))
 	}
@@ -202,6 +213,11 @@ func (r *reader) eval(e expression, latest stage, drawSize int) graph.Expr {
 		r.fail(e.site, "the value is NaN, whatever the variables are")
 	}
 	return value.Expr
+}
+
+// read is eval for a key in which no draw may stand.
+func (r *reader) read(t table, key string, latest stage) graph.Expr {
+	return r.eval(r.parse(t, key), latest, 0)
 }
 
 // number reads a constant as one number.

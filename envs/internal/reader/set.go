@@ -13,7 +13,7 @@ import (
 // override replaces the expressions of params and bounds.
 func (r *reader) override(set map[string]string) {
 	targets := map[string]*expression{}
-	for _, name := range r.params.Keys {
+	for _, name := range r.settable {
 		targets["param."+name] = &r.names[name].expression
 	}
 	for i, c := range r.constraints {
@@ -29,7 +29,7 @@ func (r *reader) override(set map[string]string) {
 		if other, twice := done[target]; twice {
 			r.fail(at, "it is also set as %s", other)
 		}
-		done[target], target.site = key, at
+		done[target], target.site, target.text = key, at, set[key]
 		target.tree, err = r.parser.Parse(set[key])
 		r.check(at, err)
 	}

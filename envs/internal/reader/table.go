@@ -3,6 +3,7 @@ package reader
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/dpgpd/dpgpd/envs/internal/document"
 	"github.com/dpgpd/dpgpd/internal/fault"
@@ -13,14 +14,15 @@ import (
 var knownKeys = map[string][]string{
 	"": {
 		"format", "name", "discount", "horizon", "dt", "substeps",
-		"params", "state", "action", "noise", "let", "objective", "constraint", "policy", "solver",
+		"params", "data", "state", "action", "noise", "let", "objective", "constraint", "policy", "solver",
 	},
 	"state":      {"name", "size", "init", "next", "rate", "sample"},
 	"action":     {"name", "size", "min", "max", "sample"},
 	"noise":      {"name", "size", "draw", "per"},
 	"objective":  {"minimize", "maximize", "over"},
 	"constraint": {"name", "value", "at_most", "at_least", "equal_to", "within", "over"},
-	"policy":     {"features", "observe", "hidden", "memory"},
+	"policy":     {"features", "observe", "hidden", "memory", "base", "state"},
+	policyState:  {"name", "size", "init", "next"},
 }
 
 // topKeys are those that TOML puts in a table if they are written after its header.
@@ -59,12 +61,17 @@ func (t table) has(key string) bool {
 func (r *reader) enter(t table) table {
 	r.tables[model.Place{Table: t.kind, Name: t.name}] = t
 	known, fixed := knownKeys[t.kind]
+	if t.kind == "data" && t.name != "" {
+		known, fixed = []string{"file", "column"}, true
+	}
 	for _, key := range t.Keys {
 		at := t.at(key)
 		switch at.Key = ""; {
 		case !fixed || slices.Contains(known, key):
 		case slices.Contains(topKeys, key):
 			r.fail(at, "unknown key %q here; it belongs at the top of the file, before the first table", key)
+		case slices.Contains(knownKeys["policy"], key) && t.kind == policyState:
+			r.fail(at, "unknown key %q here; it belongs under [policy], before the first [[policy.state]]", key)
 		default:
 			r.fail(at, "%w", fault.Unknown("key", key, known))
 		}
@@ -84,8 +91,9 @@ func (r *reader) single(kind string) table {
 }
 
 // entries returns the [[tables]] of a kind, each of which has a name.
-func (r *reader) entries(kind string) (entries []table) {
-	list, isList := r.top.Items[kind].Value.([]any)
+func (r *reader) entries(parent table, key string) (entries []table) {
+	kind := strings.TrimPrefix(parent.kind+"."+key, ".")
+	list, isList := parent.Items[key].Value.([]any)
 	for _, item := range list {
 		found, ok := item.(*document.Table)
 		if isList = ok; !ok {
@@ -98,8 +106,8 @@ func (r *reader) entries(kind string) (entries []table) {
 		}
 		entries = append(entries, t)
 	}
-	if r.top.has(kind) && !isList {
-		r.fail(r.top.at(kind), "each %s is a table of its own, under the header [[%[1]s]]", kind)
+	if parent.has(key) && !isList {
+		r.fail(parent.at(key), "each %s is a table of its own, under the header [[%s]]", key, kind)
 	}
 	return entries
 }

@@ -43,7 +43,7 @@ func (r *reader) provideTime() {
 	})
 	if !r.top.has("horizon") {
 		r.provide(&definition{
-			name: "horizon", expression: expression{r.top.at("horizon"), &syntax.Node{Kind: syntax.Name, Word: discountName}},
+			name: "horizon", expression: expression{site: r.top.at("horizon"), tree: &syntax.Node{Kind: syntax.Name, Word: discountName}},
 			finish: func(graph.Expr) graph.Expr { return graph.Of(model.DefaultHorizon(d.Discount)) },
 		})
 	}

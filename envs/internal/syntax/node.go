@@ -22,8 +22,8 @@ const (
 	Chain                   // Args joined from the left, each by its Joint
 	Comparison              // each of Args compared with the one before, by its Joint
 	Conditional             // Args[0] ? Args[1] : Args[2] ? Args[3] : ... the last
-	Index                   // Args[0][Args[1]]
-	Slice                   // Args[0][Args[1]:Args[2]]; an end left out is nil
+	Index                   // Args[0][Args[1]] or Args[0][Args[1], Args[2]], written as Word
+	Slice                   // Args[0]:Args[1] in an Index; an end left out is nil
 )
 
 // Node is a part of an expression. A long run of operators is one node, so a tree is never much

@@ -92,7 +92,7 @@ func (p *Parser) chain(kind Kind, operand func() *Node, operators ...string) *No
 func (p *Parser) or() *Node      { return p.chain(Chain, p.and, "or") }
 func (p *Parser) and() *Node     { return p.chain(Chain, p.not, "and") }
 func (p *Parser) sum() *Node     { return p.chain(Chain, p.product, "+", "-") }
-func (p *Parser) product() *Node { return p.chain(Chain, p.signed, "*", "/") }
+func (p *Parser) product() *Node { return p.chain(Chain, p.signed, "*", "/", "@") }
 
 func (p *Parser) not() *Node {
 	if p.token.text != "not" {
@@ -120,7 +120,8 @@ func (p *Parser) signed() *Node {
 }
 
 func (p *Parser) power() *Node {
-	base := p.indexed(p.atom())
+	start := p.token.Offset
+	base := p.indexed(p.atom(), start)
 	if p.token.text != "^" && p.token.text != "**" {
 		return base
 	}
@@ -128,29 +129,42 @@ func (p *Parser) power() *Node {
 	return &Node{Kind: Chain, Args: []*Node{base, p.nested(&p.operators, p.signed)}, Joints: []Joint{{"^", t.Spot}}, Spot: base.Spot}
 }
 
-func (p *Parser) indexed(of *Node) *Node {
+// indexed reads the brackets after a value, which began at start.
+func (p *Parser) indexed(of *Node, start int) *Node {
 	if p.token.text != "[" {
 		return of
 	}
-	n := &Node{Kind: Index, Args: []*Node{of, nil}, Spot: p.operation().Spot}
-	if p.token.text != ":" {
-		n.Args[1] = p.inner()
-	}
-	if p.accept(":") {
-		if n.Kind, n.Args = Slice, append(n.Args, nil); p.token.text != "]" && p.token.text != ":" {
-			n.Args[2] = p.inner()
-		}
+	n := &Node{Kind: Index, Spot: p.operation().Spot}
+	if n.Args = []*Node{of, p.subscript()}; p.accept(",") {
+		n.Args = append(n.Args, p.subscript())
 	}
 	switch p.token.text {
-	case ":":
-		p.fail(p.token.Spot, "a slice takes no step")
 	case ",":
-		p.fail(p.token.Spot, "an index is one number; for an element of a matrix, write m[i][j]")
+		p.fail(p.token.Spot, "a matrix takes two indices, and nothing takes more")
+	case "]":
+		n.Word = (*p.text)[start : p.token.Offset+1]
 	}
 	if p.expect("]"); p.token.text != "[" {
 		return n
 	}
-	return p.nested(&p.operators, func() *Node { return p.indexed(n) })
+	return p.nested(&p.operators, func() *Node { return p.indexed(n, start) })
+}
+
+func (p *Parser) subscript() *Node {
+	n := &Node{Kind: Slice, Args: []*Node{nil, nil}, Spot: p.token.Spot}
+	if p.token.text != ":" {
+		n.Args[0] = p.inner()
+	}
+	if !p.accept(":") {
+		return n.Args[0]
+	}
+	if !slices.Contains([]string{"]", ":", ","}, p.token.text) {
+		n.Args[1] = p.inner()
+	}
+	if p.token.text == ":" {
+		p.fail(p.token.Spot, "a slice takes no step")
+	}
+	return n
 }
 
 func (p *Parser) atom() *Node {
@@ -158,7 +172,10 @@ func (p *Parser) atom() *Node {
 	case t.class == scanner.Int || t.class == scanner.Float:
 		return p.number(p.advance())
 	case t.class == scanner.Ident && !reserved(t.text):
-		if p.advance(); p.token.text != "(" {
+		if p.advance(); p.token.text == "." {
+			p.refuseDotted(t)
+		}
+		if p.token.text != "(" {
 			return &Node{Kind: Name, Word: t.text, Spot: t.Spot}
 		}
 		p.operation()
@@ -182,6 +199,9 @@ func (p *Parser) itemsUntil(closing string) (items []*Node) {
 		if items = append(items, p.inner()); !p.accept(",") {
 			break
 		}
+	}
+	if closing == "]" && p.token.class < 0 && p.token.class != scanner.EOF {
+		p.fail(p.token.Spot, "an operator or a comma is missing before %.40q; a vector is [1, 0], and a matrix is [[1, 0], [0, 1]]", p.token.text)
 	}
 	p.expect(closing)
 	return items

@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strconv"
@@ -21,7 +22,7 @@ var pairs = []string{"**", "<=", ">=", "==", "!=", "&&", "||", "//", "~=", "<>",
 // instead says what to write for what other languages and word processors have.
 var instead = map[string]string{
 	"&&": "and", "&": "and", "||": "or", "|": "or, or abs(x)", "!": "not", "~": "not", "=": "==", "~=": "!=", "<>": "!=",
-	"=<": "<=", "=>": ">=", "%": "mod(x, y), or 0.02 for 2%", "//": "floor(x/y)", "@": "dot(x, y)", "'": "transpose(x)",
+	"=<": "<=", "=>": ">=", "%": "mod(x, y), or 0.02 for 2%", "//": "floor(x/y)", "\\": "solve(A, b)", ".": "transpose(x) for x.T, and sum(x) for x.sum()", "'": "transpose(x)",
 	".*": "*", "./": "/", ".^": "^", "if": "condition ? x : y", ";": "a matrix as [[a, b], [c, d]]",
 	"−": "-", "–": "-", "×": "*", "·": "*", "÷": "/", "≤": "<=", "≥": ">=", "≠": "!=", "²": "^2", "³": "^3",
 	"\u00a0": "a plain space",
@@ -86,6 +87,24 @@ func (p *Parser) unexpected(wanted string) {
 		p.fail(t.Spot, "an operator or a comma is missing before %.40q; a product needs its *", t.text)
 	default:
 		p.fail(t.Spot, "%.40q stands where %s belongs", t.text, wanted)
+	}
+}
+
+// refuseDotted knows the habits of Python, such as np.sin and x.T. The token is the dot after a name.
+func (p *Parser) refuseDotted(name token) {
+	dot, last := p.token, name
+	for p.accept(".") && p.token.class == scanner.Ident {
+		last = p.advance()
+	}
+	switch {
+	case last == name:
+		p.fail(dot.Spot, "a dot cannot follow a name")
+	case slices.Contains([]string{"np", "numpy", "jnp", "math", "scipy", "torch", "random", "linalg"}, name.text):
+		p.fail(name.Spot, "names take no prefix such as %s.; write %.40s", name.text, cmp.Or(Instead(last.text), last.text))
+	case last.text == "T":
+		p.fail(dot.Spot, "\".T\" is not part of the language; write transpose(%.40s)", name.text)
+	default:
+		p.fail(dot.Spot, "values have no methods; write %.60s", cmp.Or(Instead(last.text), last.text+"("+name.text+")"))
 	}
 }
 

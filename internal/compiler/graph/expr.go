@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 )
 
 // Expr is a scalar, a vector or a matrix. Size 1 is a scalar.
@@ -14,6 +16,7 @@ import (
 type Expr struct {
 	node *node
 	cols int // of a matrix, stored by rows; 0 for a vector
+	run  *run
 	err  error
 }
 
@@ -41,11 +44,14 @@ func (x Expr) Size() int {
 }
 
 func constant(values []float64) Expr {
-	if err := checkSize(len(values)); err != nil {
+	if err := checkConstantSize(len(values)); err != nil {
 		return Fail(err)
 	}
-	return Expr{node: &node{values: values, size: len(values)}}
+	return Expr{node: &node{values: values, size: len(values)}, run: runOf(values)}
 }
+
+// checkConstantSize lets a constant be a whole table: it joins no graph until a part of it is read.
+func checkConstantSize(size int) error { return checkSizeWithin(size, lane.MaxTable) }
 
 // Vector is a constant.
 func Vector(values ...float64) Expr { return constant(slices.Clone(values)) }

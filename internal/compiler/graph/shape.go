@@ -13,7 +13,11 @@ func gather(parts []Expr, size int, at func(i int) int) Expr {
 	if err := firstErr(parts...); err != nil {
 		return Fail(err)
 	}
-	if err := checkSize(size); err != nil {
+	check := checkConstantSize
+	if slices.ContainsFunc(parts, func(x Expr) bool { return x.node.graph != nil }) {
+		check = checkSize
+	}
+	if err := check(size); err != nil {
 		return Fail(err)
 	}
 	if size == 0 {
@@ -135,7 +139,7 @@ func (x Expr) At(i int) Expr {
 	if x.Err() == nil && (i < -count || i >= count) {
 		return failf("index %d is out of range for %s", i, Describe(x))
 	}
-	return Gather(x, width, func(j int) int { return (i+count)%count*width + j })
+	return x.part((i+count)%max(count, 1)*width, width)
 }
 
 // Slice is the elements, or a matrix's rows, from first up to but not including end.
@@ -152,7 +156,15 @@ func (x Expr) Slice(first, end int) Expr {
 	if x.Err() == nil && (from < 0 || to > count || from >= to) {
 		return failf("slice %d:%d is empty or out of range for %s", first, end, Describe(x))
 	}
-	return Reshape(Gather(x, (to-from)*width, func(j int) int { return from*width + j }), x.cols)
+	return Reshape(x.part(from*width, (to-from)*width), x.cols)
+}
+
+// part reads a part of a table's row from the table, so that the rest of the row is never built.
+func (x Expr) part(first, size int) Expr {
+	if x.run != nil && x.run.first != nil {
+		return x.line(Of(first), 1, size)
+	}
+	return Read(x).Skip(first).Take(size)
 }
 
 // Transpose swaps a matrix's rows and columns, and leaves a vector as it is.

@@ -37,7 +37,10 @@ func (f *Func) Realize() (*Func, error) {
 
 // Inputs lists the inputs that a sketch's expression reads, in the order of their creation. Each
 // equals, by ==, the Expr that Input returned.
-func Inputs(x Expr) []Expr {
+func Inputs(x Expr) []Expr { return Binding(nil).Unbound(x) }
+
+// Unbound is Inputs without what is bound, or is read only through what is bound.
+func (b Binding) Unbound(x Expr) []Expr {
 	if x.node == nil || x.node.graph == nil {
 		return nil
 	}
@@ -46,7 +49,7 @@ func Inputs(x Expr) []Expr {
 	g.walks++
 	for pending := []*node{x.node}; len(pending) > 0; {
 		n := pending[len(pending)-1]
-		if pending = pending[:len(pending)-1]; n.graph == nil || n.walk == g.walks {
+		if pending = pending[:len(pending)-1]; n.graph == nil || n.walk == g.walks || b[n] != (Expr{}) {
 			continue
 		}
 		if n.walk, pending = g.walks, append(pending, n.operands...); n.op == nil {
@@ -63,11 +66,8 @@ var errUnavailable = errors.New("the expression reads a variable that is not ava
 // rebuilt, so that what several expressions share is built once.
 type Binding map[*node]Expr
 
-// Bind makes value stand for an input.
+// Bind makes value stand for an input, or for any other node.
 func (b Binding) Bind(input, value Expr) { b[input.node] = value }
-
-// Binds says whether anything stands for an input.
-func (b Binding) Binds(input Expr) bool { return b[input.node] != Expr{} }
 
 // Rebuild returns x's elements with its inputs replaced.
 func (b Binding) Rebuild(x Expr) Expr {

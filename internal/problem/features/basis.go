@@ -13,8 +13,8 @@ import (
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
 
-// Basis is a kind of features for one problem. Every named kind starts with the observation, and
-// all but linear go on with the constant 1.
+// Basis is a kind of features for one problem. Every named kind starts with the observation and
+// the policy's states, and all but linear go on with the constant 1.
 //
 // quadratic and rbf also need a placement: the centre and the inverse scale of each input, then
 // for rbf each bump's centre and its sharpness, both in scaled inputs.
@@ -33,7 +33,7 @@ func New(spec *model.Spec, kind string) (*Basis, error) {
 	if kind == "" {
 		kind = spec.FeatureKind
 	}
-	b, n := &Basis{Kind: kind, Hidden: spec.Hidden, Memory: spec.Memory, spec: spec}, spec.ObsSize
+	b, n := &Basis{Kind: kind, Hidden: spec.Hidden, Memory: spec.Memory, spec: spec}, spec.SeenSize()
 	if kind == "neural" {
 		if b.Kind, kind = "affine", "affine"; b.Hidden == nil {
 			b.Hidden = defaultHidden(spec)
@@ -69,7 +69,7 @@ func New(spec *model.Spec, kind string) (*Basis, error) {
 // defaultHidden is two layers that are no narrower than what goes in or comes out, up to a point.
 func defaultHidden(spec *model.Spec) []int {
 	width := 32
-	for width < min(max(spec.ObsSize, 2*spec.ActionSize), 128) {
+	for width < min(max(spec.SeenSize(), 2*spec.ActionSize), 128) {
 		width *= 2
 	}
 	return []int{width, width}
@@ -88,7 +88,7 @@ func (b *Basis) PlacementSize() int {
 	if b.Kind != "quadratic" && b.Kind != "rbf" {
 		return 0
 	}
-	return 2*b.spec.ObsSize + b.bumps*(b.spec.ObsSize+1)
+	return 2*b.spec.SeenSize() + b.bumps*(b.spec.SeenSize()+1)
 }
 
 // Eval builds the features of an observation.
@@ -101,7 +101,7 @@ func (b *Basis) Eval(obs, placement graph.Expr) graph.Expr {
 	case "list":
 		return b.spec.FeatureList.Call(obs)
 	}
-	n, place := b.spec.ObsSize, graph.Read(placement)
+	n, place := b.spec.SeenSize(), graph.Read(placement)
 	scaled := obs.Sub(place.Take(n)).Mul(place.Take(n))
 	if b.Kind == "quadratic" {
 		left, right := graph.Pairs(scaled)
@@ -130,23 +130,36 @@ func (b *Basis) names(inputs []string) []string {
 
 // Law is the self-contained policy with these weights of its Network.
 func (b *Basis) Law(placement, weights []float64) (*feedback.Law, error) {
-	f, err := graph.Define(func(args ...graph.Expr) graph.Expr { return b.Eval(args[0], graph.Vector(placement...)) }, b.spec.ObsSize)
+	f, err := graph.Define(func(args ...graph.Expr) graph.Expr { return b.Eval(args[0], graph.Vector(placement...)) }, b.spec.SeenSize())
 	if err != nil {
 		return nil, err
 	}
-	program, err := lower.Func(f)
+	inputs, states := model.ElementNames(b.spec.Observations), model.ElementNames(b.spec.PolicyStates)
+	l := &feedback.Law{
+		Problem: b.spec.Name, Inputs: inputs, Definitions: b.spec.Definitions, Actions: model.ElementNames(b.spec.Actions),
+		FeatureKind: b.Kind, FeatureNames: b.names(slices.Concat(inputs, states)), Hidden: b.Hidden, Memory: b.Memory,
+		Weights: slices.Clone(weights), Min: b.spec.Min, Max: b.spec.Max, States: states, Initial: b.spec.PolicyInit,
+	}
+	lowered := func(f *graph.Func) (p *lane.Program) {
+		if f != nil && err == nil {
+			p, err = lower.Func(f)
+		}
+		return p
+	}
+	l.Features, l.Base, l.Limits, l.Advance = lowered(f), lowered(b.spec.Base), lowered(b.spec.Limits), lowered(b.spec.Advance)
 	if err != nil {
 		return nil, err
 	}
-	inputs := model.ElementNames(b.spec.Observations)
-	return &feedback.Law{
-		Problem: b.spec.Name, Inputs: inputs, Actions: model.ElementNames(b.spec.Actions),
-		FeatureKind: b.Kind, FeatureNames: b.names(inputs), Features: program, Hidden: b.Hidden, Memory: b.Memory,
-		Weights: slices.Clone(weights), Min: b.spec.Min, Max: b.spec.Max,
-	}, nil
+	return l, nil
+}
+
+// BaseLaw is the problem's base law alone: a policy whose weights are all 0.
+func BaseLaw(spec *model.Spec) (*feedback.Law, error) {
+	b := Affine(spec)
+	return b.Law(nil, make([]float64, b.Network().Weights()))
 }
 
 // Affine is the affine basis, whatever its size.
 func Affine(spec *model.Spec) *Basis {
-	return &Basis{Kind: "affine", Size: spec.ObsSize + 1, spec: spec}
+	return &Basis{Kind: "affine", Size: spec.SeenSize() + 1, spec: spec}
 }

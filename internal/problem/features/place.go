@@ -13,7 +13,7 @@ func (b *Basis) Place(visited [][]float64) []float64 {
 	if b.PlacementSize() == 0 {
 		return nil
 	}
-	n := b.spec.ObsSize
+	n := b.spec.SeenSize()
 	var points [][]float64
 	for _, obs := range visited {
 		if total := floats.Norm(obs, 1); total < math.MaxFloat32 {

@@ -20,13 +20,13 @@ func (d *Draft) Build() (*Spec, error) {
 	if err := CheckTitle(d.Name); err != nil {
 		return nil, &Error{Place{Key: "name"}, err}
 	}
-	s := &Spec{Name: d.Name, Settings: map[string]map[string]any{}}
+	s := &Spec{Name: d.Name, Definitions: d.Definitions, Settings: map[string]map[string]any{}}
 	for method, settings := range d.Settings {
 		s.Settings[method] = maps.Clone(settings)
 	}
 	for _, settle := range []func(*Spec) error{
-		d.settleTime, d.settleVariables, d.settleBounds, d.settleDraws,
-		d.settleDynamics, d.settleScore, d.settleObservation, d.settleFeatures, d.settleNetwork, realize,
+		d.settleTime, d.settleVariables, d.settleObservation, d.settlePolicyStates, d.settleBounds, d.settleDraws,
+		d.settleDynamics, d.settleScore, d.settleBase, d.settleFeatures, d.settleNetwork, d.settleIndexes, realize,
 	} {
 		if err := settle(s); err != nil {
 			return nil, err
@@ -45,7 +45,7 @@ func spread(b graph.Binding, entries []*Entry, vector graph.Expr) {
 
 // realize turns the sketches, now checked, into the gorgonia graphs that are compiled.
 func realize(s *Spec) (err error) {
-	for _, f := range []**graph.Func{&s.Init.Func, &s.Sample.Func, &s.Noise.Func, &s.Observe, &s.Score, &s.Next, &s.FeatureList} {
+	for _, f := range []**graph.Func{&s.Init.Func, &s.Sample.Func, &s.Noise.Func, &s.Observe, &s.Score, &s.Next, &s.FeatureList, &s.Base, &s.Limits, &s.Advance, &s.IndexValues} {
 		if *f != nil && err == nil {
 			*f, err = (*f).Realize()
 		}
@@ -109,15 +109,12 @@ func (d *Draft) settleScore(s *Spec) error {
 
 func (d *Draft) settleObservation(s *Spec) error {
 	at := Place{Table: "policy", Key: "observe"}
-	observed := d.Observe
-	if s.Observed = observed != nil; !s.Observed {
-		for _, e := range d.withRole(RoleState) {
-			observed = append(observed, Named{e.Name, e.Value})
-		}
-	}
+	s.Observed = d.Observe != nil
 	var obs graph.Expr
 	var err error
-	if s.Observations, obs, err = d.checkList(at, observed, MaxObservations); err != nil {
+	if s.Observations, obs, err = checkList(at, d.observed(), MaxObservations, func(x graph.Expr) (graph.Expr, error) {
+		return d.check(at, x, 0, RoleState, RoleEpisodeNoise, RoleNoise, roleTime)
+	}); err != nil {
 		return err
 	}
 	s.ObsSize = obs.Size()
@@ -136,12 +133,12 @@ func (d *Draft) settleObservation(s *Spec) error {
 	return nil
 }
 
-// checkList joins a list of vectors that may read anything but actions.
-func (d *Draft) checkList(at Place, list []Named, limit int) (names []Variable, joined graph.Expr, err error) {
+// checkList joins a list of vectors.
+func checkList(at Place, list []Named, limit int, check func(graph.Expr) (graph.Expr, error)) (names []Variable, joined graph.Expr, err error) {
 	var values []graph.Expr
 	size := 0
 	for _, item := range list {
-		value, err := d.check(at, item.Value, 0, RoleState, RoleEpisodeNoise, RoleNoise, roleTime)
+		value, err := check(item.Value)
 		if err != nil {
 			return nil, value, err
 		}
@@ -167,27 +164,11 @@ func (d *Draft) settleFeatures(s *Spec) error {
 		}
 		return nil
 	}
-	obs := d.leaf(RoleState, "obs", s.ObsSize).Value
-	names, features, err := d.checkList(at, d.FeatureList(obs), MaxFeatures)
+	names, features, err := checkList(at, d.FeatureList(d.Obs()), MaxFeatures, func(x graph.Expr) (graph.Expr, error) { return d.checkSeen(s, at, x, 0) })
 	if err != nil {
 		return err
 	}
-	b := graph.Binding{}
-	b.Bind(obs, obs)
-	if !s.Observed {
-		spread(b, d.withRole(RoleState), obs)
-	}
-	for _, input := range graph.Inputs(features) {
-		if read := d.leaves[input]; !b.Binds(input) {
-			return at.errorf("features read only what the policy sees, and it does not see the %s %q: list that in observe, and read it from obs", read.Role, read.Name)
-		}
-	}
 	s.FeatureKind, s.FeatureNames = "list", ElementNames(names)
-	if s.FeatureList, err = graph.NewFunc(b.Rebuild(features), obs); err == nil {
-		_, err = measure(s.FeatureList)
-	}
-	if err != nil {
-		return at.errorf("%w", err)
-	}
-	return nil
+	s.FeatureList, err = d.seenFunc(s, at, features)
+	return err
 }

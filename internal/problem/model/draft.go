@@ -2,11 +2,10 @@ package model
 
 import (
 	"fmt"
-	"math"
-	"slices"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/graph"
 	"github.com/dpgpd/dpgpd/internal/fault"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 )
 
 // Role is what a variable is to a problem.
@@ -18,6 +17,8 @@ const (
 	RoleAction       Role = "action"
 	RoleNoise        Role = "per-step noise"
 	RoleEpisodeNoise Role = "per-episode noise"
+	RolePolicyState  Role = "policy state"
+	roleObservation  Role = "observation"
 	roleTime         Role = "step number"
 	roleUniform      Role = "uniform draw"
 	roleNormal       Role = "normal draw"
@@ -30,13 +31,15 @@ type Entry struct {
 	// Value stands for the variable in expressions.
 	Value graph.Expr
 
-	Init, Next, Rate, Sample, Min, Max, Draw graph.Expr
+	Init, Next, Rate, Sample, Min, Max, Base, Draw graph.Expr
 }
 
 // SignalDraft is a signal and its expression.
 type SignalDraft struct {
 	Signal
 	Value graph.Expr
+	// Bounds, if not nil, replaces Bound with one for each element of Value.
+	Bounds []float64
 	// Equality holds even if Within is at fault.
 	Equality bool
 }
@@ -64,16 +67,21 @@ type Draft struct {
 	// FeatureList builds a list of features from what the policy sees, as one flat vector.
 	FeatureList func(obs graph.Expr) []Named
 	// Hidden is nil to leave the layers to the kind of features.
-	Hidden   []int
-	Memory   int
-	Settings map[string]map[string]any
+	Hidden []int
+	Memory int
+	// Definitions is for Spec.Definitions.
+	Definitions []string
+	Settings    map[string]map[string]any
 
-	graph   *graph.Graph
-	entries []*Entry
-	leaves  map[graph.Expr]*Entry
-	time    graph.Expr
-	taken   map[string]bool
-	sizes   map[Role]int
+	graph     *graph.Graph
+	entries   []*Entry
+	leaves    map[graph.Expr]*Entry
+	time, obs graph.Expr
+	taken     map[string]bool
+	sizes     map[Role]int
+
+	indexes     []Index
+	indexValues []graph.Expr
 }
 
 // NewDraft starts a problem.
@@ -108,38 +116,7 @@ func (d *Draft) Declare(role Role, name string, size int) *Entry {
 // Time is the number of the step, from 0.
 func (d *Draft) Time() graph.Expr { return d.time }
 
-// Uniform is size independent draws between low and high, which are scalars or of that size.
-func (d *Draft) Uniform(low, high graph.Expr, size int) graph.Expr {
-	width := high.Sub(low)
-	if anyNegative(width) {
-		return graph.Fail(fmt.Errorf("uniform's low is above its high"))
-	}
-	return d.draw(roleUniform, "uniform", size, width, low)
-}
-
-// Normal is size independent draws, of a mean and a standard deviation that are scalars or of that size.
-func (d *Draft) Normal(mean, sd graph.Expr, size int) graph.Expr {
-	if anyNegative(sd) {
-		return graph.Fail(fmt.Errorf("normal's standard deviation is negative"))
-	}
-	return d.draw(roleNormal, "normal", size, sd, mean)
-}
-
-func (d *Draft) draw(role Role, name string, size int, scale, shift graph.Expr) graph.Expr {
-	for _, arg := range []graph.Expr{scale, shift} {
-		if values, _ := graph.Values(arg); slices.ContainsFunc(values, notFinite) {
-			return graph.Fail(fmt.Errorf("%s's arguments must be finite, and not NaN", name))
-		}
-	}
-	return d.leaf(role, name, size).Value.Mul(graph.Broadcast(scale, size)).Add(graph.Broadcast(shift, size))
-}
-
-func notFinite(x float64) bool { return math.IsNaN(x) || math.IsInf(x, 0) }
-
-func anyNegative(x graph.Expr) bool {
-	negative, known := graph.Values(x.Less(0).Sum())
-	return known && negative[0] > 0
-}
+func notFinite(x float64) bool { return feedback.NotFinite(x) }
 
 func (d *Draft) withRole(role Role) (entries []*Entry) {
 	for _, e := range d.entries {
@@ -154,7 +131,7 @@ func given(x graph.Expr) bool { return x != graph.Expr{} }
 
 // Place locates a key of a problem, as a problem file would spell it.
 type Place struct {
-	Table string // state, action, noise, objective, constraint or policy; empty at the top
+	Table string // state, action, noise, objective, constraint, policy or policy.state; empty at the top
 	Name  string // of the entry, if it has one
 	Key   string
 }
@@ -162,6 +139,9 @@ type Place struct {
 func (e *Entry) place(key string) Place {
 	if e.Role == RoleNoise || e.Role == RoleEpisodeNoise {
 		return Place{"noise", e.Name, key}
+	}
+	if e.Role == RolePolicyState {
+		return Place{"policy.state", e.Name, key}
 	}
 	return Place{string(e.Role), e.Name, key}
 }

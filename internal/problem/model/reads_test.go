@@ -45,7 +45,7 @@ func TestWhoReadsWhat(t *testing.T) {
 		mayRead string
 		set     func(*Draft, entries, graph.Expr)
 	}{
-		{Place{"action", "action", "max"}, "", func(_ *Draft, e entries, x graph.Expr) { e["action"].Max = x }},
+		{Place{"action", "action", "max"}, states, func(_ *Draft, e entries, x graph.Expr) { e["action"].Max = x }},
 		{Place{"noise", "episode2", "draw"}, "random", func(_ *Draft, e entries, x graph.Expr) { e["episode2"].Draw = x }},
 		{Place{"state", "x", "init"}, "random episode earlier", func(_ *Draft, e entries, x graph.Expr) { e["x"].Init = x }},
 		{Place{"state", "x", "sample"}, "random episode earlier", func(_ *Draft, e entries, x graph.Expr) { e["x"].Sample = x }},

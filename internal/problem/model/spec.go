@@ -113,7 +113,7 @@ type Spec struct {
 	StateSize, FullSize, ActionSize, NoiseSize, ObsSize int
 	// Observed holds if the policy sees a stated list, and not simply the states.
 	Observed bool
-	// Min and Max are infinite where an action has no bound.
+	// Min and Max are infinite where an action has no constant bound.
 	Min, Max []float64
 	// Signals holds the objective and then the constraints.
 	Signals []Signal
@@ -131,7 +131,7 @@ type Spec struct {
 
 	// FeatureKind is linear, affine, quadratic, rbf, neural or list.
 	FeatureKind  string
-	FeatureList  *graph.Func // (observation) → features, for a list
+	FeatureList  *graph.Func // (seen) → features, for a list
 	FeatureNames []string    // of a list
 	// Hidden holds the width of each hidden layer. Nil leaves it to the kind of features.
 	Hidden []int
@@ -155,12 +155,6 @@ type Spec struct {
 	// Settings holds the solver settings that the problem suggests for each method, and under ""
 	// for all methods. Keys are those of a file's [solver] table.
 	Settings map[string]map[string]any
-}
-
-// Index is an index that varies. It is held at the ends where it is below 0, or is Length or more.
-type Index struct {
-	Text   string // as in "speed[t + 1]"
-	Length int
 }
 
 // SeenSize counts what the features read: the observation, and then the policy's states.

@@ -97,7 +97,7 @@ func (d *Draft) admit(e *Entry) error {
 	if err := claimName(d.taken, e.place("name")); err != nil {
 		return err
 	}
-	limit := map[Role]int{RoleState: MaxStates, RoleAction: MaxActions, RoleNoise: MaxNoises, RoleEpisodeNoise: MaxNoises}[e.Role]
+	limit := map[Role]int{RoleState: MaxStates, RoleAction: MaxActions, RoleNoise: MaxNoises, RoleEpisodeNoise: MaxNoises, RolePolicyState: MaxStates}[e.Role]
 	if e.Size < 1 {
 		return e.place("size").errorf("%d is out of range: a size is 1 or more", e.Size)
 	}
@@ -109,7 +109,7 @@ func (d *Draft) admit(e *Entry) error {
 }
 
 func (d *Draft) settleVariables(s *Spec) error {
-	lists := map[Role]*[]Variable{RoleState: &s.States, RoleAction: &s.Actions, RoleNoise: &s.Noises, RoleEpisodeNoise: &s.EpisodeNoises}
+	lists := map[Role]*[]Variable{RoleState: &s.States, RoleAction: &s.Actions, RoleNoise: &s.Noises, RoleEpisodeNoise: &s.EpisodeNoises, RolePolicyState: &s.PolicyStates}
 	for _, e := range d.entries {
 		if err := e.Value.Err(); err != nil {
 			return err
@@ -165,114 +165,4 @@ func (d *Draft) check(at Place, x graph.Expr, size int, mayRead ...Role) (graph.
 
 func (d *Draft) reads(x graph.Expr, roles ...Role) bool {
 	return slices.ContainsFunc(graph.Inputs(x), func(input graph.Expr) bool { return slices.Contains(roles, d.leaves[input].Role) })
-}
-
-func (d *Draft) settleBounds(s *Spec) error {
-	for _, e := range d.withRole(RoleAction) {
-		low, err := d.bound(e, "min", e.Min, math.Inf(-1))
-		if err != nil {
-			return err
-		}
-		high, err := d.bound(e, "max", e.Max, math.Inf(1))
-		if err != nil {
-			return err
-		}
-		for i := range low {
-			if low[i] > high[i] {
-				return e.place("min").errorf("min (%v) is above max (%v)", low[i], high[i])
-			}
-			if math.IsInf(low[i], 1) || math.IsInf(high[i], -1) {
-				return e.place("min").errorf("no finite action lies from %v to %v", low[i], high[i])
-			}
-		}
-		s.Min, s.Max = append(s.Min, low...), append(s.Max, high...)
-	}
-	return nil
-}
-
-func (d *Draft) bound(e *Entry, key string, x graph.Expr, none float64) ([]float64, error) {
-	if !given(x) {
-		x = graph.Vector(none)
-	}
-	x, err := d.check(e.place(key), x, e.Size)
-	values, _ := graph.Values(x)
-	return values, err
-}
-
-func (g Signal) checkBound() error {
-	at := Place{"constraint", g.Name, "at_least"}
-	if g.Sign < 0 {
-		at.Key = "at_most"
-	}
-	if g.Within > 0 {
-		at.Key = "equal_to"
-	}
-	if notFinite(g.Bound) {
-		return at.errorf("the bound is %v, not a finite number", g.Bound)
-	}
-	if g.Over == Ever && (g.Bound <= 0 || g.Bound >= 1) {
-		return at.errorf("a chance's bound lies strictly between 0 and 1 (5%% is 0.05), and %v does not", g.Bound)
-	}
-	return nil
-}
-
-// settleSignals returns the signals' expressions.
-func (d *Draft) settleSignals(s *Spec) ([]graph.Expr, error) {
-	if d.Objective == nil {
-		return nil, Place{Table: "objective"}.errorf("missing: say what to minimize or maximize")
-	}
-	if len(d.Constraints) > MaxConstraints {
-		return nil, Place{Table: "constraint"}.errorf("too many constraints: the limit is %d", MaxConstraints)
-	}
-	at := Place{Table: "objective", Key: "maximize"}
-	if d.Objective.Sign < 0 {
-		at.Key = "minimize"
-	}
-	objective := *d.Objective
-	objective.Name = "objective"
-	value, err := d.settleSignal(s, at, objective)
-	if err != nil {
-		return nil, err
-	}
-	values, taken := []graph.Expr{value}, map[string]bool{}
-	for _, c := range d.Constraints {
-		if err := claimName(taken, Place{"constraint", c.Name, "name"}); err != nil {
-			return nil, err
-		}
-		if c.Equality && (c.Within <= 0 || notFinite(c.Within)) {
-			return nil, Place{"constraint", c.Name, "within"}.errorf("%v is out of range: it is how near is near enough, a finite distance above 0", c.Within)
-		}
-		if err := c.checkBound(); err != nil {
-			return nil, err
-		}
-		if value, err = d.settleSignal(s, Place{"constraint", c.Name, "value"}, c); err != nil {
-			return nil, err
-		}
-		values = append(values, value)
-	}
-	return values, nil
-}
-
-func (d *Draft) settleSignal(s *Spec, at Place, g SignalDraft) (graph.Expr, error) {
-	value, err := d.check(at, g.Value, 1, stepRoles...)
-	if err != nil {
-		return value, err
-	}
-	g.StateOnly = !d.reads(value, RoleAction, RoleNoise)
-	overAt := Place{at.Table, at.Name, "over"}
-	switch g.Over {
-	case "", Sum:
-		g.Over = Sum
-	case Average, Final, Ever:
-		if !s.HorizonStated {
-			return value, overAt.errorf("%q needs a stated horizon", g.Over)
-		}
-	default:
-		return value, &Error{overAt, fault.Unknown("value", string(g.Over), []string{"sum", "average", "final", "ever"})}
-	}
-	if g.Over == Final && !g.StateOnly {
-		return value, at.errorf("a final value is taken after the last step, so it can read no action or per-step noise")
-	}
-	s.Signals = append(s.Signals, g.Signal)
-	return value, nil
 }

@@ -18,7 +18,11 @@ type Episode struct {
 
 // Begin starts an episode at x.
 func (l *Loop) Begin(x graph.Expr) Episode {
-	return l.Unpack(graph.Read(graph.Concat(l.StateAt(x).Pack(), graph.Zeros(2*len(l.Signals)+1))))
+	scores := make([]float64, 2*len(l.Signals)+1)
+	for i, signal := range l.Signals {
+		scores[i] = map[model.Over]float64{model.Max: math.Inf(-1), model.Min: math.Inf(1)}[signal.Over]
+	}
+	return l.Unpack(graph.Read(graph.Concat(l.StateAt(x).Pack(), graph.Vector(scores...))))
 }
 
 // Pack lays an episode out for the carry.
@@ -54,6 +58,10 @@ func (l *Loop) Record(e Episode, m Move, scores graph.Expr, after State, discoun
 			term = graph.Vector(0)
 		case model.Ever:
 			sum, term = term.Select(1, sum), graph.Vector(0)
+		case model.Max:
+			sum, term = sum.Max(term), graph.Vector(0)
+		case model.Min:
+			sum, term = sum.Min(term), graph.Vector(0)
 		}
 		if len(lost) > 0 { // Kahan's summation
 			term = term.Sub(e.lost.At(i))
@@ -85,6 +93,10 @@ func (l *Loop) End(e Episode) (values, diverged graph.Expr) {
 			each[i] = last.At(i)
 		case signal.Over == model.Ever && signal.StateOnly:
 			each[i] = last.At(i).Select(1, each[i])
+		case signal.Over == model.Max && signal.StateOnly:
+			each[i] = each[i].Max(last.At(i))
+		case signal.Over == model.Min && signal.StateOnly:
+			each[i] = each[i].Min(last.At(i))
 		}
 	}
 	values = graph.Concat(each...)

@@ -4,7 +4,6 @@ package rollout
 
 import (
 	"math"
-	"slices"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/graph"
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
@@ -25,7 +24,7 @@ type Loop struct {
 
 	placement int
 	psi       func(obs, placement graph.Expr) graph.Expr
-	min, max  []float64
+	own       ownParts
 	// watched lists the states that could hide having been NaN or infinite.
 	watched        []int
 	watchAction    bool
@@ -35,8 +34,8 @@ type Loop struct {
 // New closes a problem with a policy in training.
 func New(spec *model.Spec, basis *features.Basis) *Loop {
 	return &Loop{
-		Spec: spec, Features: basis.Size, Memory: basis.Memory, Network: basis.Network(), placement: basis.PlacementSize(), psi: basis.Eval, min: spec.Min, max: spec.Max,
-		watched: forgetful(spec.Dynamics), watchAction: spec.Observed || basis.Kind == "list",
+		Spec: spec, Features: basis.Size, Memory: basis.Memory, Network: basis.Network(), placement: basis.PlacementSize(), psi: basis.Eval, own: partsOfProblem(spec),
+		watched: forgetful(spec.Dynamics), watchAction: spec.Observed || spec.HasOwnParts() || basis.Kind == "list",
 	}
 }
 
@@ -46,17 +45,15 @@ func OfLaw(spec *model.Spec, l *feedback.Law) (*Loop, error) {
 	if len(l.Inputs) != spec.ObsSize || len(l.Actions) != spec.ActionSize {
 		return nil, fault.Input("the policy maps %d inputs to %d actions, but the problem has %d and %d", len(l.Inputs), len(l.Actions), spec.ObsSize, spec.ActionSize)
 	}
-	loop := &Loop{
-		Spec: spec, Features: len(l.Features.Outputs), Memory: l.Memory, Network: l.Network(), min: slices.Clone(l.Min), max: slices.Clone(l.Max),
+	return &Loop{
+		Spec: spec, Features: len(l.Features.Outputs), Memory: l.Memory, Network: l.Network(), own: partsOfLaw(spec, l),
 		psi:     func(obs, _ graph.Expr) graph.Expr { return graph.Raise(l.Features, obs) },
-		watched: forgetful(spec.Dynamics), watchAction: spec.Observed || l.FeatureKind == "list",
-	}
-	for i := range loop.min {
-		loop.min[i] = min(max(l.Min[i], spec.Min[i]), spec.Max[i])
-		loop.max[i] = min(max(l.Max[i], spec.Min[i]), spec.Max[i])
-	}
-	return loop, nil
+		watched: forgetful(spec.Dynamics), watchAction: spec.Observed || spec.HasOwnParts() || len(l.Programs()) > 1 || l.FeatureKind == "list",
+	}, nil
 }
+
+// SeenSize counts a Move's Obs.
+func (l *Loop) SeenSize() int { return l.ObsSize + len(l.own.initial) }
 
 // PolicyParams is the number of params that the policy takes.
 func (l *Loop) PolicyParams() int { return l.Network.Weights() + l.placement }

@@ -5,26 +5,30 @@ import (
 	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 )
 
-// State is all that the closed loop keeps between steps: the plant's x, and the policy's memory.
-type State struct{ X, Memory graph.Expr }
+// State is all that the closed loop keeps between steps: the plant's x, the policy's learned
+// memory, and the states that the user gave the policy.
+type State struct{ X, Memory, Own graph.Expr }
 
 // StateAt is the closed loop at the start of an episode.
-func (l *Loop) StateAt(x graph.Expr) State { return State{x, graph.Zeros(l.Memory)} }
+func (l *Loop) StateAt(x graph.Expr) State {
+	return State{x, graph.Zeros(l.Memory), graph.Vector(l.own.initial...)}
+}
 
 // Pack lays a state out for the carry.
-func (s State) Pack() graph.Expr { return graph.Concat(s.X, s.Memory) }
+func (s State) Pack() graph.Expr { return graph.Concat(s.X, s.Memory, s.Own) }
 
 // UnpackState reads the next state of a carry.
 func (l *Loop) UnpackState(carry *graph.Cursor) State {
 	// The episode's own noise is no result of the policy, so it needs no adjoint.
 	x := graph.Concat(carry.Take(l.StateSize), l.detach(carry.Take(l.FullSize-l.StateSize)))
-	return State{x, carry.Take(l.Memory)}
+	return State{x, carry.Take(l.Memory), carry.Take(len(l.own.initial))}
 }
 
 // Move is one step's noise, and what the policy makes of what it sees.
 type Move struct {
+	// Obs is the observation, and then the policy's own states.
 	Noise, Obs, Features graph.Expr
-	// Action is Wanted, brought between Min and Max.
+	// Action is Wanted, the base law plus the learned part, brought between Min and Max.
 	Wanted, Action, Min, Max graph.Expr
 
 	remembered graph.Expr
@@ -33,17 +37,22 @@ type Move struct {
 // Decide draws the noise of step t, and asks the policy. Every scan takes its steps through here.
 func (l *Loop) Decide(params graph.Expr, s State, t, uniforms, normals graph.Expr) Move {
 	noise := l.Noise.Call(s.X, t, uniforms, normals)
-	m := l.Respond(params, l.Observe.Call(s.X, noise, t), s.Memory)
+	m := l.Respond(params, graph.Concat(l.Observe.Call(s.X, noise, t), s.Own), s.Memory)
 	m.Noise = noise
 	return m
 }
 
 // Respond is the policy alone: a Move without its noise.
 func (l *Loop) Respond(params, obs, memory graph.Expr) Move {
-	m := Move{Obs: obs, Min: graph.Of(l.min), Max: graph.Of(l.max)}
+	m := Move{Obs: obs}
+	m.Min, m.Max = l.own.limits(obs)
 	m.Features = l.psi(obs, graph.Read(params).Skip(l.Network.Weights()).Take(l.placement))
 	outputs := graph.Read(l.multiply(params, graph.Concat(m.Features, memory)))
-	m = m.Wanting(outputs.Take(l.ActionSize))
+	wanted := outputs.Take(l.ActionSize)
+	if l.own.base != nil {
+		wanted = wanted.Add(l.own.base(obs))
+	}
+	m = m.Wanting(wanted)
 	m.remembered = outputs.Take(l.Memory).Clip(-feedback.MemoryLimit, feedback.MemoryLimit)
 	return m
 }
@@ -68,4 +77,6 @@ func (l *Loop) After(s State, m Move, t graph.Expr) State {
 }
 
 // Arrive is After for a caller that has moved the plant to x itself.
-func (l *Loop) Arrive(_ State, m Move, x graph.Expr) State { return State{x, m.remembered} }
+func (l *Loop) Arrive(_ State, m Move, x graph.Expr) State {
+	return State{x, m.remembered, l.own.advance(m)}
+}

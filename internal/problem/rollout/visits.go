@@ -47,7 +47,7 @@ type Visit struct{ X, Obs, Action []float64 }
 
 // Visits returns one visit per lane, each at a KeptStep.
 func (l *Loop) Visits(ctx context.Context, backend engine.Backend, task engine.Task) (visits []Visit, steps int64, err error) {
-	width := l.FullSize + l.ObsSize + l.ActionSize
+	width := l.FullSize + l.SeenSize() + l.ActionSize
 	kernel, err := Load(ctx, backend, engine.Scan{
 		Params: l.PolicyParams(), StepDraws: l.Noise.Draws,
 		StartDraws: engine.Draws{Uniforms: l.Init.Uniforms + 1, Normals: l.Init.Normals},
@@ -75,7 +75,7 @@ func (l *Loop) Visits(ctx context.Context, backend engine.Backend, task engine.T
 	task.Rows = true
 	result, err := RunOne(ctx, kernel, task)
 	for row := range slices.Chunk(result.Rows, width) {
-		visits = append(visits, Visit{row[:l.FullSize], row[l.FullSize : l.FullSize+l.ObsSize], row[l.FullSize+l.ObsSize:]})
+		visits = append(visits, Visit{row[:l.FullSize], row[l.FullSize : l.FullSize+l.SeenSize()], row[l.FullSize+l.SeenSize():]})
 	}
 	return visits, result.Steps, err
 }

@@ -32,6 +32,7 @@ func TestKernelVariantsMatchTheDefinition(t *testing.T) {
 			"params in memory": {normals: 1, params: 260_000, read: 100},
 		} {
 			t.Run(fmt.Sprint(precision, "/", name), func(t *testing.T) {
+				t.Parallel()
 				p := w.program(t)
 				tasks := []engine.Task{w.task(1, 131, 9), w.task(2, 1, 0), w.task(3, 33, 6), w.task(4, 7, 3)}
 				for i, result := range run(t, load(t, backend, p), tasks...) {

@@ -17,6 +17,7 @@ import (
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 	"github.com/dpgpd/dpgpd/internal/compiler/lower"
 	"github.com/dpgpd/dpgpd/internal/compiler/philox"
+	"github.com/dpgpd/dpgpd/internal/testtool"
 )
 
 // steered is a plant that networks steer in turn. Its params are the weights and then the step
@@ -164,8 +165,20 @@ func TestNetworksMatchTheDefinition(t *testing.T) {
 		"unequal horizons": {steered{networks: []lane.Network{tiny, tiny}, plain: true}, engine.Float32},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			c.check(t, engine.In(c.precision, backend), c.task(1, 67, 5), c.task(2, 3, 0), c.task(3, 1, 19))
 		})
+	}
+}
+
+func TestLargestNetworksMatchTheDefinition(t *testing.T) {
+	testtool.Long(t)
+	for _, network := range []lane.Network{
+		{Inputs: 3, Hidden: []int{2048, 2000}, Outputs: 2},
+		{Inputs: 1280, Hidden: slices.Repeat([]int{33}, 16), Outputs: 512},
+	} {
+		s := steered{networks: []lane.Network{network}}
+		s.check(t, open(t, engine.Float32), s.task(1, 2, 2))
 	}
 }
 
@@ -188,7 +201,6 @@ func TestLongGradientDoesNotDependOnTheCard(t *testing.T) {
 		return all
 	}
 	want := gradients(spoiled.check(t, open(t, engine.Float32), tasks...))
-	needDouble(t)
 	for variable, value := range map[string]string{
 		"CUDA_DOUBLE_KILOHERTZ":        "100", // one leg a launch
 		"CUDA_DOUBLE_MEGABYTES":        "1",   // one piece a batch
@@ -196,6 +208,7 @@ func TestLongGradientDoesNotDependOnTheCard(t *testing.T) {
 		"CUDA_DOUBLE_SEED":             "5",
 	} {
 		t.Run(variable, func(t *testing.T) {
+			needDouble(t)
 			t.Setenv(variable, value)
 			if got := run(t, load(t, open(t, engine.Float32), spoiled.program(t)), tasks...); !reflect.DeepEqual(gradients(got), want) {
 				t.Error("the results differ")

@@ -4,6 +4,7 @@ package cuda
 
 import (
 	"math"
+	"runtime"
 	"testing"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
@@ -17,7 +18,7 @@ var precisions = []engine.Precision{engine.Float32, engine.Float64}
 // open takes the GPU, or the driver's test double under scripts/with-gpu-double.
 func open(t testing.TB, precision engine.Precision) engine.Backend {
 	t.Helper()
-	backend, err := Open(0, engine.Options{Precision: precision, Threads: 1})
+	backend, err := Open(0, engine.Options{Precision: precision, Threads: runtime.NumCPU()})
 	if err != nil {
 		testtool.Missing(t, "a GPU or scripts/with-gpu-double: "+err.Error())
 	}

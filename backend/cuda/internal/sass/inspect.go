@@ -42,10 +42,12 @@ func (u usage) fault() error {
 }
 
 var (
-	instructionLine         = regexp.MustCompile(`(?m)^\s+/\*([0-9a-f]+)\*/\s+(@\S+ )?(\S+)([^;]*?)(0x[0-9a-f]+)? *;`)
-	resources               = regexp.MustCompile(`REG:(\d+) STACK:(\d+)`)
-	sharedLoad, multiplyAdd = regexp.MustCompile(`^LDS\b`), regexp.MustCompile(`^FFMA\b`)
-	float64Op               = regexp.MustCompile(`^D(ADD|MUL|FMA|SETP|MNMX)\b|\.F64\b`)
+	instructionLine = regexp.MustCompile(`(?m)^\s+/\*([0-9a-f]+)\*/\s+(@\S+ )?(\S+)([^;]*?)(0x[0-9a-f]+)? *;`)
+	resources       = regexp.MustCompile(`REG:(\d+) STACK:(\d+)`)
+	sharedLoad      = regexp.MustCompile(`^LDS\b`)
+	sharedStore     = regexp.MustCompile(`^STS\b`)
+	multiplyAdd     = regexp.MustCompile(`^FFMA\b`)
+	float64Op       = regexp.MustCompile(`^D(ADD|MUL|FMA|SETP|MNMX)\b|\.F64\b`)
 )
 
 func inspect(compiler *nvrtc.Compiler, source string) (u usage, err error) {
@@ -127,7 +129,8 @@ func longestLoop(code []instruction) (loop []instruction) {
 	return loop
 }
 
-// productLoops joins the innermost loops that multiply what they read from shared memory.
+// productLoops joins the innermost loops that multiply what they read from shared memory. One that
+// also writes there is the loop over a thin layer's tiles, with its product unrolled.
 func productLoops(code []instruction) (joined []instruction) {
 	for last, in := range code {
 		if in.jump >= 0 {
@@ -137,7 +140,7 @@ func productLoops(code []instruction) (joined []instruction) {
 		if outer := slices.ContainsFunc(loop[:len(loop)-1], func(in instruction) bool { return in.jump < 0 }); outer {
 			continue
 		}
-		if count(loop, sharedLoad) > 0 && count(loop, multiplyAdd) > 0 {
+		if count(loop, sharedLoad) > 0 && count(loop, multiplyAdd) > 0 && count(loop, sharedStore) == 0 {
 			joined = append(joined, loop...)
 		}
 	}

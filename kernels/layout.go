@@ -43,24 +43,22 @@ type Layout struct {
 	units                           int // numbers, of a block's networks
 	inStep                          bool
 	paramsShared, paramsInRegisters bool
+	tableSize                       int
 	tableAt                         map[[sha256.Size]byte]int
 }
 
 // NewLayout plans for a card that can give a block this many bytes of shared memory.
 func NewLayout(p *engine.Program, precision engine.Precision, cardSharedBytes int) *Layout {
 	l := &Layout{Program: p, Precision: precision, Lanes: loneLanes, tableAt: map[[sha256.Size]byte]int{}}
-	tableSize := 0
 	for _, part := range p.Parts() {
 		_, units := placeUnits(part)
 		l.units = max(l.units, units*pitch)
 		for _, in := range part.Code {
 			if in.Op == lane.Backward {
 				l.Weights = max(l.Weights, in.Call.First+in.Call.Weights())
-			} else if in.Op == lane.Lookup {
-				if _, placed := l.tableAt[in.Table.Digest]; !placed {
-					l.tableAt[in.Table.Digest], l.Tables = tableSize, append(l.Tables, in.Table)
-					tableSize += len(in.Table.Values)
-				}
+			}
+			if in.Table != nil {
+				l.placeTable(in.Table)
 			}
 		}
 	}
@@ -69,6 +67,13 @@ func NewLayout(p *engine.Program, precision engine.Precision, cardSharedBytes in
 	}
 	l.share(min(cardSharedBytes-fixedSharedBytes, mostSharedBytes))
 	return l
+}
+
+func (l *Layout) placeTable(table *lane.Table) {
+	if _, placed := l.tableAt[table.Digest]; !placed {
+		l.tableAt[table.Digest], l.Tables = l.tableSize, append(l.Tables, table)
+		l.tableSize += len(table.Values)
+	}
 }
 
 // share gives the units the first claim to shared memory, since they are written as well as read.

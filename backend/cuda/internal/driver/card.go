@@ -22,7 +22,7 @@ const oldestCUDA = 12
 // Attributes from cuda.h that cu lacks.
 const (
 	maxSharedMemoryPerBlockOptIn cu.DeviceAttribute = 97
-	maxDynamicSharedSizeBytes                       = 8
+	maxDynamicSharedSizeBytes    int32              = 8
 )
 
 // library holds what cu cannot do: start the driver late, name all of its errors, and raise a

@@ -11,5 +11,5 @@ import (
 
 func TestConformance(t *testing.T) {
 	open(t, engine.Float32) // skips without a card, and keeps its context between the cases
-	backendtest.Run(t, func(o engine.Options) (engine.Backend, error) { return Open(0, o) })
+	backendtest.Run(t, func(o engine.Options) (engine.Backend, error) { return Open(0, o) }, backendtest.Parallel)
 }

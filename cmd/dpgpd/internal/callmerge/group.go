@@ -17,7 +17,8 @@ import (
 const patience = 2 * time.Millisecond
 
 // Group merges the calls of its members. A program has one merged call running at a time. The
-// next goes out when every member waits for a result, or when its patience ends.
+// next goes out when every member waits for a result, or when its patience ends. Members that
+// have fallen out of step are let catch up, or their small calls would never merge again.
 type Group struct {
 	backend engine.Backend
 
@@ -37,13 +38,14 @@ func (g *Group) Join() engine.Backend {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	g.busy++
-	return &member{group: g}
+	return &member{group: g, called: map[string]bool{}}
 }
 
 type member struct {
-	group *Group
-	calls int // waiting or running
-	left  bool
+	group  *Group
+	calls  int // waiting or running
+	left   bool
+	called map[string]bool // by Program.Key
 }
 
 func (m *member) Info() engine.Info { return m.group.backend.Info() }

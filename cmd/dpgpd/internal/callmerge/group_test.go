@@ -137,6 +137,17 @@ func TestASlowMemberHoldsNobodyUp(t *testing.T) {
 	})
 }
 
+func TestStragglersCatchUp(t *testing.T) {
+	backend := together(t, 8, func(t *testing.T, i int, on engine.Backend) {
+		for call := i / 7; call < 12; call++ { // the last member starts a call ahead
+			want(t, ask(t.Context(), t, on, string(rune('a'+call%2)), 1), nil)
+		}
+	})
+	if later := backend.sizes[6:12]; slices.Min(later) != 8 {
+		t.Errorf("the calls had %v tasks", backend.sizes)
+	}
+}
+
 func TestAFailureStaysWithItsMember(t *testing.T) {
 	together(t, 4, func(t *testing.T, i int, on engine.Backend) {
 		switch err := ask(t.Context(), t, on, "a", []float64{poison, 0, 1, 2}[i]); i {

@@ -41,6 +41,8 @@ type queue struct {
 	waiting, running []*call
 	cancel           context.CancelFunc // of the running calls
 	timer            *time.Timer        // ends the patience of the waiting calls
+	// The waiting calls hold for stragglers through one other call at most.
+	holding, held bool
 }
 
 func (q *queue) stopTimer() {
@@ -59,6 +61,7 @@ func (g *Group) enqueue(k *kernel, c *call) *queue {
 		g.queues[k.program.Key] = q
 	}
 	q.waiting = append(q.waiting, c)
+	c.member.called[k.program.Key] = true
 	c.member.addCalls(1)
 	g.dispatch()
 	return q
@@ -84,12 +87,26 @@ func (g *Group) dispatch() {
 		case len(q.waiting) == 0:
 			q.stopTimer()
 			delete(g.queues, key)
+		case g.busy == 0 && !q.held && g.hasStragglers(key):
+			q.stopTimer()
+			q.holding = true
 		case g.busy == 0:
 			g.start(q)
 		case q.timer == nil:
 			g.startLater(q)
 		}
 	}
+}
+
+// hasStragglers reports whether a smaller call of another program may bring its members to this one next.
+func (g *Group) hasStragglers(key string) bool {
+	for _, other := range g.queues {
+		calls := slices.Concat(other.running, other.waiting)
+		if len(calls) < len(g.queues[key].waiting) && slices.ContainsFunc(calls, func(c *call) bool { return c.member.called[key] }) {
+			return true
+		}
+	}
+	return false
 }
 
 func (g *Group) startLater(q *queue) {
@@ -108,6 +125,7 @@ func (g *Group) start(q *queue) {
 	q.stopTimer()
 	ctx, cancel := context.WithCancel(context.Background())
 	q.running, q.waiting, q.cancel = q.waiting, nil, cancel
+	q.holding, q.held = false, false
 	go func(calls []*call) {
 		defer cancel()
 		results, errs := runTogether(ctx, q.kernel, calls)
@@ -117,6 +135,9 @@ func (g *Group) start(q *queue) {
 			c.answer(results[i], errs[i])
 		}
 		q.running = nil
+		for _, other := range g.queues {
+			other.held = other.holding
+		}
 		g.dispatch()
 	}(q.running)
 }

@@ -16,8 +16,13 @@ var (
 	roomy   = Limits{Bytes: 1 << 30, Work: 1 << 40, FullLanes: 1 << 15}
 )
 
-// shapeOf is that of a program whose params are a network's weights and then the step count.
 func shapeOf(t *testing.T, gradient bool, sharedBytes int) *Shape {
+	t.Helper()
+	return shapeWith(t, network, gradient, sharedBytes)
+}
+
+// shapeWith is that of a program whose params are a network's weights and then the step count.
+func shapeWith(t testing.TB, network lane.Network, gradient bool, sharedBytes int) *Shape {
 	t.Helper()
 	scan := engine.Scan{
 		Params: network.Weights() + 1, StartDraws: engine.Draws{Normals: 2},
@@ -153,5 +158,20 @@ func TestMergeAddsUpThePieces(t *testing.T) {
 	if got.Mean[0] != 1.5 || got.Steps != 10*maxPieceLanes || !slices.Equal(got.Products[0], []float64{12, 15, 18, 21}) ||
 		got.Gradient[0] != 3*8 || got.Gradient[w] != 0 || got.Notes[0] != float64(3*(8+w)) || got.Lost != 3*(9+w) {
 		t.Errorf("got %+v", got)
+	}
+}
+
+// BenchmarkHostShare is all that the host does for a call of 128 networks of two layers of 32.
+func BenchmarkHostShare(b *testing.B) {
+	wide := lane.Network{Inputs: 2, Hidden: []int{32, 32}, Outputs: 2}
+	s := shapeWith(b, wide, true, 64<<10)
+	tasks := slices.Repeat([]engine.Task{{Lanes: 128, Params: append(make([]float64, wide.Weights()), 200)}}, 128)
+	batch := new(Batch)
+	b.ReportAllocs()
+	for b.Loop() {
+		job := s.NewJob(tasks)
+		batch.Take(job, roomy)
+		batch.Merge()
+		job.Results()
 	}
 }

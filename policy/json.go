@@ -97,8 +97,8 @@ func (p *Policy) MarshalJSON() ([]byte, error) {
 		write(key("states"), l.States)
 		write(key("initial"), l.Initial)
 	}
-	lines("weights", rowsOf(l, l.Network().Last()))
-	lines("hidden_weights", rowsOf(l, l.Network().Layers()...))
+	lines("weights", anys(l.RowsOf(l.Network().Last())))
+	lines("hidden_weights", anys(l.RowsOf(l.Network().Layers()...)))
 	tables := l.Tables()
 	features := store(l.Features, tables)
 	write(key("code"), features.Code)
@@ -117,13 +117,11 @@ func (p *Policy) MarshalJSON() ([]byte, error) {
 	return text.Bytes(), err
 }
 
-func rowsOf(l *feedback.Law, layers ...lane.Layer) (rows []any) {
-	for _, layer := range layers {
-		for i := range layer.Rows {
-			rows = append(rows, layer.Row(l.Weights, i))
-		}
+func anys[T any](items []T) (all []any) {
+	for _, item := range items {
+		all = append(all, item)
 	}
-	return rows
+	return all
 }
 
 // UnmarshalJSON reads and checks what MarshalJSON wrote. If it fails, p stays as it was.

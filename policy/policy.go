@@ -64,11 +64,24 @@ func (p *Policy) Act(input []float64) ([]float64, error) {
 // onnx. The name is that of the function, or of the ONNX graph; "" means policy. If either is
 // refused, nothing is written.
 func (p *Policy) Export(w io.Writer, format, name string) error {
+	return p.write(w, export.Encode, format, name)
+}
+
+// ExportFloat32 is Export for C or ONNX that computes in float32 alone. It does not check that the
+// budgets still hold, as the command dpgpd export does.
+func (p *Policy) ExportFloat32(w io.Writer, format, name string) error {
+	return p.write(w, export.EncodeFloat32, format, name)
+}
+
+func (p *Policy) write(w io.Writer, encode func(*feedback.Law, string, string) ([]byte, error), format, name string) error {
 	l, err := p.verified()
 	if err != nil {
 		return err
 	}
-	data, err := export.Encode(l, format, name)
+	if w == nil {
+		return fault.Input("there is nothing to export to: the writer is nil")
+	}
+	data, err := encode(l, format, name)
 	if err != nil {
 		return err
 	}

@@ -47,9 +47,16 @@ func (l *Law) Network() lane.Network {
 func (l *Law) Linear() bool { return len(l.Hidden) == 0 && l.Kept() == 0 && l.Base == nil }
 
 // Rows returns each action's weights, on the features, the memory and the hidden units. It does not copy them.
-func (l *Law) Rows() [][]float64 {
-	units := l.Network().Units()
-	return slices.Collect(slices.Chunk(l.Weights[:len(l.Actions)*units], units))
+func (l *Law) Rows() [][]float64 { return l.RowsOf(l.Network().Last())[:len(l.Actions)] }
+
+// RowsOf returns the rows of some layers, without copying them. A hidden layer's end in their biases.
+func (l *Law) RowsOf(layers ...lane.Layer) (rows [][]float64) {
+	for _, layer := range layers {
+		for i := range layer.Rows {
+			rows = append(rows, layer.Row(l.Weights, i))
+		}
+	}
+	return rows
 }
 
 // Programs lists those that the law has.

@@ -54,8 +54,8 @@ func (l *Law) Verify() error {
 		return fmt.Errorf("it has %d actions, but %d values of min and %d of max", len(l.Actions), len(l.Min), len(l.Max))
 	case len(l.Initial) != len(l.States) || slices.ContainsFunc(l.Initial, NotFinite):
 		return fmt.Errorf("each of its %d states needs a finite initial value", len(l.States))
-	case len(l.States) > 0 && l.Advance == nil:
-		return errors.New("it has states, but nothing that advances them")
+	case (len(l.States) > 0) != (l.Advance != nil):
+		return errors.New("it has one of states and advance, without the other")
 	}
 	for i, row := range l.Rows() {
 		if slices.ContainsFunc(row, NotFinite) {

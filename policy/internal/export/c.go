@@ -3,34 +3,69 @@ package export
 import (
 	"fmt"
 	"hash/crc32"
+	"strings"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
+	"github.com/dpgpd/dpgpd/internal/fault"
 	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 )
 
-// cDialect avoids fmin and fmax, which drop a NaN.
-var cDialect = lane.Dialect{
-	Assign: "    const double %s = %s;\n",
-	Ops: [lane.NumOps]string{
-		lane.Neg: "-%s", lane.Abs: "fabs(%s)", lane.Sqrt: "sqrt(%s)", lane.Exp: "exp(%s)", lane.Log: "log(%s)",
-		lane.Sin: "sin(%s)", lane.Cos: "cos(%s)", lane.Tanh: "tanh(%s)", lane.Floor: "floor(%s)",
-		lane.Add: "%s + %s", lane.Sub: "%s - %s", lane.Mul: "%s * %s", lane.Div: "%s / %s",
-		lane.Pow: "pow(%s, %s)", lane.Atan2: "atan2(%s, %s)",
-		lane.Min:  "%[1]s < %[2]s || isnan(%[1]s) ? %[1]s : %[2]s",
-		lane.Max:  "%[1]s > %[2]s || isnan(%[1]s) ? %[1]s : %[2]s",
-		lane.Less: "%s < %s ? 1.0 : 0.0", lane.LessEq: "%s <= %s ? 1.0 : 0.0", lane.Equal: "%s == %s ? 1.0 : 0.0",
-		lane.Select: "%s != 0.0 ? %s : %s",
-	},
-	Const: literals("NAN", "INFINITY"),
-	Input: func(_, index int) string { return fmt.Sprintf("input[%d]", index) },
+// cOps avoids fmin and fmax, which drop a NaN. A # is the suffix of the precision: f, or nothing.
+var cOps = [lane.NumOps]string{
+	lane.Neg: "-%s", lane.Abs: "fabs#(%s)", lane.Sqrt: "sqrt#(%s)", lane.Exp: "exp#(%s)", lane.Log: "log#(%s)",
+	lane.Sin: "sin#(%s)", lane.Cos: "cos#(%s)", lane.Tanh: "tanh#(%s)", lane.Floor: "floor#(%s)",
+	lane.Add: "%s + %s", lane.Sub: "%s - %s", lane.Mul: "%s * %s", lane.Div: "%s / %s",
+	lane.Pow: "pow#(%s, %s)", lane.Atan2: "atan2#(%s, %s)",
+	lane.Min:  "%[1]s < %[2]s || isnan(%[1]s) ? %[1]s : %[2]s",
+	lane.Max:  "%[1]s > %[2]s || isnan(%[1]s) ? %[1]s : %[2]s",
+	lane.Less: "%s < %s ? 1.0# : 0.0#", lane.LessEq: "%s <= %s ? 1.0# : 0.0#", lane.Equal: "%s == %s ? 1.0# : 0.0#",
+	lane.Select: "%s != 0.0# ? %s : %s",
 }
 
-func encodeC(l *feedback.Law, name string) ([]byte, error) {
-	s := newSource(l, name, &cDialect)
-	// With the contents in the guard, two policies of one name clash loudly, and none is skipped.
-	digest := crc32.ChecksumIEEE(fmt.Append(nil, name, s.Statements, s.Outputs, l.Weights, l.Min, l.Max))
-	return render("c.tmpl", struct {
+func encodeC(l *feedback.Law, name string, bits int) ([]byte, error) {
+	if l.Kept() > 0 && reservedInC(name+"_start") {
+		return nil, fault.Input("%q cannot name a c export, since the library has names like %s_start", name, name)
+	}
+	real, suffix, tables := "double", "", l.Tables()
+	if bits == 32 {
+		inner := *l
+		inner.Min, inner.Max = l.BoundsInFloat32()
+		real, suffix, l = "float", "f", &inner
+	}
+	dialect := &lane.Dialect{
+		Assign: "    const " + real + " %s = %s;\n",
+		Const:  literals("NAN", "INFINITY", bits, suffix),
+		Input: func(port, index int) string {
+			switch {
+			case port == actionPort:
+				return fmt.Sprintf("outputs[%d]", index)
+			case index >= len(l.Inputs):
+				return fmt.Sprintf("state->memory[%d]", index-len(l.Inputs))
+			default:
+				return fmt.Sprintf("input[%d]", index)
+			}
+		},
+		Lookup: func(table *lane.Table, place string) string {
+			return fmt.Sprintf("table%d[%s > 0 ? (%[2]s < %d ? (long)%[2]s : %[3]d) : 0]", feedback.TableNumber(tables, table), place, len(table.Values)-1)
+		},
+	}
+	for op, spelling := range cOps {
+		dialect.Ops[op] = strings.ReplaceAll(spelling, "#", suffix)
+	}
+	page := struct {
 		*source
+		Real   string
 		Digest uint32
-	}{s, digest})
+	}{source: newSource(l, name, dialect), Real: real}
+	// With the contents in the guard, two policies of one name clash loudly, and none is skipped.
+	digest := crc32.NewIEEE()
+	fmt.Fprint(digest, name, real, l.Weights, l.Min, l.Max, l.Initial, l.Hidden)
+	for _, key := range partNames {
+		fmt.Fprint(digest, page.Parts[key])
+	}
+	for _, table := range tables {
+		digest.Write(table.Digest[:])
+	}
+	page.Digest = digest.Sum32()
+	return render("c.tmpl", page)
 }

@@ -19,7 +19,7 @@ import (
 
 var formats = map[string]struct {
 	reserved func(name string) bool
-	encode   func(l *feedback.Law, name string) ([]byte, error)
+	encode   func(l *feedback.Law, name string, bits int) ([]byte, error)
 }{
 	"c":      {reservedInC, encodeC},
 	"onnx":   {func(string) bool { return false }, encodeONNX},
@@ -30,7 +30,14 @@ var formats = map[string]struct {
 func Formats() []string { return slices.Sorted(maps.Keys(formats)) }
 
 // Encode returns a verified law in a format, under a name that defaults to policy.
-func Encode(l *feedback.Law, format, name string) ([]byte, error) {
+func Encode(l *feedback.Law, format, name string) ([]byte, error) { return encode(l, format, name, 64) }
+
+// EncodeFloat32 is Encode for code that computes in float32 alone.
+func EncodeFloat32(l *feedback.Law, format, name string) ([]byte, error) {
+	return encode(l, format, name, 32)
+}
+
+func encode(l *feedback.Law, format, name string, bits int) ([]byte, error) {
 	f, ok := formats[format]
 	if !ok {
 		return nil, fault.Unknown("export format", format, Formats())
@@ -42,10 +49,10 @@ func Encode(l *feedback.Law, format, name string) ([]byte, error) {
 	if f.reserved(name) {
 		return nil, fault.Input("%q cannot name a %s export, since the language or its library has that name; try %q", name, format, "my_"+name+"_policy")
 	}
-	if !l.Linear() || l.Limits != nil || len(l.Tables()) > 0 {
-		return nil, fault.Input("only a linear policy can be exported")
+	if bits == 32 && slices.ContainsFunc(slices.Concat(l.Weights, l.Initial), func(x float64) bool { return math.Abs(x) > math.MaxFloat32 }) {
+		return nil, fault.Input("the policy has a number that is too large for float32")
 	}
-	return f.encode(l, name)
+	return f.encode(l, name, bits)
 }
 
 //go:embed *.tmpl
@@ -53,20 +60,36 @@ var templateFiles embed.FS
 
 // Users' text reaches code only through quote, whose result is one line of ASCII that ends in a
 // quotation mark: a string in Python, and harmless in a line comment of C.
-var functions = template.FuncMap{"quote": strconv.QuoteToASCII, "upper": strings.ToUpper}
+var functions = template.FuncMap{"quote": strconv.QuoteToASCII, "upper": strings.ToUpper, "join": strings.Join, "memoryLimit": func() int { return feedback.MemoryLimit }}
+
+// actionPort is where a law's Advance reads the clipped actions.
+const actionPort = 1
+
+// partNames are those of a law's programs in the templates.
+var partNames = []string{"features", "base", "limits", "advance"}
 
 // source is what the template of a language sees.
 type source struct {
 	*feedback.Law
-	Name       string
+	Name    string
+	Parts   map[string]*part
+	dialect *lane.Dialect
+}
+
+// part is a program in a language.
+type part struct {
 	Statements string
-	Outputs    []string // the expression of each feature
-	dialect    *lane.Dialect
+	Outputs    []string // an expression for each
 }
 
 func newSource(l *feedback.Law, name string, dialect *lane.Dialect) *source {
-	s := &source{Law: l, Name: name, dialect: dialect}
-	s.Statements, s.Outputs = dialect.Print(l.Features, "v")
+	s := &source{Law: l, Name: name, Parts: map[string]*part{}, dialect: dialect}
+	for i, p := range []*lane.Program{l.Features, l.Base, l.Limits, l.Advance} {
+		if p != nil {
+			statements, outputs := dialect.Print(p, partNames[i][:1])
+			s.Parts[partNames[i]] = &part{statements, outputs}
+		}
+	}
 	return s
 }
 
@@ -85,6 +108,12 @@ func (s *source) List(indent int, values []float64) string {
 
 // Range words the bounds of an action, if it has any.
 func (s *source) Range(action int) string {
+	if s.Limits != nil {
+		varies := func(output int) bool { return s.Limits.Code[s.Limits.Outputs[output]].Op != lane.Const }
+		if varies(action) || varies(len(s.Actions)+action) {
+			return ", within bounds that vary"
+		}
+	}
 	low, high := strconv.FormatFloat(s.Min[action], 'g', -1, 64), strconv.FormatFloat(s.Max[action], 'g', -1, 64)
 	switch noLow, noHigh := math.IsInf(s.Min[action], 0), math.IsInf(s.Max[action], 0); {
 	case noLow && noHigh:
@@ -109,16 +138,21 @@ func render(file string, data any) ([]byte, error) {
 }
 
 // literals spells constants exactly, never as integers, and in parentheses where negative.
-func literals(nan, infinity string) func(float64) string {
+func literals(nan, infinity string, bits int, suffix string) func(float64) string {
 	return func(value float64) string {
-		text := strconv.FormatFloat(math.Abs(value), 'g', -1, 64)
+		if bits == 32 {
+			value = float64(float32(value))
+		}
+		text := strconv.FormatFloat(math.Abs(value), 'g', -1, bits)
 		switch {
 		case math.IsNaN(value):
 			return nan
 		case math.IsInf(value, 0):
 			text = infinity
 		case !strings.ContainsAny(text, ".e"):
-			text += ".0"
+			text += ".0" + suffix
+		default:
+			text += suffix
 		}
 		if math.Signbit(value) {
 			return "(-" + text + ")"

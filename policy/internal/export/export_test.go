@@ -149,7 +149,10 @@ func TestNumPy(t *testing.T) {
 func TestPythonPassesMypyAndRuff(t *testing.T) {
 	mypy, ruff := testtool.Path(t, "mypy"), testtool.Path(t, "ruff")
 	testtool.Python(t, "numpy")
-	path := save(t, filepath.Join(t.TempDir(), "steer.py"), ofKind(t, "list", 3, 100).law, "python", "steer")
+	path := t.TempDir()
+	for i, tr := range append(controllers(t), ofKind(t, "list", 3, 100)) {
+		save(t, filepath.Join(path, fmt.Sprintf("steer%d.py", i)), tr.law, "python", "steer")
+	}
 	command(t, nil, ruff, "check", "--no-cache", "--select", "E4,E7,E9,F,ANN", path)
 	command(t, nil, mypy, "--strict", "--cache-dir", os.DevNull, path)
 }

@@ -1,6 +1,7 @@
 package export
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -44,6 +45,8 @@ type tensor string
 type onnxGraph struct {
 	body    message
 	tensors int
+	real    int // the element type that it computes in
+	tables  map[[sha256.Size]byte]tensor
 }
 
 func (g *onnxGraph) fresh() tensor {
@@ -88,8 +91,17 @@ func (g *onnxGraph) initializer(elementType int, values any, shape ...int) tenso
 	return name
 }
 
-func (g *onnxGraph) doubles(values ...float64) tensor {
-	return g.initializer(onnxDouble, values, len(values))
+func (g *onnxGraph) reals(values ...float64) tensor { return g.shaped(values, len(values)) }
+
+func (g *onnxGraph) shaped(values []float64, shape ...int) tensor {
+	if g.real == onnxDouble {
+		return g.initializer(onnxDouble, values, shape...)
+	}
+	singles := make([]float32, len(values))
+	for i, value := range values {
+		singles[i] = float32(value)
+	}
+	return g.initializer(onnxFloat, singles, shape...)
 }
 
 func (g *onnxGraph) integers(values ...int64) tensor {
@@ -104,8 +116,14 @@ func port(name tensor, columns []string) message {
 }
 
 // model is the ModelProto of the finished graph. metadata holds keys and values in turn.
-func (g *onnxGraph) model(name, doc string, input, output message, metadata ...string) []byte {
-	graph := g.body.text(2, name).nested(11, input).nested(12, output)
+func (g *onnxGraph) model(name, doc string, inputs, outputs []message, metadata ...string) []byte {
+	graph := g.body.text(2, name)
+	for _, input := range inputs {
+		graph = graph.nested(11, input)
+	}
+	for _, output := range outputs {
+		graph = graph.nested(12, output)
+	}
 	m := message{}.integer(1, onnxIRVersion).text(2, "dpgpd").text(6, doc).nested(7, graph).nested(8, message{}.integer(2, onnxOpset))
 	for pair := range slices.Chunk(metadata, 2) {
 		m = m.nested(14, message{}.text(1, pair[0]).text(2, pair[1]))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
+	"github.com/dpgpd/dpgpd/internal/fault"
 	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 )
 
@@ -21,13 +22,25 @@ var numpyDialect = lane.Dialect{
 		lane.Less: "np.where(%s < %s, 1.0, 0.0)", lane.LessEq: "np.where(%s <= %s, 1.0, 0.0)", lane.Equal: "np.where(%s == %s, 1.0, 0.0)",
 		lane.Select: "np.where(%s != 0.0, %s, %s)",
 	},
-	Const: literals("np.nan", "np.inf"),
-	Input: func(_, index int) string { return fmt.Sprintf("x[:, %d]", index) },
+	Const: literals("np.nan", "np.inf", 64, ""),
+	Input: func(port, index int) string {
+		return fmt.Sprintf("%s[:, %d]", []string{"x", actionPort: "action"}[port], index)
+	},
 }
 
-func encodePython(l *feedback.Law, name string) ([]byte, error) {
+func encodePython(l *feedback.Law, name string, bits int) ([]byte, error) {
+	if bits != 64 {
+		return nil, fault.Input("the python export computes in float64; float32 is for c and onnx")
+	}
+	dialect, tables, values := numpyDialect, l.Tables(), 2*l.Network().Units()
+	dialect.Lookup = func(table *lane.Table, place string) string {
+		return fmt.Sprintf("_lookup(_TABLE%d, %s)", feedback.TableNumber(tables, table), place)
+	}
+	for _, p := range l.Programs() {
+		values += len(p.Code)
+	}
 	return render("python.tmpl", struct {
 		*source
 		Block int
-	}{newSource(l, name, &numpyDialect), max(blockValues/(len(l.Features.Code)+len(l.Features.Outputs)), 1)})
+	}{newSource(l, name, &dialect), max(blockValues/values, 1)})
 }

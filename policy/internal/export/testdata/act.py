@@ -7,6 +7,34 @@ import numpy as np
 import numpy.typing as npt
 
 
+def run_in_steps(path: str, flat: npt.NDArray[np.float64]) -> npt.NDArray[np.float64]:
+    """Takes the inputs one after another, in two controllers side by side."""
+    module = runpy.run_path(path.removesuffix(".onnx").removesuffix(".f32").removesuffix(".py") + ".py")
+    memory, step = module["start"](2), module["step"]
+    assert memory.shape == (2, module["MEMORY"]) and ("policy" in module) == (module["MEMORY"] == 0)
+    if path.endswith(".onnx"):
+        import onnx
+        import onnxruntime  # type: ignore[import-untyped]
+
+        model = onnx.shape_inference.infer_shapes(onnx.load(path))
+        onnx.checker.check_model(model, full_check=True)
+        doubles = any(value.type.tensor_type.elem_type == onnx.TensorProto.DOUBLE for value in model.graph.value_info)
+        assert doubles != (".f32." in path)
+        session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+
+        def step_onnx(x: npt.NDArray[np.float64], kept: npt.NDArray[np.float64]) -> object:
+            if module["MEMORY"] == 0:
+                return session.run(["action"], {"input": x.astype(np.float32)})[0], kept
+            return session.run(["action", "next_memory"], {"input": x.astype(np.float32), "memory": kept.astype(np.float32)})
+
+        step = step_onnx
+    actions = []
+    for row in flat.reshape(-1, module["POLICY_INPUTS"]):
+        action, memory = step(np.stack([-row, row]), memory)
+        actions.append(action[1])
+    return np.array(actions, dtype=np.float64)
+
+
 def run_python(path: str, flat: npt.NDArray[np.float64]) -> npt.NDArray[np.float64]:
     module = runpy.run_path(path)
     inputs = flat.reshape(-1, module["POLICY_INPUTS"])
@@ -23,7 +51,7 @@ def run_python(path: str, flat: npt.NDArray[np.float64]) -> npt.NDArray[np.float
 
 def run_onnx(path: str, flat: npt.NDArray[np.float64]) -> npt.NDArray[np.float64]:
     import onnx
-    import onnxruntime  # type: ignore[import-untyped]
+    import onnxruntime
 
     onnx.checker.check_model(path, full_check=True)
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
@@ -34,5 +62,5 @@ def run_onnx(path: str, flat: npt.NDArray[np.float64]) -> npt.NDArray[np.float64
 
 
 for name in sys.argv[1:]:
-    run = run_onnx if name.endswith(".onnx") else run_python
+    run = run_in_steps if "/steps-" in name.replace("\\", "/") else run_onnx if name.endswith(".onnx") else run_python
     run(name, np.fromfile(name + ".in")).tofile(name + ".out")

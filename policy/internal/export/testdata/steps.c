@@ -1,0 +1,28 @@
+// Runs the C export named by HEADER, whose numbers are REAL, through one episode: from raw doubles to raw doubles.
+#include <stdio.h>
+
+#include HEADER
+
+int main(void) {
+    double wide[POLICY_INPUTS];
+    REAL input[POLICY_INPUTS], action[POLICY_ACTIONS];
+#ifdef POLICY_MEMORY
+    policy_state state;
+    policy_start(&state);
+#endif
+    while (fread(wide, sizeof wide, 1, stdin) == 1) {
+        for (int i = 0; i < POLICY_INPUTS; i++) {
+            input[i] = (REAL)wide[i];
+        }
+#ifdef POLICY_MEMORY
+        policy_step(&state, input, action);
+#else
+        policy(input, action);
+#endif
+        for (int i = 0; i < POLICY_ACTIONS; i++) {
+            const double value = (double)action[i];
+            fwrite(&value, sizeof value, 1, stdout);
+        }
+    }
+    return 0;
+}

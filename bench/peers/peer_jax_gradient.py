@@ -34,7 +34,8 @@ KEEP: dict[str, Callable[[Any], Any]] = {
     "products": partial(jax.checkpoint, prevent_cse=False, policy=jax.checkpoint_policies.dots_saveable),
     "nothing": partial(jax.checkpoint, prevent_cse=False),
 }
-BEST_ON_A_CPU = [Variant(1, 128, 1, "nothing")]
+# The best of --sweep. No XLA flag made them faster, nor did spelling the thin products out.
+BEST_ON_A_CPU = [Variant(1, chunk, 1, "nothing") for chunk in [256, 512]]
 
 
 def make_weights(hidden: list[int]) -> list[Any]:

@@ -41,7 +41,7 @@ BEST_ON_A_CPU = [Variant(1, chunk, 1, "nothing") for chunk in [256, 512]]
 def make_weights(hidden: list[int]) -> list[Any]:
     """The outputs' matrix over all the units, then each hidden layer's, with its bias in the last column."""
     shapes = [(1, INPUTS + sum(hidden)), *((rows, columns + 1) for rows, columns in zip(hidden, [INPUTS, *hidden]))]
-    ends = np.cumsum([rows * columns for rows, columns in shapes])
+    ends: Any = np.cumsum([rows * columns for rows, columns in shapes])
     flat = np.split(np.sin(1 + np.arange(ends[-1], dtype=float) ** 2), ends[:-1])
     return [part.reshape(shape) / np.sqrt(shape[1]) for part, shape in zip(flat, shapes)]
 
@@ -49,7 +49,8 @@ def make_weights(hidden: list[int]) -> list[Any]:
 def starts(batch: int) -> Any:
     """Each lane's angle and spin, from the first block of dpgpd's Philox stream for benchmarks."""
     low = 0xFFFFFFFF
-    a, b, c, d = np.arange(batch, dtype=np.uint64), *(np.full(batch, word, np.uint64) for word in [0, 0, 6 << 2])
+    counter: list[Any] = [np.arange(batch, dtype=np.uint64), *(np.full(batch, word, np.uint64) for word in [0, 0, 6 << 2])]
+    a, b, c, d = counter
     for round_ in range(10):
         first, second = a * 0xD2511F53, c * 0xCD9E8D57
         a, b, c, d = second >> 32 ^ b ^ round_ * 0x9E3779B9 & low, second & low, first >> 32 ^ d ^ round_ * 0xBB67AE85 & low, first & low

@@ -3,8 +3,6 @@ package measure_test
 import (
 	"fmt"
 	"math"
-	"os"
-	"regexp"
 	"runtime/debug"
 	"testing"
 	"time"
@@ -38,14 +36,18 @@ func reportGrowth(b *testing.B, smaller, larger func()) {
 	b.ReportMetric(fastest[1]/fastest[0], "times-as-long")
 }
 
-// gradientOver differentiates Burgers' equation under a network. That plant is stable, so no lane is
-// lost however long the horizon.
+// gradientOver differentiates a hanging pendulum under a network. Its torque is too weak to swing it up,
+// so no lane is lost however long the horizon.
 func gradientOver(b *testing.B, horizon, batch int) func() {
-	const file = "../../../../examples/burgers.toml"
-	text, err := os.ReadFile(file)
-	check(b, err)
-	text = regexp.MustCompile(`(?m)^horizon = \d+`).ReplaceAll(text, fmt.Append(nil, "horizon = ", horizon))
-	problem, err := envs.Parse(file, text, nil)
+	plant := envs.New("hanging", 1)
+	plant.Horizon(horizon)
+	angle, spin, torque := plant.State("angle", plant.Uniform(1, -1, 1)), plant.State("spin", plant.Uniform(1, -1, 1)), plant.Action("torque", 1)
+	torque.Bounds(-2, 2)
+	faster := spin.Add(torque.Sub(angle.Sin().Mul(15)).Sub(spin.Mul(3)).Mul(0.05)).Add(plant.Noise("gust", plant.Normal(1, 0, 0.1)))
+	spin.Next(faster)
+	angle.Next(angle.Add(faster.Mul(0.05)))
+	plant.Minimize(envs.Average(angle.Square().Add(torque.Square())))
+	problem, err := plant.Build()
 	check(b, err)
 	job, err := measure.Prepare(b.Context(), problem, measure.Policy{Features: "neural", Hidden: []int{32, 32}}, measure.Gradient, openCPU(b))
 	check(b, err)

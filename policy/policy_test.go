@@ -145,12 +145,14 @@ func TestEmptyPoliciesFailWithoutPanic(t *testing.T) {
 func FuzzUnmarshal(f *testing.F) {
 	_, text := loadSample(f)
 	f.Add([]byte(text))
+	whole, _ := os.ReadFile("testdata/format2.json")
+	f.Add(whole)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var p, again Policy
 		if p.UnmarshalJSON(data) != nil {
 			return
 		}
-		_, _ = p.Act(make([]float64, len(p.Inputs()))) // it may be NaN there
+		_, _ = p.Start().Act(make([]float64, len(p.Inputs()))) // it may be NaN there
 		saved, err := p.MarshalJSON()
 		err = errors.Join(err, again.UnmarshalJSON(saved), p.Export(io.Discard, "c", ""), p.Export(io.Discard, "python", ""), p.Export(io.Discard, "onnx", ""))
 		if err != nil {

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"maps"
 	"os"
@@ -26,13 +27,17 @@ var formatOfExtension = map[string]string{".h": "c", ".hpp": "c", ".py": "python
 
 var exportFormats = slices.Compact(slices.Sorted(maps.Values(formatOfExtension)))
 
+var exportPrecisions = []string{"f32", "f64"}
+
 // exported is what export is asked for, and what export --json prints.
 type exported struct {
-	File    string   `json:"file"`
-	Format  string   `json:"format"`
-	Name    string   `json:"name"`
-	Inputs  []string `json:"inputs"`
-	Actions []string `json:"actions"`
+	File      string   `json:"file"`
+	Format    string   `json:"format"`
+	Name      string   `json:"name"`
+	Inputs    []string `json:"inputs"`
+	Actions   []string `json:"actions"`
+	Precision string   `json:"precision"`
+	Memory    int      `json:"memory"`
 }
 
 func exportCommand(c *console) *cobra.Command {
@@ -50,6 +55,8 @@ RUN may also be a policy.json.`,
 	command.Flags().StringVar(&e.Format, "format", "", "c, python or onnx (default: by the ending of --out)")
 	command.Flags().StringVar(&e.File, "out", "", "the `file` to write, or - for standard output")
 	command.Flags().StringVar(&e.Name, "name", "policy", "the name of the function, so that two can be linked")
+	command.Flags().StringVar(&e.Precision, "precision", "f64", "f64, or f32 for C or ONNX that computes in float32 alone, once the budgets are checked")
+	completeFlag(command, "precision", exportPrecisions...)
 	completeFlag(command, "format", exportFormats...)
 	asJSON := jsonFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -58,12 +65,14 @@ RUN may also be a policy.json.`,
 			return fault.Input("export needs a file: add --out FILE, or --out - for standard output")
 		case e.Format == "":
 			return fault.Input("export needs a --format: the choices are %s", strings.Join(exportFormats, ", "))
+		case !slices.Contains(exportPrecisions, e.Precision):
+			return fault.Unknown("precision", e.Precision, exportPrecisions)
 		case e.Name == "":
 			return fault.Input("--name needs a value")
 		case e.File == standardOutput && *asJSON:
 			return fault.Input("--json and --out - would both write to standard output")
 		}
-		if err := e.write(c, args[0]); err != nil || e.File == standardOutput {
+		if err := e.write(command.Context(), c, args[0]); err != nil || e.File == standardOutput {
 			return err
 		}
 		if *asJSON {
@@ -75,16 +84,25 @@ RUN may also be a policy.json.`,
 	return command
 }
 
-func (e *exported) write(c *console, from string) error {
+func (e *exported) write(ctx context.Context, c *console, from string) error {
 	p, sources, err := policyAt(c, from)
 	if err != nil {
 		return err
 	}
 	var code bytes.Buffer
-	if err := p.Export(&code, e.Format, e.Name); err != nil {
+	export := p.Export
+	if e.Precision == "f32" {
+		export = p.ExportFloat32
+	}
+	if err := export(&code, e.Format, e.Name); err != nil {
 		return err
 	}
-	if e.Inputs, e.Actions = p.Inputs(), p.Actions(); e.File == standardOutput {
+	if e.Precision == "f32" {
+		if err := checkFloat32(ctx, c, from, p); err != nil {
+			return err
+		}
+	}
+	if e.Inputs, e.Actions, e.Memory = p.Inputs(), p.Actions(), p.Memory(); e.File == standardOutput {
 		_, err = code.WriteTo(c.out)
 		return err
 	}

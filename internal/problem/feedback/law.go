@@ -59,6 +59,12 @@ func (l *Law) RowsOf(layers ...lane.Layer) (rows [][]float64) {
 	return rows
 }
 
+// BoundsVary reports whether an action's min or max reads what the policy sees.
+func (l *Law) BoundsVary(action int) bool {
+	varies := func(output int) bool { return l.Limits.Code[l.Limits.Outputs[output]].Op != lane.Const }
+	return l.Limits != nil && (varies(action) || varies(len(l.Actions)+action))
+}
+
 // Programs lists those that the law has.
 func (l *Law) Programs() []*lane.Program {
 	return slices.DeleteFunc([]*lane.Program{l.Features, l.Base, l.Limits, l.Advance}, func(p *lane.Program) bool { return p == nil })

@@ -67,12 +67,14 @@ type Trajectory struct {
 	Steps []int
 	// States and Actions hold, for each of Steps, the states and the clipped action taken there.
 	States, Actions [][]float64
+	// Seen holds the Obs of each Move, and Memory the learned memory that it read.
+	Seen, Memory [][]float64
 }
 
 // Trajectories runs episodes on the host, on the noise of the first lanes of Returns. It covers
 // the first steps of each, and keeps at most points of them, evenly spaced.
 func (l *Loop) Trajectories(ctx context.Context, task engine.Task, steps, points int) ([]Trajectory, error) {
-	recorded := l.StateSize + l.ActionSize
+	recorded := l.StateSize + l.ActionSize + l.SeenSize() + l.Memory
 	program, err := lower.Scan(engine.Scan{
 		Params: l.PolicyParams(), StartDraws: l.Init.Draws, StepDraws: l.Noise.Draws,
 		Start: func(in engine.Inputs) (graph.Expr, graph.Expr) {
@@ -81,7 +83,7 @@ func (l *Loop) Trajectories(ctx context.Context, task engine.Task, steps, points
 		Step: func(in engine.Inputs) graph.Expr {
 			s := l.UnpackState(graph.Read(in.Carry).Skip(recorded))
 			move := l.Decide(in.Params, s, in.Index, in.Uniforms, in.Normals)
-			return graph.Concat(s.X.Slice(0, l.StateSize), move.Action, l.After(s, move, in.Index).Pack())
+			return graph.Concat(s.X.Slice(0, l.StateSize), move.Action, move.Obs, s.Memory, l.After(s, move, in.Index).Pack())
 		},
 		Finish: func(engine.Inputs) engine.Row { return engine.Row{Stats: graph.Vector()} },
 	})
@@ -95,7 +97,12 @@ func (l *Loop) Trajectories(ctx context.Context, task engine.Task, steps, points
 		program.Trace(task, i, func(done int, carry []float64) bool {
 			if done > 0 && (done-1)%stride == 0 {
 				record := slices.Clone(carry[:recorded])
-				e.Steps, e.States, e.Actions = append(e.Steps, done-1), append(e.States, record[:l.StateSize]), append(e.Actions, record[l.StateSize:])
+				take := func(size int) (part []float64) {
+					part, record = record[:size:size], record[size:]
+					return part
+				}
+				e.Steps, e.States, e.Actions = append(e.Steps, done-1), append(e.States, take(l.StateSize)), append(e.Actions, take(l.ActionSize))
+				e.Seen, e.Memory = append(e.Seen, take(l.SeenSize())), append(e.Memory, take(l.Memory))
 			}
 			return ctx.Err() == nil
 		})

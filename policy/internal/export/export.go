@@ -108,11 +108,8 @@ func (s *source) List(indent int, values []float64) string {
 
 // Range words the bounds of an action, if it has any.
 func (s *source) Range(action int) string {
-	if s.Limits != nil {
-		varies := func(output int) bool { return s.Limits.Code[s.Limits.Outputs[output]].Op != lane.Const }
-		if varies(action) || varies(len(s.Actions)+action) {
-			return ", within bounds that vary"
-		}
+	if s.BoundsVary(action) {
+		return ", within bounds that vary"
 	}
 	low, high := strconv.FormatFloat(s.Min[action], 'g', -1, 64), strconv.FormatFloat(s.Max[action], 'g', -1, 64)
 	switch noLow, noHigh := math.IsInf(s.Min[action], 0), math.IsInf(s.Max[action], 0); {

@@ -36,18 +36,24 @@ func describePolicy(l *feedback.Law) *policyView {
 		{"features", fmt.Sprintf("%s, %s in all", brief(l.FeatureKind), count(len(l.FeatureNames)))},
 		{"inputs", list(l.Inputs)}, {"actions", list(l.Actions)},
 	}}
+	if len(l.States) > 0 {
+		v.Facts = append(v.Facts, fact{"states of its own", list(l.States)})
+	}
+	if len(l.Hidden) > 0 || l.Memory > 0 {
+		return describeNetwork(v, l)
+	}
 	rows := l.Rows()[:min(len(l.Actions), mostActions)]
 	if len(l.FeatureNames) <= mostTerms && len(rows) == len(l.Actions) {
 		for i, row := range rows {
-			v.Formulas = append(v.Formulas, brief(l.Actions[i])+" = "+clipped(weightedSum(row, l.FeatureNames), l.Min[i], l.Max[i]))
+			v.Formulas = append(v.Formulas, formula(l, i, weightedSum(row, l.FeatureNames)))
 		}
 		return v
 	}
 	for i := range rows {
 		v.Actions = append(v.Actions, l.Actions[i])
-		v.Formulas = append(v.Formulas, brief(l.Actions[i])+" = "+clipped("weights · features", l.Min[i], l.Max[i]))
+		v.Formulas = append(v.Formulas, formula(l, i, "weights · features"))
 	}
-	if !strings.Contains(strings.Join(v.Formulas, ""), "(") {
+	if l.Base == nil && !strings.Contains(strings.Join(v.Formulas, ""), "(") {
 		v.Formulas = []string{"action = weights · features"}
 	}
 	for j, name := range l.FeatureNames[:min(len(l.FeatureNames), mostFeatures)] {
@@ -57,6 +63,33 @@ func describePolicy(l *feedback.Law) *policyView {
 		v.Note = fmt.Sprintf("The table has %s of %s weights.", count(shown), count(len(l.Weights)))
 	}
 	return v
+}
+
+// describeNetwork leaves the weights out: they tell a reader nothing.
+func describeNetwork(v *policyView, l *feedback.Law) *policyView {
+	learned := "network(features)"
+	if len(l.Hidden) > 0 {
+		v.Facts = append(v.Facts, fact{"hidden layers", strings.ReplaceAll(strings.Trim(fmt.Sprint(l.Hidden), "[]"), " ", ", ")})
+	}
+	if l.Memory > 0 {
+		v.Facts, learned = append(v.Facts, fact{"learned memory", count(l.Memory) + " numbers"}), "network(features, memory)"
+	}
+	v.Facts = append(v.Facts, fact{"weights", count(len(l.Weights))})
+	for i := range min(len(l.Actions), mostActions) {
+		v.Formulas = append(v.Formulas, formula(l, i, learned))
+	}
+	return v
+}
+
+// formula puts an action's base and bounds round its learned part.
+func formula(l *feedback.Law, action int, sum string) string {
+	if l.Base != nil {
+		sum = "base + " + sum
+	}
+	if l.BoundsVary(action) {
+		return fmt.Sprintf("%s = clip(%s, min, max), where the bounds vary", brief(l.Actions[action]), sum)
+	}
+	return brief(l.Actions[action]) + " = " + clipped(sum, l.Min[action], l.Max[action])
 }
 
 func weightedSum(weights []float64, names []string) string {

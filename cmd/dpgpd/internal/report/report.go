@@ -49,7 +49,7 @@ func Write(ctx context.Context, w io.Writer, runs ...Run) error {
 	}
 	return render(w, "run.html", runPage{
 		Name: run.Name, Problem: run.Spec.Name, Verdict: newVerdict(run), Curves: drawCurves(runs, 1), Samples: samples,
-		Policy: describePolicy(run.Law), Training: trainingFacts(run), Settings: settingFacts(run), Model: problemFacts(run.Spec),
+		Policy: describePolicy(run.Law), Map: drawPolicyMap(ctx, run), Training: trainingFacts(run), Settings: settingFacts(run), Model: problemFacts(run.Spec),
 	})
 }
 
@@ -59,6 +59,7 @@ type runPage struct {
 	Curves                    curves
 	Samples                   samples
 	Policy                    *policyView
+	Map                       *policyMap
 	Training, Settings, Model []fact
 }
 

@@ -33,7 +33,7 @@ func judged(t *testing.T, b *envs.Builder, iterations int, weights ...float64) R
 	problem := check(b.Build())(t)
 	spec := model.Of(problem)
 	basis := check(features.New(spec, ""))(t)
-	all := make([]float64, basis.Size*spec.ActionSize)
+	all := make([]float64, basis.Network().Weights())
 	copy(all, weights)
 	l := check(basis.Law(basis.Place(nil), all))(t)
 	cpu := check(backend.Open("cpu", backend.Options{Threads: 1}))(t)

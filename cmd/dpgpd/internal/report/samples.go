@@ -83,15 +83,22 @@ func simulate(ctx context.Context, run Run, justOne bool) ([]rollout.Trajectory,
 	if err != nil {
 		return nil, err
 	}
-	const recordingCost = 50
-	cost := len(run.Spec.Dynamics.Code) + len(run.Law.Features.Code) + 3*len(run.Law.Weights) + recordingCost
-	steps := min(run.Spec.Horizon, mostSteps, max(sampleWork/cost, 50))
-	lanes := min(max(sampleWork/cost/steps, 1), mostEpisodes)
-	if justOne || run.Spec.Deterministic() || run.Spec.StateSize+run.Spec.ActionSize > 2*fewPanels {
+	steps, lanes := affordable(run, mostEpisodes)
+	if justOne || run.Spec.StateSize+run.Spec.ActionSize > 2*fewPanels {
 		lanes = 1
 	}
 	task := engine.Task{Stream: philox.Stream{Purpose: engine.PurposeDisplay}, Lanes: lanes, Params: run.Law.Weights}
 	return loop.Trajectories(ctx, task, steps, steps)
+}
+
+// affordable is how many steps of how many episodes a page may run.
+func affordable(run Run, most int) (steps, episodes int) {
+	const recordingCost = 50
+	cost := len(run.Spec.Dynamics.Code) + lawCost(run.Law) + recordingCost
+	if steps = min(run.Spec.Horizon, mostSteps, max(sampleWork/cost, 50)); run.Spec.Deterministic() {
+		return steps, 1
+	}
+	return steps, min(max(sampleWork/cost/steps, 1), most)
 }
 
 func caption(spec *model.Spec, episodes []rollout.Trajectory, compared bool) string {

@@ -29,10 +29,16 @@ type score struct {
 
 // gauge shows an estimate on a scale around its bound.
 type gauge struct {
-	AtMost                         bool
 	Left, Bound, Right             string // labels
 	LowAt, MeanAt, HighAt, BoundAt string
-	Beyond                         string // the width to the right of the bound
+	Limits                         []string
+	Zones                          []zone
+}
+
+// zone is a stretch of a gauge, within the bounds or past one.
+type zone struct {
+	At, Width string
+	Past      bool
 }
 
 func newVerdict(run Run) verdict {
@@ -127,7 +133,7 @@ func measure(spec *model.Spec, signal model.Signal) string {
 	if signal.Over == model.Sum && spec.Discount < 1 {
 		return "discounted sum"
 	}
-	return map[model.Over]string{model.Sum: "sum", model.Average: "average", model.Final: "final value", model.Ever: "chance"}[signal.Over]
+	return map[model.Over]string{model.Sum: "sum", model.Average: "average", model.Final: "final value", model.Ever: "chance", model.Max: "greatest value", model.Min: "least value"}[signal.Over]
 }
 
 // goal words what is asked of a signal: "average, minimized" or "chance at most 5%".
@@ -139,6 +145,9 @@ func goal(spec *model.Spec, i int) string {
 	}
 	if i == 0 {
 		return measure(spec, signal) + ", " + sense
+	}
+	if signal.Within > 0 {
+		side = "within " + stated(signal.Within, signal.Over == model.Ever) + " of"
 	}
 	return measure(spec, signal) + " " + side + " " + stated(signal.Bound, signal.Over == model.Ever)
 }
@@ -155,7 +164,8 @@ func estimate(e solver.Estimate, bound float64, chance bool) (value, interval st
 
 // remainder words the room between a mean and its bound, in the signal's own units.
 func remainder(mean float64, signal model.Signal) string {
-	room, unit := signal.Sign*(mean-signal.Bound), ""
+	low, high := signal.Range()
+	room, unit := min(mean-low, high-mean), ""
 	if signal.Over == model.Ever {
 		room, unit = 100*room, " points"
 	}
@@ -184,6 +194,10 @@ func newGauge(e solver.Estimate, signal model.Signal) *gauge {
 		half = unit * math.Ceil(1.1*reach.high/unit)
 	}
 	scale := axis{low: bound - half, high: bound + half}
+	if signal.Within > 0 { // a narrow band must still show
+		half = max(2*signal.Within, 1.1*math.Abs(mean-bound))
+		scale = axis{low: bound - half, high: bound + half}
+	}
 	if chance {
 		scale.low, scale.high = max(scale.low, 0), min(scale.high, 1)
 	}
@@ -194,8 +208,20 @@ func newGauge(e solver.Estimate, signal model.Signal) *gauge {
 		return percentage(scale.place(float64(n)))
 	}
 	g := &gauge{
-		AtMost: signal.Sign < 0, Left: quantity(scale.low, half, chance), Right: quantity(scale.high, half, chance),
-		LowAt: at(e.Low), MeanAt: at(e.Mean), HighAt: at(e.High), BoundAt: at(solver.Number(bound)), Beyond: percentage(1 - scale.place(bound)),
+		Left: quantity(scale.low, half, chance), Right: quantity(scale.high, half, chance),
+		LowAt: at(e.Low), MeanAt: at(e.Mean), HighAt: at(e.High), BoundAt: at(solver.Number(bound)),
+	}
+	low, high := signal.Range()
+	edges := []float64{0, scale.place(low), scale.place(high), 1}
+	for i, edge := range edges[:3] {
+		if edges[i+1] > edge {
+			g.Zones = append(g.Zones, zone{percentage(edge), percentage(edges[i+1] - edge), i != 1})
+		}
+	}
+	for _, limit := range []float64{low, high} {
+		if finite(limit) {
+			g.Limits = append(g.Limits, at(solver.Number(limit)))
+		}
 	}
 	if place := scale.place(bound); place > 0.25 && place < 0.75 { // else its label would meet that of an end
 		g.Bound = quantity(bound, half, chance)

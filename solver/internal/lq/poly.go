@@ -137,7 +137,7 @@ func (e *expansion) value(at lane.Ref) poly {
 	}
 	switch e.work += cost(in.Op, len(x.terms), len(y.terms), x.degree+y.degree <= e.maxDegree); {
 	case constants: // such as a noise with no spread
-		return constant(in.Op.Eval(x.terms[term{}], y.terms[term{}], e.values[in.Args[2]].terms[term{}]))
+		return constant(in.Eval(x.terms[term{}], y.terms[term{}], e.values[in.Args[2]].terms[term{}]))
 	case in.Op == lane.Neg:
 		return x.times(constant(-1))
 	case in.Op == lane.Add && len(y.terms) > len(x.terms):

@@ -49,16 +49,23 @@ func (r regulator) stable(k *mat.Dense) bool {
 	return ok
 }
 
-// stabilize returns zero for a stable plant, and otherwise the gain for unit costs.
+// stabilize returns zero for a clearly stable plant, and otherwise the gain for unit costs.
 func (r regulator) stabilize() (*mat.Dense, error) {
-	if k := mat.NewDense(r.m, r.n, nil); r.stable(k) {
-		return k, nil
+	// Rounding can make a chain of integrators seem to die out, after millions of steps.
+	const clearlyStable = 22 // doublings
+	zero := mat.NewDense(r.m, r.n, nil)
+	d, seemsStable := newDecay(product(r.ab, lift(zero)))
+	if seemsStable && len(d) <= clearlyStable {
+		return zero, nil
 	}
 	// In some units one price of the actions loses all digits where another does not.
 	for _, price := range []float64{1, 1e8, 1e-8, 1e16} {
 		if k := r.unitGain(price); k != nil && r.stable(k) {
 			return k, nil
 		}
+	}
+	if seemsStable {
+		return zero, nil
 	}
 	if r.hasUnreachableMode() {
 		return nil, ErrUnstabilizable

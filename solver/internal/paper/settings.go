@@ -56,6 +56,9 @@ func checkDiscounted(name string, spec *model.Spec) error {
 			return fault.Input("the method %s covers only one-sided bounds, and %s has equal_to; use the method auto", name, signalName(spec, i))
 		}
 	}
+	if spec.HasOwnParts() {
+		return fault.Input("the method %s has no place for a base law, policy states or action bounds that vary; use the method auto", name)
+	}
 	return nil
 }
 

@@ -72,7 +72,7 @@ type Constraint struct {
 	Status     string `json:"status"`
 	// Best is the best value that was reached, for a constraint that could not be kept.
 	Best *Number `json:"best,omitempty"`
-	// Doubt is why a borderline constraint could not be told: heavy_tail, rounding or too_few_episodes.
+	// Doubt is why a borderline constraint could not be told: heavy_tail, rounding, too_few_episodes or ignored_seed.
 	// It is empty where the mean is simply too near the bound.
 	Doubt string `json:"doubt,omitempty"`
 	// Chance holds if each episode's value is 0 or 1.
@@ -111,16 +111,47 @@ type Result struct {
 	EnvSteps int64   `json:"env_steps"`
 	Seconds  float64 `json:"seconds"`
 	// Notes are remarks for people; their wording may change.
-	Notes  []string       `json:"notes,omitempty"`
+	Notes []string `json:"notes,omitempty"`
+	// Actions comes from an evaluation on the model.
+	Actions []ActionUse `json:"actions,omitempty"`
+	// Start is the verdict, on the model, on the controller that a run began from, if it was given one.
+	Start *Verdict `json:"start,omitempty"`
+	// Model is the verdict on the model, where the result's own is on a simulator or a table.
+	Model  *Verdict       `json:"model,omitempty"`
 	Policy *policy.Policy `json:"-"`
 }
 
+// ActionUse is the share of steps that an action spends at each of its bounds.
+type ActionUse struct {
+	Name  string `json:"name"`
+	AtMin Number `json:"at_min"`
+	AtMax Number `json:"at_max"`
+}
+
+// Verdict is the part of a Result that another is compared with.
+type Verdict struct {
+	Status      string       `json:"status"`
+	Objective   Objective    `json:"objective"`
+	Constraints []Constraint `json:"constraints"`
+	Episodes    int          `json:"episodes"`
+	Diverged    int          `json:"diverged"`
+}
+
+// Verdict returns that part of the result.
+func (r *Result) Verdict() *Verdict {
+	return &Verdict{r.Status, r.Objective, r.Constraints, r.Episodes, r.Diverged}
+}
+
 func newResult(spec *model.Spec, on backend.Backend, p *policy.Policy, v *certify.Verdict) *Result {
-	info := on.Info()
+	r, info := resultOf(spec, v, "model"), on.Info()
+	r.Backend, r.Device, r.Precision, r.JudgedIn, r.Policy = info.Name, info.Device, string(info.Precision), string(engine.Float64), p
+	return r
+}
+
+func resultOf(spec *model.Spec, v *certify.Verdict, judgedOn string) *Result {
 	r := &Result{
-		Format: resultFormat, Problem: spec.Name, Backend: info.Name, Device: info.Device, Precision: string(info.Precision),
-		JudgedIn: string(engine.Float64), JudgedOn: "model",
-		Status: string(v.Status), Constraints: []Constraint{}, Episodes: v.Episodes, Diverged: v.Diverged, Notes: v.Notes, Policy: p,
+		Format: resultFormat, Problem: spec.Name, JudgedOn: judgedOn,
+		Status: string(v.Status), Constraints: []Constraint{}, Episodes: v.Episodes, Diverged: v.Diverged, Notes: v.Notes,
 	}
 	for i, signal := range spec.Signals {
 		e := v.Signals[i]

@@ -1,4 +1,5 @@
-// Package rounding measures what float32 does to a closed loop: at the policy's ports, and throughout.
+// Package rounding measures what float32 does to a closed loop, at the policy's ports and throughout,
+// and undoes what it does to the draws.
 package rounding
 
 import (
@@ -16,7 +17,7 @@ func toSingle(x graph.Expr) graph.Expr {
 }
 
 // AtPorts is Loop.Returns, for a float64 backend, with all that enters and leaves the policy
-// rounded to float32: its inputs, its actions and its memory.
+// rounded to float32: its inputs, its actions, and what it keeps between steps.
 func AtPorts(spec *model.Spec, l *feedback.Law) (scan engine.Scan, err error) {
 	rounded := *spec
 	if rounded.Observe, err = graph.Define(func(args ...graph.Expr) graph.Expr {
@@ -41,10 +42,11 @@ func AtPorts(spec *model.Spec, l *feedback.Law) (scan engine.Scan, err error) {
 	scan.Step = func(in engine.Inputs) graph.Expr {
 		carry := step(in)
 		e := loop.Unpack(graph.Read(carry))
-		if e.Memory.Size() == 0 {
-			return carry
+		for _, kept := range []*graph.Expr{&e.Own, &e.Memory} {
+			if kept.Size() > 0 {
+				*kept = toSingle(*kept)
+			}
 		}
-		e.Memory = toSingle(e.Memory)
 		packed := e.Pack()
 		return graph.Concat(packed, carry.Slice(packed.Size(), carry.Size()))
 	}

@@ -29,6 +29,8 @@ const (
 	Rounding Doubt = "rounding"
 	// TooFewEpisodes means that no sample of this size could pass, even one with no bad event.
 	TooFewEpisodes Doubt = "too_few_episodes"
+	// IgnoredSeed means that a simulator repeated its episodes.
+	IgnoredSeed Doubt = "ignored_seed"
 )
 
 const (

@@ -5,7 +5,6 @@ import (
 	"math"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
-	"github.com/dpgpd/dpgpd/internal/compiler/graph"
 	"github.com/dpgpd/dpgpd/internal/compiler/philox"
 	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
@@ -14,8 +13,6 @@ import (
 )
 
 const (
-	// chunkEpisodes are fetched at once.
-	chunkEpisodes = 1 << 16
 	// One episode in portsShare, and at least portsFewest, run again with float32 ports.
 	portsShare, portsFewest = 8, 256
 	// portsTolerance is the share of a signal's scale that rounding the ports may cost any policy.
@@ -35,8 +32,8 @@ type Trial struct {
 	Law      *feedback.Law
 	Stream   philox.Stream
 	Episodes int
-	// Watch, if not nil, sees each task and its rows of Loop.Returns.
-	Watch func(task engine.Task, rows []float64) error
+	// Watch, if not nil, sees the rows of Loop.Returns, in order.
+	Watch func(rows []float64) error
 }
 
 // Judge runs the trial.
@@ -47,11 +44,11 @@ func (t Trial) Judge(ctx context.Context, risk float64) (*Verdict, error) {
 	}
 	tally, shifts, steps := newTally(t.Spec), make(rounding.Shifts, len(t.Spec.Signals)+1), int64(0)
 	task := engine.Task{Stream: t.Stream, Params: t.Law.Weights, Rows: true}
-	for left := t.Episodes; left > 0; left -= chunkEpisodes {
-		task.Lanes = min(left, chunkEpisodes)
+	for left := t.Episodes; left > 0; left -= rollout.ChunkEpisodes {
+		task.Lanes = min(left, rollout.ChunkEpisodes)
 		result, err := rollout.RunOne(ctx, plain, task)
 		if err == nil && t.Watch != nil {
-			err = t.Watch(task, result.Rows)
+			err = t.Watch(result.Rows)
 		}
 		if err != nil {
 			return nil, err
@@ -87,12 +84,12 @@ func (t Trial) load(ctx context.Context) (plain, rounded engine.Kernel, err erro
 		plain, err = rollout.Load(ctx, t.Backend, loop.Returns())
 		return plain, nil, err
 	}
-	if plain, err = rollout.Load(ctx, t.Backend, Dithered(loop.Returns())); err != nil || len(t.Spec.Constraints()) == 0 {
+	if plain, err = rollout.Load(ctx, t.Backend, rounding.Dithered(loop.Returns())); err != nil || len(t.Spec.Constraints()) == 0 {
 		return plain, nil, err
 	}
 	scan, err := rounding.AtPorts(t.Spec, t.Law)
 	if err == nil {
-		rounded, err = rollout.Load(ctx, t.Backend, Dithered(scan))
+		rounded, err = rollout.Load(ctx, t.Backend, rounding.Dithered(scan))
 	}
 	return plain, rounded, err
 }
@@ -125,40 +122,4 @@ func (t Trial) checkPorts(ctx context.Context, plain engine.Kernel, v *Verdict, 
 			signal.Name, shift, e.Mean+shift)
 	}
 	return nil
-}
-
-// Dithered spreads each uniform draw of a float64 scan over its cell. The streams' uniforms are the
-// midpoints of 2^23 cells, so that without it a chance under 6e-8 a step would never come up. The place
-// in the cell follows a Weyl sequence over lanes and steps, which owes nothing to the draws.
-func Dithered(scan engine.Scan) engine.Scan {
-	if scan.StartDraws.Uniforms+scan.StepDraws.Uniforms == 0 {
-		return scan
-	}
-	advance := func(place graph.Expr) graph.Expr { return place.Add(math.Sqrt2).Mod(1) }
-	spread := func(in engine.Inputs, place graph.Expr) engine.Inputs {
-		if in.Uniforms.Size() > 0 {
-			in.Uniforms = in.Uniforms.Add(place.Sub(0.5).Mul(0x1p-23))
-		}
-		return in
-	}
-	split := func(in engine.Inputs) (engine.Inputs, graph.Expr) {
-		carry := graph.Read(in.Carry)
-		in.Carry = carry.Take(in.Carry.Size() - 1)
-		return in, carry.Take(1)
-	}
-	fine := scan
-	fine.Start = func(in engine.Inputs) (graph.Expr, graph.Expr) {
-		place := in.Index.Add(0.5).Mul(math.Phi).Mod(1)
-		carry, steps := scan.Start(spread(in, place))
-		return graph.Concat(carry, advance(place)), steps
-	}
-	fine.Step = func(in engine.Inputs) graph.Expr {
-		in, place := split(in)
-		return graph.Concat(scan.Step(spread(in, place)), advance(place))
-	}
-	fine.Finish = func(in engine.Inputs) engine.Row {
-		in, _ = split(in)
-		return scan.Finish(in)
-	}
-	return fine
 }

@@ -124,11 +124,11 @@ func TestChancesAreReadFromTheGraph(t *testing.T) {
 	}
 }
 
-// Scaled up, the place in a cell of the uniforms must itself be uniform.
+// Near 0, a quarter of each cell of the uniforms must come up, though no midpoint lies there.
 func TestUniformsReachBetweenTheirCells(t *testing.T) {
-	e := judge(t, walk(50, "mod(z*2^23, 1) < 0.1", "over = 'average'\nat_most = 1"), 1024, 0, 0, 0).Signals[1]
-	if math.Abs(e.Mean-0.1) > 0.005 {
-		t.Errorf("a tenth of each cell came up with a chance of %g", e.Mean)
+	e := judge(t, walk(2048, "z < 2^-12 and mod(z*2^23, 1) < 0.25", "at_most = 1"), 2048, 0, 0, 0).Signals[1]
+	if math.Abs(e.Mean-0.125) > 4*math.Sqrt(0.125/2048) {
+		t.Errorf("it came up %g times an episode, want 0.125", e.Mean)
 	}
 }
 

@@ -84,13 +84,26 @@ func conductOf(spec *model.Spec, means []float64) conduct {
 // Remarks says what a user would want to know of a final policy beside its verdict: that a state still
 // grows at the horizon, that the objective has no limit, or that an action sits at a bound.
 func Remarks(ctx context.Context, backend engine.Backend, spec *model.Spec, l *feedback.Law, seed uint64) (notes []string, steps int64, err error) {
+	seen, err := Inspect(ctx, backend, spec, l, seed)
+	return seen.Notes, seen.Steps, err
+}
+
+// Inspection holds the remarks on a policy, and each action's share of steps at its bounds.
+type Inspection struct {
+	Notes        []string
+	AtMin, AtMax []float64
+	Steps        int64
+}
+
+// Inspect runs a few episodes.
+func Inspect(ctx context.Context, backend engine.Backend, spec *model.Spec, l *feedback.Law, seed uint64) (seen Inspection, err error) {
 	loop, err := rollout.OfLaw(spec, l)
 	if err != nil {
-		return nil, 0, err
+		return seen, err
 	}
 	kernel, err := rollout.Load(ctx, engine.In(engine.Float64, backend), conductScan(loop))
 	if err != nil {
-		return nil, 0, err
+		return seen, err
 	}
 	lanes := min(max(1<<15/spec.Horizon, 8), 128)
 	if spec.Deterministic() {
@@ -114,19 +127,21 @@ func Remarks(ctx context.Context, backend engine.Backend, spec *model.Spec, l *f
 	}
 	results, err := kernel.Run(ctx, tasks)
 	if err != nil {
-		return nil, 0, err
+		return seen, err
 	}
 	var conducts []conduct
 	for _, result := range results {
-		conducts, steps = append(conducts, conductOf(spec, result.Mean)), steps+result.Steps
+		conducts, seen.Steps = append(conducts, conductOf(spec, result.Mean)), seen.Steps+result.Steps
 	}
-	if conducts[0].diverged {
-		return nil, steps, nil
+	own := conducts[0]
+	if seen.AtMin, seen.AtMax = own.atMin, own.atMax; own.diverged {
+		return seen, nil
 	}
-	if notes = limitless(spec, conducts[0], pushed, conducts[1:]); notes == nil {
-		notes = growing(spec, conducts[0])
+	if seen.Notes = limitless(spec, own, pushed, conducts[1:]); seen.Notes == nil {
+		seen.Notes = growing(spec, own)
 	}
-	return append(notes, saturated(spec, conducts[0])...), steps, nil
+	seen.Notes = append(seen.Notes, saturated(spec, own)...)
+	return seen, nil
 }
 
 // limitless looks for an action whose growth, a thousandfold at a time, keeps gaining within the budgets.

@@ -1,0 +1,82 @@
+package certify
+
+import (
+	"math"
+	"slices"
+
+	"github.com/dpgpd/dpgpd/internal/fault"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
+)
+
+// Outside judges episodes of another plant than the model. Each is a value for each signal. Of the
+// model it trusts only which signals are chances, and how far a condition moves each.
+func Outside(spec *model.Spec, episodes [][]float64, risk float64) (*Verdict, error) {
+	t := newTally(spec)
+	if len(episodes) == 0 {
+		return nil, fault.Input("there are no episodes")
+	}
+	var rows []float64
+	for n, episode := range episodes {
+		if len(episode) != len(spec.Signals) {
+			return nil, fault.Input("episode %d has %d values, and the problem has an objective and %d constraints", n+1, len(episode), len(spec.Constraints()))
+		}
+		for i, value := range episode {
+			name := spec.Signals[i].Name
+			if i == 0 {
+				name = "objective"
+			}
+			if math.IsNaN(value) || math.IsInf(value, 0) {
+				return nil, fault.Input("in episode %d, %q is %v", n+1, name, value)
+			}
+			if t.known[i].isChance() && value != 0 && value != 1 {
+				return nil, fault.Input("in episode %d, %q is %v; it is a chance, so each episode gives 0 or 1", n+1, name, value)
+			}
+		}
+		rows = append(append(rows, episode...), 0)
+	}
+	for i, known := range t.known {
+		if !known.isChance() {
+			t.known[i] = anything
+			t.known[i].jump = known.jump
+		}
+	}
+	identical := !slices.ContainsFunc(episodes, func(e []float64) bool { return !slices.Equal(e, episodes[0]) })
+	t.exact = t.exact && identical
+	t.add(rows)
+	v := t.verdict(risk)
+	if identical && !t.exact && len(episodes) > 1 {
+		v.Distrust("all the episodes are identical")
+	}
+	v.askForMore(spec)
+	return v, nil
+}
+
+// Distrust takes back a verdict whose episodes are not independent.
+func (v *Verdict) Distrust(evidence string) {
+	v.Status, v.Notes = Borderline, nil
+	for i := range v.Signals {
+		v.Signals[i].Status, v.Signals[i].Doubt = Borderline, IgnoredSeed
+	}
+	v.note("%s, though the problem is noisy: the simulator seems to ignore its seed (DPGPD_SEED), so nothing is certified", evidence)
+}
+
+// askForMore says how many episodes would settle a value that lies inside its bound.
+func (v *Verdict) askForMore(spec *model.Spec) {
+	for i, constraint := range spec.Constraints() {
+		e, n := v.Signals[i+1], float64(v.Episodes)
+		least, most := constraint.Range()
+		switch {
+		case e.Status != Borderline || e.Doubt == HeavyTail || e.Doubt == IgnoredSeed:
+		case v.Episodes < 2:
+			v.note("one episode says nothing of the spread of %q: give more episodes", constraint.Name)
+		case e.Mean > least && e.Mean < most:
+			short := max((e.High-e.Mean)/(most-e.Mean), (e.Mean-e.Low)/(e.Mean-least))
+			if e.StdErr > 0 {
+				short *= short
+			}
+			v.note("if its mean stays where it is, %q needs about %.0f more episodes to be certified", constraint.Name, math.Ceil(n*(1.2*short-1)))
+		default:
+			v.note("the mean of %q is at or past its bound, so more episodes are unlikely to certify it", constraint.Name)
+		}
+	}
+}

@@ -22,7 +22,7 @@ func checkCommand(c *console) *cobra.Command {
 		Args:              takes("PROBLEM"),
 		ValidArgsFunction: completeProblem,
 	}
-	asJSON, assignments, flags := jsonFlag(command), setFlag(command), addSolverFlags(command, "method", "features")
+	asJSON, assignments, flags := jsonFlag(command), setFlag(command), addSolverFlags(command, "method", "features", "hidden", "memory")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		settings, err := flags.settings()
 		if err != nil {
@@ -66,10 +66,18 @@ func printDescription(c *console, r *check.Report) {
 	if len(r.EpisodeNoises) > 0 {
 		rows = append(rows, []string{"noise per episode", variablesText(r.EpisodeNoises)})
 	}
-	c.printTable(append(rows,
-		[]string{"the policy sees", variablesText(r.Inputs)},
-		[]string{"its features", fmt.Sprintf("%d: %s", r.FeatureCount, r.Features)},
-		[]string{"an episode", episode}))
+	rows = append(rows, []string{"the policy sees", variablesText(r.Inputs)})
+	if len(r.PolicyStates) > 0 {
+		rows = append(rows, []string{"its states", variablesText(r.PolicyStates)})
+	}
+	rows = append(rows, []string{"its features", fmt.Sprintf("%d: %s", r.FeatureCount, r.Features)})
+	if len(r.Hidden) > 0 {
+		rows = append(rows, []string{"its hidden layers", strings.Trim(fmt.Sprint(r.Hidden), "[]")})
+	}
+	if r.Memory > 0 {
+		rows = append(rows, []string{"its memory", counted(int64(r.Memory), "number")})
+	}
+	c.printTable(append(rows, []string{"an episode", episode}))
 
 	c.print("")
 	rows = [][]string{{"objective", r.Objective.Sense + " " + measureText(r, r.Objective), startText(r.Objective)}}
@@ -77,7 +85,11 @@ func printDescription(c *console, r *check.Report) {
 		rows = append(rows, []string{constraint.Name, budgetText(r, constraint), startText(constraint)})
 	}
 	c.printTable(rows)
-	c.print("\nThe starting policy holds every action as near 0 as it can. It was tried for %s of %s.",
+	start := "holds every action as near 0 as it can"
+	if r.HasBase {
+		start = "is the base law"
+	}
+	c.print("\nThe starting policy %s. It was tried for %s of %s.", start,
 		counted(int64(r.Episodes), "episode"), counted(int64(r.Steps), "step"))
 	if r.Deterministic {
 		c.print("The problem has no noise, so the theory's guarantee that a deterministic policy loses nothing does not apply.")
@@ -129,6 +141,10 @@ func measureText(r *check.Report, signal check.Signal) string {
 		return "the average per step"
 	case model.Final:
 		return "the final value"
+	case model.Max:
+		return "an episode's greatest value"
+	case model.Min:
+		return "an episode's least value"
 	case model.Ever:
 		return "the chance that it ever happens"
 	}
@@ -139,8 +155,9 @@ func measureText(r *check.Report, signal check.Signal) string {
 }
 
 func budgetText(r *check.Report, constraint check.Signal) string {
-	side, bound := boundOf(solver.Constraint{AtLeast: constraint.AtLeast, AtMost: constraint.AtMost})
-	text := fmt.Sprintf("keep %s %s %s", measureText(r, constraint), side, valueText(bound, constraint.Over))
+	stated := solver.Constraint{AtLeast: constraint.AtLeast, AtMost: constraint.AtMost, EqualTo: constraint.EqualTo, Within: constraint.Within}
+	stated.Over = constraint.Over
+	text := fmt.Sprintf("keep %s %s", measureText(r, constraint), boundText(stated))
 	if constraint.PerStep != nil {
 		text += ": an average of about " + significant(*constraint.PerStep, 3) + " per step"
 	}

@@ -3,117 +3,205 @@ package main
 import (
 	"cmp"
 	"context"
+	"encoding/csv"
 	"errors"
+	"fmt"
+	"io"
 	"math"
+	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/episodes"
 	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/run"
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/simulator"
+	"github.com/dpgpd/dpgpd/envs"
+	"github.com/dpgpd/dpgpd/internal/atomicfile"
+	"github.com/dpgpd/dpgpd/internal/fault"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
+	"github.com/dpgpd/dpgpd/policy"
 	"github.com/dpgpd/dpgpd/solver"
 )
 
-// stopUnfinished is the stop of a run that has yet to end.
-const stopUnfinished = "unfinished"
+// usualEpisodes is about what the solver takes by default.
+const usualEpisodes = 100_000
 
 type evalFlags struct {
-	set     *[]string
-	solver  *solverFlags
-	backend *backendFlags
+	set                     *[]string
+	solver                  *solverFlags
+	backend                 *backendFlags
+	asJSON                  *bool
+	policy, simulator, from string
+	saveEpisodes, saveSteps string
 }
 
 func evalCommand(c *console) *cobra.Command {
 	command := &cobra.Command{
-		Use:   "eval RUN",
-		Short: "Judge a run's policy on new noise, or on a changed plant",
+		Use:   "eval {RUN | PROBLEM}",
+		Short: "Judge a policy on new noise, on a changed plant, or on your own simulator",
+		Long: `Judge a run's policy, a problem's base law, or with --policy any policy that fits the problem.
+The episodes come from the model, from a simulator, or from a table.`,
 		Example: `  dpgpd eval runs/first --episodes 1e6
-  dpgpd eval runs/first --set param.mass=1.2`,
-		Args:              takes("RUN"),
-		ValidArgsFunction: completeRun,
+  dpgpd eval runs/first --set param.mass=1.2 --save-steps steps.csv
+  dpgpd eval heavier.toml --policy runs/first
+  dpgpd eval runs/first --simulator 'python plant.py'`,
+		Args: takes("RUN or a PROBLEM"),
 	}
-	f := &evalFlags{setFlag(command), addSolverFlags(command, "episodes", "seed"), addBackendFlags(command)}
+	f := &evalFlags{set: setFlag(command), solver: addSolverFlags(command, "episodes", "seed"), backend: addBackendFlags(command), asJSON: jsonFlag(command)}
 	command.Flags().Lookup("set").Usage = "change param.NAME or bound.CONSTRAINT, as `KEY=VALUE` (repeatable)"
-	precision := command.Flags().Lookup("precision")
-	precision.Usage, precision.DefValue = precision.Usage+" (default: the run's)", ""
-	asJSON := jsonFlag(command)
-	command.RunE = func(command *cobra.Command, args []string) error {
-		r, err := run.Open(args[0])
-		if err != nil {
-			return err
-		}
-		result, err := f.evaluate(command.Context(), c, r)
-		if err != nil {
-			return err
-		}
-		if *asJSON {
-			return c.printJSON(resultJSON{result, r.Dir})
-		}
-		printVerdict(c, result)
-		printNotes(c, result)
-		return nil
-	}
+	command.Flags().Lookup("precision").Usage = "the rollouts' floating-point type: f32 or f64 (default f64)"
+	textFlag(command, &f.policy, "policy", "judge the policy of this `run`, or of a policy.json")
+	textFlag(command, &f.simulator, "simulator", "judge on the episodes that this shell `command` prints")
+	textFlag(command, &f.from, "from", "judge on the episodes in this CSV `file`")
+	textFlag(command, &f.saveEpisodes, "save-episodes", "write each episode's values to this CSV `file`")
+	textFlag(command, &f.saveSteps, "save-steps", "write every step of a few typical and worst episodes to this CSV `file`")
+	command.MarkFlagsMutuallyExclusive("simulator", "from", "save-steps")
+	command.MarkFlagsMutuallyExclusive("from", "episodes")
+	command.RunE = func(command *cobra.Command, args []string) error { return f.run(command.Context(), c, args[0]) }
 	return command
 }
 
-func (f *evalFlags) evaluate(ctx context.Context, c *console, r *run.Run) (*solver.Result, error) {
+func (f *evalFlags) run(ctx context.Context, c *console, arg string) error {
 	settings, err := f.solver.settings()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	changed, err := r.Source.With(*f.set, nil)
+	s, err := f.subject(c, arg)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	problem, err := changed.Problem()
+	if err := f.checkOutputs(s); err != nil {
+		return err
+	}
+	spec := model.Of(s.problem)
+	tally := episodes.NewTally(spec)
+	var result *solver.Result
+	judge := func(w io.Writer) (err error) {
+		table := csv.NewWriter(w)
+		_ = table.Write(episodes.Columns(spec)) // the table keeps its first error
+		result, err = f.evaluate(ctx, c, s.problem, s.policy, settings, func(episode []float64) error {
+			if f.saveEpisodes == "" {
+				return tally.Add(episode)
+			}
+			return errors.Join(tally.Add(episode), table.Write(episodes.Cells(episode)))
+		})
+		table.Flush()
+		return cmp.Or(err, table.Error())
+	}
+	if f.saveEpisodes == "" {
+		err = judge(io.Discard)
+	} else {
+		err = atomicfile.Write(f.saveEpisodes, judge)
+	}
+	if err == nil && f.saveSteps != "" {
+		err = atomicfile.Write(f.saveSteps, func(w io.Writer) error {
+			replay, err := episodes.NewReplay(spec, feedback.Of(s.policy), result.Seed)
+			if err != nil {
+				return err
+			}
+			return replay.WriteSteps(ctx, w, tally.Picks())
+		})
+	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	p, err := r.Policy()
-	if err != nil {
-		return nil, err
+	s.addTraining(result, len(*f.set) == 0 && result.Model == nil)
+	if *f.asJSON {
+		return c.printJSON(resultJSON{result, s.dir, tally.Spreads()})
 	}
-	trained, err := r.Result()
-	if errors.Is(err, run.ErrUnfinished) {
-		c.note("%s has not finished: this is the policy of its last checkpoint", r.Dir)
-		trained = &solver.Result{Stop: stopUnfinished}
-	} else if errors.Is(err, run.ErrAltered) {
-		c.note("%s has changed since the run finished: this judges it as it is now", r.Path(run.PolicyFile))
-		trained = &solver.Result{Stop: stopUnfinished}
-	} else if err != nil {
-		return nil, err
+	printVerdict(c, result)
+	printSpread(c, result, tally.Spreads())
+	printNotes(c, result)
+	return nil
+}
+
+// checkOutputs refuses to save over anything that the evaluation or the run needs.
+func (f *evalFlags) checkOutputs(s *subject) error {
+	if f.saveEpisodes != "" && f.saveEpisodes == f.saveSteps {
+		return fault.Input("--save-episodes and --save-steps need a file each")
 	}
-	if r.FileChanged() {
-		c.note("%s has changed since the run began; eval uses the run's own copy, which --set can change", r.Source.File)
+	for _, out := range []string{f.saveEpisodes, f.saveSteps} {
+		if info, err := os.Stat(out); err == nil && info.IsDir() {
+			return fault.Input("%s is a folder: name a file to save to", out)
+		}
+		for _, needed := range append(s.files, f.from, f.policy) {
+			if sameFile(out, needed) {
+				return fault.Input("saving would overwrite %s, which is an input: choose another file", needed)
+			}
+		}
 	}
-	if !f.backend.flags.Changed("precision") {
-		f.backend.precision = r.Backend.Precision
+	return nil
+}
+
+// evaluate shows each episode of the verdict to a function. A verdict from outside has the model's beside it.
+func (f *evalFlags) evaluate(ctx context.Context, c *console, problem *envs.Problem, p *policy.Policy, settings solver.Settings, each func([]float64) error) (*solver.Result, error) {
+	spec, outside := model.Of(problem), f.simulator != "" || f.from != ""
+	onModel, watch := settings, each
+	if outside {
+		onModel.Episodes, watch = 0, nil
 	}
-	spec := model.Of(problem)
-	on, err := f.backend.open(c, float64(cmp.Or(settings.Episodes, usualEpisodes))*float64(spec.Horizon)*run.StepCost(spec))
+	on, err := f.backend.open(c, float64(cmp.Or(onModel.Episodes, usualEpisodes))*float64(spec.Horizon)*run.StepCost(spec))
 	if err != nil {
 		return nil, err
 	}
 	defer on.Close()
-	result, err := solver.Evaluate(ctx, problem, on, p, settings)
+	modelled, err := solver.EvaluateEach(ctx, problem, on, p, onModel, watch)
+	if err != nil || !outside {
+		return modelled, err
+	}
+	var result *solver.Result
+	var rows [][]float64
+	if f.from != "" {
+		if rows, err = simulator.ReadFile(f.from, spec); err == nil {
+			result, err = solver.EvaluateTable(problem, rows)
+		}
+	} else {
+		result, err = solver.Simulator(func(ctx context.Context, p *policy.Policy, count int, seed int32) ([][]float64, error) {
+			c.note("running %s on the simulator", counted(int64(count), "episode"))
+			some, err := simulator.Command(f.simulator, spec)(ctx, p, count, seed)
+			rows = append(rows, some...)
+			return some, err
+		}).Evaluate(ctx, problem, p, settings)
+	}
+	for _, row := range rows {
+		err = cmp.Or(err, each(row))
+	}
 	if err != nil {
 		return nil, err
 	}
-	result.Method = r.Settings.Method
-	f.addTraining(result, trained)
+	result.Model, result.Backend, result.Device, result.Precision = modelled.Verdict(), modelled.Backend, modelled.Device, modelled.Precision
 	return result, nil
 }
 
-// addTraining fills in the keys that an evaluation leaves empty.
-func (f *evalFlags) addTraining(result, trained *solver.Result) {
-	result.Stop, result.Iterations = trained.Stop, trained.Iterations
-	for i := range result.Constraints {
-		// A multiplier is a fact of the problem that was trained.
-		result.Constraints[i].Multiplier = solver.Number(math.NaN())
-		if len(*f.set) == 0 && i < len(trained.Constraints) {
-			result.Constraints[i].Multiplier = trained.Constraints[i].Multiplier
+// printSpread shows what the means hide.
+func printSpread(c *console, result *solver.Result, spreads []episodes.Spread) {
+	if result.Episodes > 1 {
+		rows := [][]string{append(append([]string{"per episode"}, episodes.QuantileNames...), "past its bound")}
+		for _, spread := range spreads {
+			row := []string{spread.Name}
+			for _, value := range spread.Quantiles() {
+				if row = append(row, significant(float64(value), 4)); math.IsNaN(float64(value)) || math.IsInf(float64(value), 0) {
+					row[len(row)-1] = "-"
+				}
+			}
+			if spread.PastBound != nil {
+				row = append(row, percent(*spread.PastBound)+"%")
+			}
+			rows = append(rows, row)
+		}
+		c.print("")
+		c.printTable(rows)
+	}
+	const mostShown = 12
+	rows := [][]string{{"share of steps", "at its min", "at its max"}}
+	for _, use := range result.Actions {
+		if use.AtMin+use.AtMax > 0 && len(rows) <= mostShown {
+			rows = append(rows, []string{use.Name, fmt.Sprintf("%.1f%%", 100*use.AtMin), fmt.Sprintf("%.1f%%", 100*use.AtMax)})
 		}
 	}
+	if len(rows) > 1 {
+		c.print("")
+		c.printTable(rows)
+	}
 }
-
-// usualEpisodes is about what the solver takes by default.
-const usualEpisodes = 100_000

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/dpgpd/dpgpd/backend"
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/run"
 	"github.com/dpgpd/dpgpd/envs"
 	"github.com/dpgpd/dpgpd/internal/fault"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
@@ -32,13 +34,14 @@ func setFlag(command *cobra.Command) *[]string {
 type backendFlags struct {
 	name, precision string
 	threads         int
+	variants        int // of the problem, as in backend.Options
 	flags           *pflag.FlagSet
 }
 
 func addBackendFlags(command *cobra.Command) *backendFlags {
 	b := &backendFlags{flags: command.Flags()}
 	b.flags.StringVar(&b.name, "backend", "auto", "where rollouts run: auto, cpu, cuda, cuda:N or tape")
-	b.flags.StringVar(&b.precision, "precision", "f32", "the rollouts' floating-point type: f32 or f64")
+	b.flags.StringVar(&b.precision, "precision", "", "the rollouts' floating-point type: f32 or f64 (default: f32, or f64 where the problem needs it)")
 	b.flags.IntVar(&b.threads, "threads", 0, "CPU threads, which do not change the result (default: all)")
 	completeFlag(command, "backend", "auto", "cpu", "cuda", "tape")
 	completeFlag(command, "precision", "f32", "f64")
@@ -51,14 +54,49 @@ func (b *backendFlags) open(c *console, steps float64) (backend.Backend, error) 
 	if b.flags.Changed("threads") && b.threads < 1 {
 		return nil, fault.Input("--threads must be 1 or more, not %d", b.threads)
 	}
-	if b.name == "" || b.precision == "" {
+	if b.name == "" || b.precision == "" && b.flags.Changed("precision") {
 		return nil, fault.Input("--backend and --precision each need a value")
 	}
-	on, err := backend.Open(b.name, backend.Options{Precision: b.precision, Threads: b.threads, Steps: steps})
-	if err == nil && b.name == "auto" {
+	options := backend.Options{Precision: b.precision, Threads: b.threads, Steps: steps, Variants: b.variants}
+	if b.name != "auto" {
+		return backend.Open(b.name, options)
+	}
+	on, passedOver, err := backend.Choose(options)
+	if err == nil {
 		c.note("backend: %s (%s)", on.Info().Name, on.Info().Device)
 	}
+	if passedOver != "" {
+		c.note("not the GPU: %s", passedOver)
+	}
 	return on, err
+}
+
+// textFlag adds a flag that refuses an empty value, such as a shell variable that was not set.
+func textFlag(command *cobra.Command, into *string, name, usage string) {
+	command.Flags().Func(name, usage, func(value string) error {
+		if *into = value; strings.TrimSpace(value) == "" {
+			return errors.New("it needs a value")
+		}
+		return nil
+	})
+}
+
+// gapFlag adds --checkpoint-every.
+func gapFlag(command *cobra.Command, into *time.Duration) {
+	command.Flags().Func("checkpoint-every", "the `time` between checkpoints, such as 30s (default: a few seconds)", func(value string) (err error) {
+		if number, notNumber := strconv.ParseFloat(value, 64); notNumber == nil && number > 0 {
+			return fmt.Errorf("it needs a unit, as in %[1]ss or %[1]sm", value)
+		}
+		if *into, err = time.ParseDuration(value); err != nil || *into <= 0 {
+			return errors.New("it must be above 0, with a unit, as in 30s or 5m")
+		}
+		return nil
+	})
+}
+
+// boardFlag adds --tensorboard.
+func boardFlag(command *cobra.Command, into *string) {
+	textFlag(command, into, "tensorboard", "write the curves to this `folder` as they grow, for TensorBoard")
 }
 
 // settingFlags are the solver settings that have a flag. --set solver.KEY reaches the others.
@@ -68,6 +106,9 @@ var settingFlags = []struct {
 }{
 	{"method", "the method's `name`: %s (default auto)", []string{"auto", "sampled", "approx", "exact", "pgdual", "riccati"}},
 	{"features", "the policy's `kind` of features: %s (default: the problem's)", model.FeatureKinds},
+	{"hidden", "the `widths` of the policy's hidden layers, such as 32,32 (default: the problem's)", nil},
+	{"memory", "let the policy learn to keep `N` numbers from step to step (default: the problem's)", nil},
+	{"width", "search `N` times as widely, at about N times the work (default 1)", nil},
 	{"critic", "the `kind` of critic of sampled: %s (default lstsq)", []string{"lstsq", "sgd"}},
 	{"eta", "the step `size` of the paper's methods", nil},
 	{"tau", "the `weight` of the regularization of the paper's methods", nil},
@@ -80,12 +121,16 @@ var settingFlags = []struct {
 // solverFlags are a command's flags for solver settings.
 type solverFlags struct {
 	values map[string]*string
+	init   string
 	flags  *pflag.FlagSet
 }
 
 // addSolverFlags adds the named flags of settingFlags, or all of them if none is named.
 func addSolverFlags(command *cobra.Command, only ...string) *solverFlags {
 	s := &solverFlags{values: map[string]*string{}, flags: command.Flags()}
+	if len(only) == 0 {
+		textFlag(command, &s.init, "init", "start from the policy of this `run`, or of a policy.json")
+	}
 	for _, flag := range settingFlags {
 		if len(only) > 0 && !slices.Contains(only, flag.name) {
 			continue
@@ -118,7 +163,14 @@ func (s *solverFlags) settings() (solver.Settings, error) {
 			return settings, fmt.Errorf("--%s: %w", flag.name, err)
 		}
 	}
-	return settings, nil
+	if s.init == "" {
+		return settings, nil
+	}
+	var err error
+	if settings.Init, err = run.LoadPolicy(s.init); err != nil {
+		err = fmt.Errorf("--init: %w", err)
+	}
+	return settings, err
 }
 
 // withFlagHint adds the likely fix to the error of a misspelt flag.

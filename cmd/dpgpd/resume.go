@@ -25,7 +25,7 @@ func (f *trainFlags) storedRun(args []string) (*run.Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	if f.out != "" && !sameFolder(f.out, f.resume) {
+	if f.out != "" && !sameFile(f.out, f.resume) {
 		return nil, fault.Input("--out conflicts with --resume: a run goes on in its own folder")
 	}
 	from := r.Source
@@ -33,7 +33,8 @@ func (f *trainFlags) storedRun(args []string) (*run.Run, error) {
 		if from, err = problemarg.Find(args[0]); err != nil {
 			return nil, err
 		}
-		if from.Set = r.Source.Set; !r.IsOf(from) {
+		from.Set = r.Source.Set
+		if _, err := from.Problem(); err != nil || !r.IsOf(from) { // building it reads its tables
 			return nil, resumeConflict(r, args[0], "problem")
 		}
 	}
@@ -42,6 +43,14 @@ func (f *trainFlags) storedRun(args []string) (*run.Run, error) {
 	}
 	if !r.IsOf(from) {
 		return nil, resumeConflict(r, "--set", "params and bounds")
+	}
+	switch {
+	case settings.Init != nil && !r.StartsFrom(settings.Init):
+		return nil, resumeConflict(r, "--init", "policy")
+	case f.simulator != "" && r.Simulation == nil:
+		return nil, fault.Input("--simulator conflicts with --resume: the model judges %s. Start a new run from it: dpgpd train PROBLEM --init RUN --simulator COMMAND", r.Dir)
+	case f.simulator != "" && f.simulatorEpisodes != 0 && f.simulatorEpisodes != r.Simulation.Episodes:
+		return nil, resumeConflict(r, "--simulator-episodes", "settings")
 	}
 	given, stored := settingsByKey(settings), settingsByKey(r.Settings)
 	for _, key := range slices.Sorted(maps.Keys(given)) {
@@ -64,7 +73,7 @@ func settingsByKey(settings solver.Settings) (byKey map[string]json.RawMessage) 
 	return byKey
 }
 
-func sameFolder(a, b string) bool {
+func sameFile(a, b string) bool {
 	infoA, errA := os.Stat(a)
 	infoB, errB := os.Stat(b)
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
@@ -72,7 +81,7 @@ func sameFolder(a, b string) bool {
 
 // reopen opens the backend that a run last had, unless the flags or the machine say otherwise.
 func (b *backendFlags) reopen(c *console, r *run.Run) (backend.Backend, error) {
-	if !b.flags.Changed("precision") {
+	if !b.flags.Changed("precision") && !r.Backend.Free {
 		b.precision = r.Backend.Precision
 	}
 	if b.flags.Changed("backend") {

@@ -12,7 +12,10 @@ import (
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/check"
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/episodes"
 	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/run"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/solver"
 )
@@ -20,7 +23,8 @@ import (
 // resultJSON is what train and eval print: a result, and the folder of its run.
 type resultJSON struct {
 	*solver.Result
-	Run string `json:"run"`
+	Run    string            `json:"run"`
+	Spread []episodes.Spread `json:"spread,omitempty"`
 }
 
 // stopWords finish the sentence "The method ...".
@@ -43,13 +47,32 @@ func printTraining(c *console, result *solver.Result, r *run.Run) {
 		c.print("\n%s", strings.Join(lines, "\n"))
 	}
 	printNotes(c, result)
-	c.print("\n%s %s: %s, %s, %s s on %s (%s, %s).", result.Method, cmp.Or(stopWords[result.Stop], result.Stop),
+	if hint := networkHint(result, r); hint != "" {
+		c.print("\n%s", hint)
+	}
+	stop := cmp.Or(stopWords[result.Stop], result.Stop)
+	if result.Stop == "infeasible" && len(result.Constraints) == 0 {
+		stop = "found no policy under which every episode stays finite"
+	}
+	c.print("\n%s %s: %s, %s, %s s on %s (%s, %s).", result.Method, stop,
 		counted(int64(result.Iterations), "iteration"), counted(result.EnvSteps, "simulated step"), significant(result.Seconds, 2),
 		result.Backend, result.Device, result.Precision)
 	c.print("Policy: %s", r.Path(run.PolicyFile))
 	if _, err := os.Stat(r.Path(run.ReportFile)); err == nil {
 		c.print("Report: %s", r.Path(run.ReportFile))
 	}
+}
+
+// networkHint says how to try a network, where one could do better than the policy.
+func networkHint(result *solver.Result, r *run.Run) string {
+	problem, err := r.Problem()
+	if err != nil || result.Method != "auto" {
+		return ""
+	}
+	if p, err := r.Policy(); err != nil || len(feedback.Of(p).Hidden) > 0 || check.LinearQuadratic(*model.Of(problem)) {
+		return ""
+	}
+	return "The problem is not linear-quadratic, so a network may do better: train again with --features neural."
 }
 
 func printNotes(c *console, result *solver.Result) {
@@ -61,17 +84,48 @@ func printNotes(c *console, result *solver.Result) {
 // printVerdict gives the status, and each value against its bound.
 func printVerdict(c *console, result *solver.Result) {
 	c.print("%s: %s. %s\n", result.Problem, result.Status, verdictSentence(result))
-	rows := [][]string{{"objective", estimateText(result.Objective.Estimate), result.Objective.Sense, ""}}
-	for _, constraint := range result.Constraints {
-		side, bound := boundOf(constraint)
-		rows = append(rows, []string{constraint.Name, estimateText(constraint.Estimate), side + " " + valueText(bound, constraint.Over), constraint.Status})
+	header, beside := []string{"", "result"}, []*solver.Verdict{result.Verdict()}
+	if result.Model != nil && len(result.Model.Constraints) == len(result.Constraints) {
+		header, beside = []string{"", result.JudgedOn, "model"}, append(beside, result.Model)
+	}
+	if start := result.Start; start != nil && len(start.Constraints) == len(result.Constraints) {
+		header, beside = append(header, "start ("+start.Status+")"), append(beside, start)
+	}
+	rows := [][]string{{"objective"}}
+	for _, v := range beside {
+		rows[0] = append(rows[0], estimateText(v.Objective.Estimate))
+	}
+	rows[0] = append(rows[0], result.Objective.Sense, "")
+	for i, constraint := range result.Constraints {
+		row := []string{constraint.Name}
+		for _, v := range beside {
+			row = append(row, estimateText(measured(v.Constraints[i])))
+		}
+		rows = append(rows, append(row, boundText(constraint), constraint.Status))
+	}
+	if len(beside) > 1 {
+		rows = slices.Insert(rows, 0, append(header, "", ""))
 	}
 	c.printTable(rows)
 }
 
+// measured is a constraint's estimate, marked as a chance if it is one.
+func measured(c solver.Constraint) solver.Estimate {
+	if c.Chance {
+		c.Over = string(model.Ever)
+	}
+	return c.Estimate
+}
+
 func verdictSentence(result *solver.Result) string {
-	episodes := counted(int64(result.Episodes), "new episode")
-	basis := "at 99% confidence over " + episodes
+	sample := counted(int64(result.Episodes), "new episode")
+	switch result.JudgedOn {
+	case "simulator":
+		sample += " of the simulator"
+	case "table":
+		sample = "the table's " + counted(int64(result.Episodes), "episode")
+	}
+	basis := "at 99% confidence over " + sample
 	switch {
 	case result.Diverged > 0:
 		return "The policy diverges."
@@ -80,7 +134,7 @@ func verdictSentence(result *solver.Result) string {
 	case result.Episodes == 1 && result.Objective.Low == result.Objective.High:
 		basis = "on the problem's only trajectory"
 	case len(result.Constraints) == 0:
-		basis = "a mean over " + episodes
+		basis = "a mean over " + sample
 	}
 	switch {
 	case len(result.Constraints) == 0:
@@ -90,17 +144,36 @@ func verdictSentence(result *solver.Result) string {
 	case result.Status == solver.Violated:
 		return fmt.Sprintf("A budget is broken, %s.", basis)
 	}
+	if isInDoubt(result) {
+		return fmt.Sprintf("A budget cannot be certified, %s: see the notes.", basis)
+	}
 	return fmt.Sprintf("A value is too near its bound to tell, %s.", basis)
 }
 
+// isInDoubt holds where a value is borderline for another reason than being near its bound.
+func isInDoubt(result *solver.Result) bool {
+	return slices.ContainsFunc(result.Constraints, func(c solver.Constraint) bool { return c.Doubt != "" })
+}
+
 func boundOf(constraint solver.Constraint) (side string, bound float64) {
-	if constraint.AtMost != nil {
+	switch {
+	case constraint.AtMost != nil:
 		return "at most", *constraint.AtMost
-	}
-	if constraint.AtLeast != nil {
+	case constraint.AtLeast != nil:
 		return "at least", *constraint.AtLeast
+	case constraint.EqualTo != nil:
+		return "equal to", *constraint.EqualTo
 	}
 	return "", math.NaN()
+}
+
+func boundText(constraint solver.Constraint) string {
+	side, bound := boundOf(constraint)
+	over := measured(constraint).Over
+	if constraint.Within != nil {
+		return fmt.Sprintf("%s %s within %s", side, valueText(bound, over), valueText(*constraint.Within, over))
+	}
+	return side + " " + valueText(bound, over)
 }
 
 // priceLines say what each multiplier means.
@@ -111,7 +184,7 @@ func priceLines(result *solver.Result) (lines []string) {
 	}
 	for _, constraint := range result.Constraints {
 		gain, unit, gainUnit := float64(constraint.Multiplier), "unit", ""
-		if isChance(constraint.Over) {
+		if isChance(measured(constraint).Over) {
 			gain, unit = gain/100, "percentage point"
 		}
 		if isChance(result.Objective.Over) {
@@ -140,6 +213,9 @@ func isNearItsBound(c solver.Constraint) bool {
 
 // shortfallLines say which budgets could not be kept, and what the user can do.
 func shortfallLines(result *solver.Result) []string {
+	if len(result.Constraints) == 0 {
+		return []string{"No policy was found under which every episode stays finite."}
+	}
 	lines := []string{"No policy was certified to keep every budget. The one saved is the nearest that was found."}
 	for _, constraint := range result.Constraints {
 		if constraint.Status == solver.Feasible || result.Diverged > 0 {
@@ -149,14 +225,13 @@ func shortfallLines(result *solver.Result) []string {
 		if constraint.Best != nil {
 			best = *constraint.Best
 		}
-		side, bound := boundOf(constraint)
-		lines = append(lines, fmt.Sprintf("%s must be %s %s; the best value reached is %s.",
-			constraint.Name, side, valueText(bound, constraint.Over), valueText(rounded(float64(best), 6), constraint.Over)))
+		lines = append(lines, fmt.Sprintf("%s must be %s; the best value reached is %s.",
+			constraint.Name, boundText(constraint), valueText(rounded(float64(best), 6), measured(constraint).Over)))
 	}
 	switch {
 	case result.Status != solver.Borderline && slices.Contains([]string{"iteration_limit", "step_limit", "time_limit"}, result.Stop):
 		return append(lines, "The search was cut short, so a longer one may yet succeed.")
-	case result.Diverged > 0 || len(result.Constraints) == 0:
+	case result.Diverged > 0 || isInDoubt(result) || result.Model != nil: // the notes say more
 		return lines
 	case result.Status == solver.Borderline:
 		return append(lines, "More episodes may settle it: try dpgpd eval with a larger --episodes.")

@@ -26,13 +26,13 @@ const (
 )
 
 type sweepFlags struct {
-	seeds, parallel int
-	sets            []string
-	shard, out      string
-	gap             time.Duration
-	solver          *solverFlags
-	backend         *backendFlags
-	asJSON          *bool
+	seeds, parallel   int
+	sets              []string
+	shard, out, board string
+	gap               time.Duration
+	solver            *solverFlags
+	backend           *backendFlags
+	asJSON            *bool
 }
 
 func sweepCommand(c *console) *cobra.Command {
@@ -52,7 +52,8 @@ Run the same command again to finish what is missing, or with more seeds or valu
 	flags.StringVar(&f.out, "out", "", "the sweep's `folder`")
 	flags.StringVar(&f.shard, "shard", "", "train only part `I/N`, counting from 0 or from 1; all parts share --out")
 	flags.IntVar(&f.parallel, "parallel", 0, fmt.Sprintf("train `N` points at once (default %d, or 1 under a time limit)", sweep.DefaultParallel))
-	flags.DurationVar(&f.gap, "checkpoint-every", 0, "the `time` between a point's checkpoints, such as 30s (default: some seconds)")
+	gapFlag(command, &f.gap)
+	boardFlag(command, &f.board)
 	f.solver, f.backend, f.asJSON = addSolverFlags(command), addBackendFlags(command), jsonFlag(command)
 	_ = command.MarkFlagDirname("out") // fails only for a flag never added
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -66,7 +67,7 @@ Run the same command again to finish what is missing, or with more seeds or valu
 }
 
 func (f *sweepFlags) options(flags *pflag.FlagSet) (options sweep.Options, err error) {
-	options = sweep.Options{Parallel: f.parallel, CheckpointGap: f.gap}
+	options = sweep.Options{Parallel: f.parallel, CheckpointGap: f.gap, TensorBoard: f.board}
 	if f.backend.name != "auto" {
 		options.BackendChoice = f.backend.name
 	}
@@ -77,8 +78,6 @@ func (f *sweepFlags) options(flags *pflag.FlagSet) (options sweep.Options, err e
 		err = fault.Input("--seeds must be 1 or more, not %d", f.seeds)
 	case flags.Changed("parallel") && (f.parallel < 1 || f.parallel > sweep.MaxParallel):
 		err = fault.Input("--parallel must be from 1 to %d, not %d", sweep.MaxParallel, f.parallel)
-	case flags.Changed("checkpoint-every") && f.gap <= 0:
-		err = fault.Input("--checkpoint-every must be above 0")
 	case flags.Changed("shard"):
 		options.Shard, err = sweep.ParseShard(f.shard)
 	}
@@ -93,7 +92,9 @@ func (f *sweepFlags) run(ctx context.Context, c *console, problem string, option
 	if request.Source, err = problemarg.Find(problem); err != nil {
 		return err
 	}
-	on, err := f.backend.open(c, 0)
+	steps, variants := request.Size(options.Shard.Count)
+	f.backend.variants = variants
+	on, err := f.backend.open(c, steps)
 	if err != nil {
 		return err
 	}
@@ -159,7 +160,7 @@ func reportSweep(ctx context.Context, c *console, dir, out string, asJSON bool) 
 	}
 	sources := []string{filepath.Join(dir, sweep.RecordFile), filepath.Join(dir, sweep.TableFile)}
 	for _, p := range summary.Points {
-		sources = append(sources, filesOf(&run.Run{Dir: filepath.Join(dir, p.Run)})...)
+		sources = append(sources, (&run.Run{Dir: filepath.Join(dir, p.Run)}).Files()...)
 	}
 	if err := checkOut(out, sources); err != nil {
 		return err

@@ -13,18 +13,21 @@ import (
 	"github.com/dpgpd/dpgpd/backend"
 	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/problemarg"
 	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/run"
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/simulator"
 	"github.com/dpgpd/dpgpd/internal/fault"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/solver"
 )
 
 type trainFlags struct {
-	out, resume string
-	set         *[]string
-	solver      *solverFlags
-	backend     *backendFlags
-	asJSON      *bool
-	gap         time.Duration
+	out, resume       string
+	board, simulator  string
+	simulatorEpisodes int
+	set               *[]string
+	solver            *solverFlags
+	backend           *backendFlags
+	asJSON            *bool
+	gap               time.Duration
 }
 
 func trainCommand(c *console) *cobra.Command {
@@ -36,13 +39,25 @@ PROBLEM is a built-in problem's name or a problem file. A run that was stopped i
 goes on with --resume, and ends with the same bits.`,
 		Example: `  dpgpd train nav-abs
   dpgpd train plant.toml --set bound.effort=20 --out runs/tight
+  dpgpd train plant.toml --hidden 32,32 --init runs/tight
+  dpgpd train plant.toml --simulator 'python plant.py'
   dpgpd train --resume runs/tight`,
 		ValidArgsFunction: completeProblem,
 	}
 	f := &trainFlags{set: setFlag(command), solver: addSolverFlags(command), backend: addBackendFlags(command), asJSON: jsonFlag(command)}
 	command.Flags().StringVar(&f.out, "out", "", "a new or empty `folder` for the run (default: a new one under runs/)")
 	command.Flags().StringVar(&f.resume, "resume", "", "go on with the run in this `folder`")
-	command.Flags().DurationVar(&f.gap, "checkpoint-every", 0, "the `time` between checkpoints, such as 30s (default: a few seconds)")
+	gapFlag(command, &f.gap)
+	boardFlag(command, &f.board)
+	textFlag(command, &f.simulator, "simulator", "aim at the budgets, and certify, on the episodes that this shell `command` prints")
+	command.Flags().Func("simulator-episodes", "ask the simulator for at most `N` episodes in all (default: by the problem)", func(value string) error {
+		var parsed solver.Settings
+		if parsed.Set("episodes", value) != nil || parsed.Episodes < 2 || parsed.Episodes > solver.MaxSimulatorEpisodes {
+			return fmt.Errorf("it takes a whole number from 2 to %d", solver.MaxSimulatorEpisodes)
+		}
+		f.simulatorEpisodes = parsed.Episodes
+		return nil
+	})
 	_ = errors.Join(command.MarkFlagDirname("out"), command.MarkFlagDirname("resume")) // both were just added
 	command.Args = func(command *cobra.Command, args []string) error {
 		for _, name := range []string{"out", "resume"} {
@@ -50,8 +65,8 @@ goes on with --resume, and ends with the same bits.`,
 				return fault.Input("--%s needs a folder", name)
 			}
 		}
-		if command.Flags().Changed("checkpoint-every") && f.gap <= 0 {
-			return fault.Input("--checkpoint-every must be above 0")
+		if f.simulatorEpisodes != 0 && f.simulator == "" {
+			return fault.Input("--simulator-episodes needs --simulator")
 		}
 		if f.resume != "" && len(args) == 0 {
 			return nil
@@ -87,19 +102,23 @@ func (f *trainFlags) newRun(args []string) (*run.Run, error) {
 	if from, err = from.With(*f.set, &settings); err != nil {
 		return nil, err
 	}
-	return run.New(f.out, from, settings)
+	r, err := run.New(f.out, from, settings)
+	if err == nil && f.simulator != "" {
+		r.Simulation = &run.Simulation{Episodes: f.simulatorEpisodes}
+	}
+	return r, err
 }
 
 func (f *trainFlags) train(ctx context.Context, c *console, r *run.Run) error {
 	result, err := f.startOrResume(ctx, c, r)
 	if ctx.Err() != nil && run.StateOf(r.Dir) == run.Unfinished && errors.Is(err, ctx.Err()) {
-		c.note("go on with: %s", run.ResumeCommand(r.Dir))
+		c.note("go on with: %s", r.ResumeCommand())
 	}
 	if result == nil {
 		return err
 	}
 	if *f.asJSON {
-		err = errors.Join(err, c.printJSON(resultJSON{result, r.Dir}))
+		err = errors.Join(err, c.printJSON(resultJSON{Result: result, Run: r.Dir}))
 	} else {
 		printTraining(c, result, r)
 	}
@@ -130,7 +149,11 @@ func (f *trainFlags) startOrResume(ctx context.Context, c *console, r *run.Run) 
 	if choice == "auto" {
 		choice = on.Info().Name
 	}
-	return watch(ctx, c, r, on, run.Options{BackendChoice: choice, CheckpointGap: f.gap})
+	options := run.Options{BackendChoice: choice, CheckpointGap: f.gap, TensorBoard: f.board}
+	if problem, err := r.Problem(); err == nil && f.simulator != "" { // watch reports any error
+		options.Simulator = simulator.Command(f.simulator, model.Of(problem))
+	}
+	return watch(ctx, c, r, on, options)
 }
 
 // seeksFeasible is false for the paper's methods, which by design end on either side of a bound.

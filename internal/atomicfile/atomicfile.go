@@ -16,6 +16,19 @@ import (
 // Leftovers is the glob of the temporary files that a killed writer leaves in the target's folder.
 const Leftovers = ".dpgpd-*.tmp"
 
+// LeftIn lists the Leftovers in a folder.
+func LeftIn(dir string) []string {
+	names, _ := fs.Glob(os.DirFS(dir), Leftovers) // the pattern is constant
+	return names
+}
+
+// Tidy removes them, as far as it can. No writer may be at work there.
+func Tidy(dir string) {
+	for _, name := range LeftIn(dir) {
+		os.RemoveAll(filepath.Join(dir, name))
+	}
+}
+
 // WriteBytes replaces the file at path with data.
 func WriteBytes(path string, data []byte) error {
 	return Write(path, func(w io.Writer) error {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/dpgpd/dpgpd/backend"
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/run"
 	"github.com/dpgpd/dpgpd/envs"
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 	"github.com/dpgpd/dpgpd/internal/fault"
@@ -35,6 +36,11 @@ type Report struct {
 	Inputs        []Variable `json:"inputs"`
 	Features      string     `json:"features"`
 	FeatureCount  int        `json:"feature_count"`
+	Hidden        []int      `json:"hidden,omitempty"`
+	Memory        int        `json:"memory,omitempty"`
+	PolicyStates  []Variable `json:"policy_states,omitempty"`
+	// HasBase holds if the starting policy is the problem's own law.
+	HasBase bool `json:"has_base,omitempty"`
 
 	Objective   Signal   `json:"objective"`
 	Constraints []Signal `json:"constraints"`
@@ -57,13 +63,15 @@ type Variable struct {
 	Max  []solver.Number `json:"max,omitempty"`
 }
 
-// Signal is the objective, which has a Sense, or a constraint, which has AtLeast or AtMost.
+// Signal is the objective, which has a Sense, or a constraint, which has AtLeast, AtMost, or EqualTo with Within.
 type Signal struct {
 	Name    string   `json:"name,omitempty"`
 	Sense   string   `json:"sense,omitempty"`
 	Over    string   `json:"over"`
 	AtLeast *float64 `json:"at_least,omitempty"`
 	AtMost  *float64 `json:"at_most,omitempty"`
+	EqualTo *float64 `json:"equal_to,omitempty"`
+	Within  *float64 `json:"within,omitempty"`
 	// PerStep is the constant value whose sum is the bound.
 	PerStep *float64 `json:"per_step,omitempty"`
 	// Start is the mean under the starting policy, and NaN if no whole finite episodes were run.
@@ -90,7 +98,7 @@ func (r *Report) warn(kind, format string, args ...any) {
 // Describe checks a problem as it would be trained with these settings. It refuses features past
 // their limit, and a chosen method that does not apply.
 func Describe(ctx context.Context, problem *envs.Problem, settings solver.Settings) (*Report, error) {
-	spec := *model.Of(problem)
+	spec := *run.Shaped(model.Of(problem), settings)
 	suggested := func(key string) string {
 		word, _ := spec.Suggested("")[key].(string)
 		return word
@@ -100,9 +108,12 @@ func Describe(ctx context.Context, problem *envs.Problem, settings solver.Settin
 		return nil, fmt.Errorf("policy, features: %w", err)
 	}
 	r := newReport(&spec)
-	r.Features, r.FeatureCount = basis.Kind, basis.Size
+	r.Features, r.FeatureCount, r.Hidden, r.Memory = basis.Kind, basis.Size, basis.Hidden, basis.Memory
 	if err := r.listMethods(spec, cmp.Or(settings.Method, suggested("method"))); err != nil {
 		return nil, err
+	}
+	for _, advice := range spec.Advice() {
+		r.warn("advice", "%s", advice)
 	}
 	r.warnOfHorizon(&spec)
 	r.warnOfIdleActions(&spec)
@@ -113,11 +124,12 @@ func Describe(ctx context.Context, problem *envs.Problem, settings solver.Settin
 }
 
 func newReport(spec *model.Spec) *Report {
+	unknown := solver.Number(math.NaN())
 	r := &Report{
 		Format: 1, Problem: spec.Name, Discount: spec.Discount, Horizon: spec.Horizon, Deterministic: spec.Deterministic(),
 		States: variables(spec.States), Actions: variables(spec.Actions), Noises: variables(spec.Noises),
-		EpisodeNoises: variables(spec.EpisodeNoises), Inputs: variables(spec.Observations),
-		Objective:   Signal{Sense: "maximize", Over: string(spec.Signals[0].Over)},
+		EpisodeNoises: variables(spec.EpisodeNoises), Inputs: variables(spec.Observations), PolicyStates: variables(spec.PolicyStates), HasBase: spec.HasBase(),
+		Objective:   Signal{Sense: "maximize", Over: string(spec.Signals[0].Over), Start: unknown},
 		Constraints: []Signal{}, Warnings: []Warning{},
 	}
 	if spec.Refined != nil {
@@ -133,9 +145,12 @@ func newReport(spec *model.Spec) *Report {
 		}
 	}
 	for _, c := range spec.Constraints() {
-		signal := Signal{Name: c.Name, Over: string(c.Over), AtLeast: &c.Bound}
+		signal := Signal{Name: c.Name, Over: string(c.Over), AtLeast: &c.Bound, Start: unknown}
 		if c.Sign < 0 {
 			signal.AtLeast, signal.AtMost = nil, &c.Bound
+		}
+		if c.Within > 0 {
+			signal.AtMost, signal.EqualTo, signal.Within = nil, &c.Bound, &c.Within
 		}
 		if c.Over == model.Sum {
 			signal.PerStep = new(c.Bound / totalWeight(spec))
@@ -173,19 +188,18 @@ func (r *Report) listMethods(spec model.Spec, chosen string) error {
 		}
 		r.Methods = append(r.Methods, method)
 	}
-	r.LinearQuadratic = slices.Contains(r.Methods, Method{Name: "riccati", Applies: true}) || linearQuadratic(spec)
+	r.LinearQuadratic = LinearQuadratic(spec)
 	return nil
 }
 
-// linearQuadratic asks whether the closed forms would apply, but for the features and the steps' weights.
-func linearQuadratic(spec model.Spec) bool {
-	weighted := func(s model.Signal) bool { return s.Over != model.Sum }
-	if spec.FeatureKind != "linear" && spec.FeatureKind != "list" && spec.Discount < 1 && !slices.ContainsFunc(spec.Signals, weighted) {
-		return false // neither is what bars them
+// LinearQuadratic asks whether the closed forms would apply, but for the policy's shape, the steps' weights and equalities.
+func LinearQuadratic(spec model.Spec) bool {
+	spec.FeatureKind, spec.Hidden, spec.Memory, spec.Settings = "affine", nil, 0, nil
+	if spec.Signals = slices.Clone(spec.Signals); spec.Discount == 1 {
+		spec.Discount = 0.5
 	}
-	spec.FeatureKind, spec.Discount, spec.Signals = "affine", 0.5, slices.Clone(spec.Signals)
 	for i, signal := range spec.Signals {
-		if signal.Over != model.Ever {
+		if spec.Signals[i].Within = 0; signal.Over == model.Average || signal.Over == model.Final {
 			spec.Signals[i].Over = model.Sum
 		}
 	}

@@ -45,7 +45,7 @@ func TestWarnings(t *testing.T) {
 		"a branch not taken":   {file(discounted, "init = 1\nnext = 'x < 0 ? log(-x) : u'", ""), ""},
 		"a slow oscillator":    {file(timed, "init = 1\nrate = 'v'"+speed+"rate = 'u - 9*x'", ""), ""},
 		"enough substeps":      {file(timed+"\nsubsteps = 8", "init = 1\nrate = 'v'"+speed+"rate = 'u - 100*x'", ""), ""},
-		"chaos in small steps": {file("discount = 1\nhorizon = 3000\ndt = 0.02\nsubsteps = 8", "init = 1\nrate = '10*(v - x)'"+speed+"rate = 'x*(28 - z) - v + u'\n[[state]]\nname = 'z'\ninit = 20\nrate = 'x*v - 8/3*z'", ""), ""},
+		"chaos in small steps": {file("discount = 1\nhorizon = 3000\ndt = 0.02\nsubsteps = 8", "init = 1\nrate = '10*(v - x)'"+speed+"rate = 'x*(28 - z) - v + u'\n[[state]]\nname = 'z'\ninit = 20\nrate = 'x*v - 8/3*z'", ""), "precision: "},
 
 		"a fast oscillator":     {file(timed, "init = 1\nrate = 'v'"+speed+"rate = 'u - 100*x'", ""), "integration: halving the Runge-Kutta step changes the trajectory of"},
 		"a stiff plant at rest": {file(timed, "init = 0\nrate = '50*(u - x)'", ""), "integration: halving the Runge-Kutta step changes the trajectory of x by all its range"},
@@ -56,6 +56,8 @@ func TestWarnings(t *testing.T) {
 		"a NaN feature":         {file(discounted, steady, "policy.features = ['x', 'sqrt(-x)']"), "nan: at step 0 of the starting policy, the feature sqrt(-x) is NaN"},
 		"an unstable plant":     {file(discounted, "init = 1\nnext = '1.1*x + u'", ""), "divergence: under the starting policy the state x diverges, to 4.4e+03 within 88 steps"},
 		"an explosion":          {file(discounted, "init = 2\nnext = 'x^2 + u'", ""), "divergence: under the starting policy the state x diverges, to 3.4e+38 at step 7"},
+		"a far position":        {file(timed, "init = 1e7\nnext = 'x + 0.1 + u'", "objective = {maximize = 'x - 1e7', over = 'final'}"), "precision: float32 is too coarse"},
+		"a table's end":         {file(timed, steady, "params.r = [1, 2]\nobjective.minimize = 'r[t]*x^2'"), "index: at step 2 of the starting policy, the index in r[t] is 2"},
 		"a short horizon":       {file("discount = 0.99\nhorizon = 50", steady, ""), "horizon: the horizon of 50 steps cuts off 60.5%"},
 		"an idle action":        {file(discounted, "init = 1\nnext = 'x/2'", "objective.minimize = 'x^2'"), "idle_action: the action u has no effect"},
 		"no step size":          {file(discounted, steady, "solver.method = 'sampled'"), "settings: train would refuse these settings: the method sampled needs a step size"},
@@ -97,6 +99,13 @@ constraint = [
 	}
 	if !r.Deterministic || r.Objective.Sense != "maximize" || *r.Constraints[0].PerStep != 4 || r.Constraints[1].PerStep != nil {
 		t.Errorf("got %+v", r)
+	}
+}
+
+func TestARareCostShowsOnALongHorizon(t *testing.T) {
+	r, err := describe(t, file("discount = 1\nhorizon = 1000", "init = 'uniform(0, 1)'\nnext = 'x + u'", "objective.minimize = 'x < 0.01'"))
+	if err != nil || math.Abs(float64(r.Objective.Start)-10) > 5 {
+		t.Errorf("got %+v, %v; want a start near 10", r, err)
 	}
 }
 

@@ -6,10 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/dpgpd/dpgpd/internal/problem/model"
-	"github.com/dpgpd/dpgpd/solver"
 )
 
 const divergenceAdvice = "if the plant is unstable until it is controlled, the method auto starts from a policy that steadies it; if not, check the dynamics' signs and step"
@@ -19,11 +16,11 @@ type trial struct {
 	*plant
 	steps int
 	// The names of the elements that are watched.
-	stateNames, noiseNames, inputNames, signalNames []string
+	stateNames, noiseNames, inputNames, actionNames, signalNames []string
 	// peaks holds each state's largest magnitude up to the end of each quarter of the steps.
 	peaks [4][]float64
-	// fault is the first that ended an episode.
-	fault *Warning
+	// fault is the first that ended an episode, and held the first index outside its table.
+	fault, held *Warning
 }
 
 func (r *Report) try(ctx context.Context, spec *model.Spec) error {
@@ -34,21 +31,22 @@ func (r *Report) try(ctx context.Context, spec *model.Spec) error {
 	if r.Episodes, r.Steps = p.trialSize(); spec.Deterministic() {
 		r.Episodes = 1
 	}
-	t, means := newTrial(p, r.Steps), make([]float64, len(spec.Signals))
+	t := newTrial(p, r.Steps)
 	for i := 0; i < r.Episodes && t.fault == nil && ctx.Err() == nil; i++ {
-		floats.AddScaled(means, 1/float64(r.Episodes), t.episode())
+		t.episode()
 	}
-	if t.fault != nil || r.Steps < spec.Horizon {
-		floats.Scale(math.NaN(), means)
-	}
-	r.Objective.Start = solver.Number(means[0])
-	for i := range r.Constraints {
-		r.Constraints[i].Start = solver.Number(means[i+1])
+	if t.held != nil {
+		r.Warnings = append(r.Warnings, *t.held)
 	}
 	if t.fault != nil {
 		r.Warnings = append(r.Warnings, *t.fault)
 	} else if i := t.fastGrowing(); i >= 0 {
 		r.warn("divergence", "under the starting policy %s diverges, to %.2g within %d steps; %s", t.stateNames[i], t.peaks[3][i], r.Steps, divergenceAdvice)
+	}
+	if t.fault == nil {
+		if err := r.measure(ctx, p); err != nil {
+			return err
+		}
 	}
 	if spec.Refined != nil {
 		if err := r.warnOfStep(p); err != nil {
@@ -67,7 +65,7 @@ func newTrial(p *plant, steps int) *trial {
 	}
 	t := &trial{
 		plant: p, steps: steps, stateNames: append(label("state", p.States), label("noise", p.EpisodeNoises)...),
-		noiseNames: label("noise", p.Noises), inputNames: label("observation", p.Observations), signalNames: []string{"the objective"},
+		noiseNames: label("noise", p.Noises), inputNames: label("observation", p.Observations), actionNames: label("action", p.Actions), signalNames: []string{"the objective"},
 	}
 	for _, name := range p.FeatureNames {
 		t.inputNames = append(t.inputNames, "the feature "+name)
@@ -81,45 +79,42 @@ func newTrial(p *plant, steps int) *trial {
 	return t
 }
 
-// episode returns each signal's value, which means nothing after a fault.
-func (t *trial) episode() []float64 {
-	x, values, weight := t.init(), make([]float64, len(t.Signals)), 1.0
+// episode runs until its end or a fault.
+func (t *trial) episode() {
+	x, kept := t.init(), t.law.Start()
 	for step := 0; step < t.steps && t.watchState(x, step); step++ {
 		now := []float64{float64(step)}
 		w := t.noise(x, now)
-		obs, scores := t.observe(x, w, now), t.score(x, t.resting, w, now)
-		for i, signal := range t.Signals {
-			switch signal.Over {
-			case model.Sum:
-				values[i] += weight * scores[i]
-			case model.Average:
-				values[i] += scores[i] / float64(t.Horizon)
-			case model.Ever:
-				values[i] = max(values[i], math.Ceil(min(math.Abs(scores[i]), 1)))
-			case model.Final:
-			}
-		}
+		obs := t.observe(x, w, now)
+		action, next := t.act(obs, kept)
 		t.watch(t.noiseNames, w, step)
-		t.watch(t.inputNames, append(obs, t.features(obs)...), step)
-		t.watch(t.signalNames, values, step)
-		x, weight = t.next(x, t.resting, w, now), weight*t.Discount
+		t.watch(t.inputNames, append(obs, t.features(slices.Concat(obs, kept))...), step)
+		t.watch(t.actionNames, action, step)
+		t.watchScores(t.score(x, action, w, now), false, step)
+		t.watchIndexes(t.indexes(x, action, w, now), step)
+		x, kept = t.next(x, action, w, now), next
 	}
 	if t.watchState(x, t.steps) && t.steps == t.Horizon {
-		t.scoreEnd(x, values)
+		t.watchScores(t.score(x, t.resting, make([]float64, t.NoiseSize), []float64{float64(t.Horizon)}), true, t.Horizon)
 	}
-	return values
 }
 
-func (t *trial) scoreEnd(x, values []float64) {
-	last := t.score(x, t.resting, make([]float64, t.NoiseSize), []float64{float64(t.Horizon)})
+// watchScores looks at the signals that count at the end, or at the others.
+func (t *trial) watchScores(scores []float64, final bool, step int) {
 	for i, signal := range t.Signals {
-		if signal.Over == model.Final {
-			values[i] = last[i]
-		} else if signal.Over == model.Ever && signal.StateOnly && last[i] != 0 {
-			values[i] = 1
+		if (signal.Over == model.Final) != final {
+			scores[i] = 0
 		}
 	}
-	t.watch(t.signalNames, values, t.Horizon)
+	t.watch(t.signalNames, scores, step)
+}
+
+func (t *trial) watchIndexes(values []float64, step int) {
+	for i, value := range values {
+		if index := t.Indexes[i]; t.held == nil && (value < 0 || value >= float64(index.Length)) {
+			t.held = &Warning{"index", fmt.Sprintf("at step %d of the starting policy, the index in %s is %g, outside 0 to %d; it is held at the end", step, index.Text, math.Floor(value), index.Length-1)}
+		}
+	}
 }
 
 // watch notes the first value that is not finite.

@@ -23,6 +23,10 @@ type Source struct {
 	Text          []byte
 	// Set holds changed values, by param.NAME, bound.CONSTRAINT or a bare name.
 	Set map[string]string
+	// Tables holds each file of [data], by the name that the problem gives it. The first Problem fills
+	// it, for all copies of the Source, unless it is Stored: then no file outside is ever read.
+	Tables map[string][]byte
+	Stored bool
 }
 
 // Find takes a built-in problem's name or, failing that, a file's path.
@@ -39,7 +43,7 @@ func Find(arg string) (Source, error) {
 	if err != nil {
 		return Source{}, err
 	}
-	return Source{File: arg, Text: text}, model.CheckFileSize(arg, text)
+	return Source{File: arg, Text: text, Tables: map[string][]byte{}}, model.CheckFileSize(arg, text)
 }
 
 // With returns a copy with each KEY=VALUE applied in order; Problem checks the names and values.
@@ -83,11 +87,12 @@ func (s *Source) assign(key, value string, settings *solver.Settings) error {
 // Problem builds the problem, and checks its solver settings too.
 func (s Source) Problem() (*envs.Problem, error) {
 	if s.BuiltIn != "" {
-		return s.builtIn()
+		problem, err := s.builtIn()
+		return problem, s.withSettingHint(err)
 	}
-	problem, err := envs.Parse(s.File, s.Text, s.Set)
+	problem, err := envs.ParseWith(s.File, s.Text, s.Set, s.readTable)
 	if err != nil {
-		return nil, err
+		return nil, s.withSettingHint(err)
 	}
 	suggested := model.Of(problem).Suggested("")
 	for _, key := range slices.Sorted(maps.Keys(suggested)) {
@@ -96,6 +101,16 @@ func (s Source) Problem() (*envs.Problem, error) {
 		}
 	}
 	return problem, nil
+}
+
+// withSettingHint adds the likely fix to the error of a bare name that is a solver setting.
+func (s Source) withSettingHint(err error) error {
+	for _, key := range slices.Sorted(maps.Keys(s.Set)) {
+		if err != nil && strings.Contains(err.Error(), key) && new(solver.Settings).Set(key, s.Set[key]) == nil {
+			return fault.Input("%w\nFor the solver's setting, write --set solver.%s=%s", err, key, s.Set[key])
+		}
+	}
+	return err
 }
 
 func (s Source) builtIn() (*envs.Problem, error) {

@@ -47,13 +47,20 @@ func Write(ctx context.Context, w io.Writer, runs ...Run) error {
 	if err != nil {
 		return err
 	}
+	spread, err := drawSpread(ctx, run)
+	if err != nil {
+		return err
+	}
 	return render(w, "run.html", runPage{
+		Spread: spread, Beside: sideBySide(run.Result),
 		Name: run.Name, Problem: run.Spec.Name, Verdict: newVerdict(run), Curves: drawCurves(runs, 1), Samples: samples,
 		Policy: describePolicy(run.Law), Map: drawPolicyMap(ctx, run), Training: trainingFacts(run), Settings: settingFacts(run), Model: problemFacts(run.Spec),
 	})
 }
 
 type runPage struct {
+	Spread                    *spread
+	Beside                    grid
 	Name, Problem             string
 	Verdict                   verdict
 	Curves                    curves

@@ -53,6 +53,8 @@ func newVerdict(run Run) verdict {
 	}
 	v := verdict{Status: r.Status, Sentence: sentence(r), Scores: scores(run)}
 	switch {
+	case r.JudgedOn == "simulator":
+		v.Basis = fmt.Sprintf("The values are the saved policy's, over %s episodes of the simulator that no round of training saw.", count(r.Episodes))
 	case r.Episodes == 0:
 		v.Basis = "The values are the saved policy's, in closed form."
 	case run.Spec.Deterministic():

@@ -45,7 +45,7 @@ func (r *Run) readCheckpoint(file string) (*checkpoint, error) {
 	}
 	var c checkpoint
 	header, _, _ := bytes.Cut(data, []byte{'\n'})
-	if err := decodeJSON(path, header, &c); errors.Is(err, errLater) {
+	if err := decodeJSON(path, header, format, &c); errors.Is(err, errLater) {
 		return nil, err
 	}
 	end := len(data) - sha256.Size

@@ -96,13 +96,13 @@ func TestRefusedRunIsLeftAsItWas(t *testing.T) {
 		edits  map[string]edit
 		says   string
 	}{
-		"later run":            {2, map[string]edit{RecordFile: replaced(`"format": 1`, `"format": 2, "settings": 7`)}, "format 2, and this version reads up to format 1: upgrade"},
+		"later run":            {2, map[string]edit{RecordFile: replaced(`"format": 1`, `"format": 3, "settings": 7`)}, "format 3, and this version reads up to format 2: upgrade"},
 		"later checkpoint":     {2, map[string]edit{CheckpointFile: replaced(`"format":1`, `"format":2`)}, "upgrade"},
 		"later result":         {0, map[string]edit{ResultFile: replaced(`"format": 1`, `"format": 2`)}, "upgrade"},
 		"cut-off record":       {2, map[string]edit{RecordFile: cutInHalf}, "run.json is damaged"},
 		"edited settings":      {2, map[string]edit{RecordFile: replaced(`"samples": 32`, `"samples": 33`)}, "other settings"},
 		"edited when finished": {0, map[string]edit{RecordFile: replaced(`"samples": 32`, `"samples": 33`)}, "other settings"},
-		"later policy":         {0, map[string]edit{PolicyFile: replaced(`"format": 1`, `"format": 2`)}, "upgrade"},
+		"later policy":         {0, map[string]edit{PolicyFile: replaced(`"format": 1`, `"format": 3`)}, "upgrade"},
 		"not a run":            {2, map[string]edit{RecordFile: nil}, "no run.json"},
 	} {
 		t.Run(name, func(t *testing.T) {

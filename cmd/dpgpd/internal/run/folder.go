@@ -101,7 +101,7 @@ func checkVacant(dir string) error {
 	begun := exists(filepath.Join(dir, lockFile))
 	for _, entry := range entries {
 		name := entry.Name()
-		if ours := name == lockFile || isLeftover(name) || begun && name == ProblemFile; !ours {
+		if ours := name == lockFile || isLeftover(name) || begun && isCopy(name); !ours {
 			return fault.Input("%s is not empty: a run needs a new or empty folder", dir)
 		}
 	}
@@ -133,7 +133,11 @@ func (r *Run) create() (held *flock.Flock, undo func(), err error) {
 	r.stored = true
 	return held, func() {
 		held.Close()
-		removeEach(append([]string{r.Path(PolicyFile), r.Path(RecordFile), r.Path(ProblemFile), r.Path(lockFile)}, made...))
+		copies, _ := r.copies() // they were made above
+		for file := range copies {
+			os.Remove(r.Path(file))
+		}
+		removeEach(append([]string{r.Path(PolicyFile), r.Path(RecordFile), r.Path(lockFile)}, made...))
 		r.stored = false
 	}, nil
 }
@@ -249,20 +253,25 @@ func stillVacant(dir string) error {
 func inUse(dir string) error { return fault.Input("%s is in use: %w", dir, ErrLocked) }
 
 func (r *Run) writeRecord(dir string) error {
-	if r.Source.BuiltIn == "" {
-		if err := atomicfile.WriteBytes(filepath.Join(dir, ProblemFile), r.Source.Text); err != nil {
+	copies, err := r.copies()
+	if err != nil {
+		return err
+	}
+	for file, data := range copies {
+		if err := atomicfile.WriteBytes(filepath.Join(dir, file), data); err != nil {
 			return err
 		}
 	}
 	return WriteJSON(filepath.Join(dir, RecordFile), r.record())
 }
 
-// removeLeftovers clears away what killed writers left. The caller holds the lock.
-func (r *Run) removeLeftovers() {
-	entries, _ := os.ReadDir(r.Dir) // leftovers do no harm
-	for _, entry := range entries {
-		if isLeftover(entry.Name()) {
-			os.Remove(r.Path(entry.Name()))
-		}
+// tidy clears away what killed writers left in a finished run, unless a process is at work there.
+func (r *Run) tidy() {
+	if len(atomicfile.LeftIn(r.Dir)) == 0 {
+		return
+	}
+	if held, err := lock(r.Dir); err == nil {
+		defer held.Close()
+		atomicfile.Tidy(r.Dir)
 	}
 }

@@ -44,15 +44,21 @@ type metrics struct {
 	pending []byte
 }
 
-// newMetrics starts a file afresh. Users' names follow a prefix, so that none is a formula to a
+// valueColumns names an iterate's values. Users' names follow a prefix, so that none is a formula to a
 // spreadsheet, or the name of another column.
-func newMetrics(path string, spec *model.Spec) metrics {
-	columns := []string{"iteration", "env_steps", "objective"}
+func valueColumns(spec *model.Spec) []string {
+	columns := []string{"objective"}
 	for _, prefix := range []string{"constraint.", "multiplier."} {
 		for _, constraint := range spec.Constraints() {
 			columns = append(columns, prefix+constraint.Name)
 		}
 	}
+	return columns
+}
+
+// newMetrics starts a file afresh.
+func newMetrics(path string, spec *model.Spec) metrics {
+	columns := append([]string{"iteration", "env_steps"}, valueColumns(spec)...)
 	var header bytes.Buffer
 	_ = csv.NewWriter(&header).WriteAll([][]string{columns}) // a buffer takes any write
 	return metrics{path: path, pending: header.Bytes()}

@@ -14,7 +14,7 @@ func (r *Run) unfinished() error {
 	if StateOf(r.Dir) == Locked {
 		return fault.Input("%s %w: it is training now", r.Dir, ErrUnfinished)
 	}
-	return fault.Input("%s %w: go on with: %s", r.Dir, ErrUnfinished, ResumeCommand(r.Dir))
+	return fault.Input("%s %w: go on with: %s", r.Dir, ErrUnfinished, r.ResumeCommand())
 }
 
 // Policy reads the run's policy. That of an unfinished run is from its last checkpoint, and has
@@ -43,7 +43,7 @@ func (r *Run) writePolicy(p *policy.Policy) error {
 // Result reads a finished run's result, without its Policy.
 func (r *Run) Result() (*solver.Result, error) {
 	var result solver.Result
-	if err := ReadJSON(r.Path(ResultFile), &result); errors.Is(err, fs.ErrNotExist) {
+	if err := ReadJSON(r.Path(ResultFile), format, &result); errors.Is(err, fs.ErrNotExist) {
 		return nil, r.unfinished()
 	} else if err != nil {
 		return nil, err

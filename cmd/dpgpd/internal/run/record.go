@@ -18,21 +18,36 @@ import (
 	"github.com/dpgpd/dpgpd/solver"
 )
 
-// format is the version of run.json, result.json and the checkpoint.
-const format = 1
+const (
+	// format is the version of result.json, of the checkpoint, and of a run.json that needs no more.
+	format = 1
+	// LatestFormat is that of a run.json, sweep.json or policy.json that format 1 cannot hold.
+	LatestFormat = 2
+)
+
+// FormatOf is the format of a run or a sweep of that problem and those settings.
+func FormatOf(spec *model.Spec, from problemarg.Source, s solver.Settings) int {
+	network := s.Hidden != "" || s.Memory != nil || s.Features == "neural" || spec.FeatureKind == "neural" || spec.Hidden != nil || spec.Memory > 0
+	if network || s.Init != nil || s.Width != 0 || len(from.Tables) > 0 || spec.HasOwnParts() {
+		return LatestFormat
+	}
+	return format
+}
 
 // maxJSONSize is far above any run.json or result.json.
 const maxJSONSize = 16 << 20
 
 // record is the content of run.json.
 type record struct {
-	Format   int             `json:"format"`
-	Problem  problemRecord   `json:"problem"`
-	Settings solver.Settings `json:"settings"`
-	Given    solver.Settings `json:"given"`
-	Backend  Backend         `json:"backend"`
-	Moves    []string        `json:"moves,omitempty"`
-	Judged   seal            `json:"judged,omitzero"`
+	Format     int             `json:"format"`
+	Problem    problemRecord   `json:"problem"`
+	Settings   solver.Settings `json:"settings"`
+	Given      solver.Settings `json:"given"`
+	Backend    Backend         `json:"backend"`
+	Moves      []string        `json:"moves,omitempty"`
+	Judged     seal            `json:"judged,omitzero"`
+	Init       string          `json:"init_sha256,omitempty"`
+	Simulation *Simulation     `json:"simulator,omitempty"`
 }
 
 type problemRecord struct {
@@ -40,26 +55,39 @@ type problemRecord struct {
 	File    string            `json:"file,omitempty"`
 	SHA256  string            `json:"sha256,omitempty"`
 	Set     map[string]string `json:"set,omitempty"`
+	Tables  map[string]string `json:"tables,omitempty"`
+	Moved   []movedBound      `json:"moved_bounds,omitempty"`
 }
 
 func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
 func (r *Run) record() record {
-	problem := problemRecord{BuiltIn: r.Source.BuiltIn, Set: r.Source.Set}
+	problem := problemRecord{BuiltIn: r.Source.BuiltIn, Set: r.Source.Set, Tables: r.tables, Moved: r.moved}
 	if problem.BuiltIn == "" {
 		problem.File, problem.SHA256 = r.Source.File, digest(r.Source.Text)
 		if absolute, err := filepath.Abs(problem.File); err == nil && !r.stored {
 			problem.File = absolute
 		}
 	}
-	return record{format, problem, r.Settings, r.Given, r.Backend, r.moves, r.seal}
+	version := format
+	if r.problem != nil { // it is built before any record is written
+		version = FormatOf(model.Of(r.problem), r.Source, r.Settings)
+	}
+	if r.Simulation != nil {
+		version = LatestFormat
+	}
+	return record{version, problem, r.Settings, r.Given, r.Backend, r.moves, r.seal, r.init, r.Simulation}
 }
 
 // fingerprint ties a checkpoint to the problem and the settings that made it.
 func (r *Run) fingerprint() string {
 	problem := r.record().Problem
 	problem.File = ""
-	text, _ := json.Marshal([]any{problem, r.Settings}) // checked settings hold no NaN
+	parts := []any{problem, r.Settings}
+	if r.init != "" || r.Simulation != nil {
+		parts = append(parts, r.init, r.Simulation)
+	}
+	text, _ := json.Marshal(parts) // checked settings hold no NaN
 	return digest(text)
 }
 
@@ -72,17 +100,21 @@ func Open(dir string) (*Run, error) {
 		return nil, fault.Input("there is %w at %q: no such folder", ErrNoRun, dir)
 	}
 	var stored record
-	if err := ReadJSON(r.Path(RecordFile), &stored); errors.Is(err, fs.ErrNotExist) {
+	if err := ReadJSON(r.Path(RecordFile), LatestFormat, &stored); errors.Is(err, fs.ErrNotExist) {
 		return nil, fault.Input("there is %w in %s: it has no %s", ErrNoRun, dir, RecordFile)
 	} else if err != nil {
 		return nil, err
 	}
 	r.Source = problemarg.Source{BuiltIn: stored.Problem.BuiltIn, File: stored.Problem.File, Set: stored.Problem.Set}
 	r.Settings, r.Given, r.Backend, r.moves, r.seal = stored.Settings, stored.Given, stored.Backend, stored.Moves, stored.Judged
+	r.init, r.tables, r.moved, r.Simulation = stored.Init, stored.Problem.Tables, stored.Problem.Moved, stored.Simulation
+	err := r.readCopies()
+	if err != nil {
+		return nil, err
+	}
 	if r.Source.BuiltIn != "" {
 		return r, nil
 	}
-	var err error
 	if r.Source.Text, err = smallfile.Read(r.Path(ProblemFile), model.MaxFileSize); err != nil {
 		return nil, err
 	}
@@ -92,26 +124,26 @@ func Open(dir string) (*Run, error) {
 	return r, nil
 }
 
-// FileChanged reports whether the file that the run's problem came from now says something else.
+// FileChanged reports whether the file that the run's problem came from, or one of its tables, now says something else.
 func (r *Run) FileChanged() bool {
 	if info, err := os.Stat(r.Source.File); err != nil || !info.Mode().IsRegular() {
 		return false // reading a pipe again could block
 	}
 	text, err := smallfile.Read(r.Source.File, model.MaxFileSize)
-	return err == nil && !bytes.Equal(text, r.Source.Text)
+	return err == nil && !bytes.Equal(text, r.Source.Text) || r.Source.TablesChanged()
 }
 
 // errLater matches the error of a file that only a later version can read.
 var errLater = errors.New("upgrade dpgpd")
 
 // decodeJSON reads the format first, since a later one may differ in anything else.
-func decodeJSON(path string, data []byte, into any) error {
+func decodeJSON(path string, data []byte, latest int, into any) error {
 	var head struct{ Format int }
 	err := json.Unmarshal(data, &head)
 	switch {
 	case err != nil:
-	case head.Format > format:
-		return fault.Input("%s has format %d, and this version reads up to format %d: %w", path, head.Format, format, errLater)
+	case head.Format > latest:
+		return fault.Input("%s has format %d, and this version reads up to format %d: %w", path, head.Format, latest, errLater)
 	case head.Format < 1:
 		err = errors.New("it states no format")
 	default:
@@ -125,13 +157,13 @@ func decodeJSON(path string, data []byte, into any) error {
 
 var errDamaged = errors.New("damaged")
 
-// ReadJSON reads a stored file. It refuses a later format, and names damage.
-func ReadJSON(path string, into any) error {
+// ReadJSON reads a stored file. It refuses a format past the latest, and names damage.
+func ReadJSON(path string, latest int, into any) error {
 	data, err := smallfile.Read(path, maxJSONSize)
 	if err != nil {
 		return err
 	}
-	return decodeJSON(path, data, into)
+	return decodeJSON(path, data, latest, into)
 }
 
 // WriteJSON replaces a stored file whole, or not at all.

@@ -9,11 +9,14 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/problemarg"
 	"github.com/dpgpd/dpgpd/envs"
 	"github.com/dpgpd/dpgpd/internal/fault"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
+	"github.com/dpgpd/dpgpd/policy"
 	"github.com/dpgpd/dpgpd/solver"
 )
 
@@ -51,7 +54,12 @@ type Run struct {
 	Given solver.Settings
 	// Backend is where the run last trained.
 	Backend Backend
+	// Simulation is nil unless a simulator judges the run.
+	Simulation *Simulation
 
+	init    string            // the digest of Settings.Init
+	tables  map[string]string // the digest of each of Source.Tables
+	moved   []movedBound
 	moves   []string // notes of its moves between backends
 	seal    seal
 	stored  bool // Dir holds it
@@ -65,15 +73,18 @@ type Backend struct {
 	Name      string `json:"name"`
 	Device    string `json:"device"`
 	Precision string `json:"precision"`
+	// Free holds if the user chose no precision, so that training may leave this one for float64.
+	Free bool `json:"free,omitempty"`
 }
 
 // New checks the problem, and that dir is missing or empty. It writes nothing: Train does, once
 // the settings have passed too. An empty dir stands for a new folder under runs/.
 func New(dir string, from problemarg.Source, settings solver.Settings) (*Run, error) {
-	r := &Run{Dir: dir, Source: from, Settings: settings, Given: settings}
+	r := &Run{Dir: dir, Source: from, Settings: settings, Given: settings, init: Digest(settings.Init)}
 	if _, err := r.Problem(); err != nil {
 		return nil, err
 	}
+	r.tables = from.TableDigests()
 	if dir == "" {
 		return r, nil
 	}
@@ -93,7 +104,8 @@ func Ensure(dir string, from problemarg.Source, settings solver.Settings) (*Run,
 	if !r.IsOf(from) {
 		return nil, fault.Input("%s holds a run of another problem, or of its file before a change", dir)
 	}
-	if !reflect.DeepEqual(r.Given, settings) {
+	given := r.Given
+	if given.Init = settings.Init; !reflect.DeepEqual(given, settings) || !r.StartsFrom(settings.Init) {
 		return nil, fault.Input("%s holds a run with other settings", dir)
 	}
 	return r, nil
@@ -101,13 +113,25 @@ func Ensure(dir string, from problemarg.Source, settings solver.Settings) (*Run,
 
 // IsOf reports whether the run is of that problem, wherever its file lies.
 func (r *Run) IsOf(from problemarg.Source) bool {
-	return r.Source.BuiltIn == from.BuiltIn && bytes.Equal(r.Source.Text, from.Text) && maps.Equal(r.Source.Set, from.Set)
+	return r.Source.BuiltIn == from.BuiltIn && bytes.Equal(r.Source.Text, from.Text) && maps.Equal(r.Source.Set, from.Set) &&
+		maps.EqualFunc(r.Source.Tables, from.Tables, bytes.Equal)
 }
+
+// StartsFrom reports whether the run began from that policy, or for nil from none.
+func (r *Run) StartsFrom(p *policy.Policy) bool { return Digest(r.Given.Init) == Digest(p) }
 
 // Problem builds the run's problem, once.
 func (r *Run) Problem() (problem *envs.Problem, err error) {
-	if r.problem == nil {
-		r.problem, err = r.Source.Problem()
+	if r.problem != nil {
+		return r.problem, nil
+	}
+	if r.problem, err = r.Source.Problem(); err == nil && r.moved != nil {
+		spec := *model.Of(r.problem)
+		spec.Signals = slices.Clone(spec.Signals)
+		for i, moved := range r.moved[:min(len(r.moved), len(spec.Constraints()))] {
+			spec.Constraints()[i].Bound, spec.Constraints()[i].Within = moved.Bound, moved.Within
+		}
+		r.problem = model.Wrap[envs.Problem](&spec)
 	}
 	return r.problem, err
 }
@@ -120,6 +144,14 @@ func ResumeCommand(dir string) string {
 		dir = "'" + strings.ReplaceAll(dir, "'", `'\''`) + "'"
 	}
 	return "dpgpd train --resume " + dir
+}
+
+// ResumeCommand is that function's for this run, with the simulator that it needs.
+func (r *Run) ResumeCommand() string {
+	if r.Simulation != nil {
+		return ResumeCommand(r.Dir) + " --simulator COMMAND"
+	}
+	return ResumeCommand(r.Dir)
 }
 
 // Path is the path of one of the run's files.

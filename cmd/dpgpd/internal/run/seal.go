@@ -28,7 +28,7 @@ func (r *Run) policyDigest() (string, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
 	}
-	if err := decodeJSON(path, data, new(struct{})); errors.Is(err, errLater) {
+	if err := decodeJSON(path, data, LatestFormat, new(struct{})); errors.Is(err, errLater) {
 		return "", err
 	}
 	var compact bytes.Buffer
@@ -58,7 +58,7 @@ func (r *Run) writeResult(result *solver.Result) error {
 // checkSeal reads run.json afresh, since another process may have finished the run since Open.
 func (r *Run) checkSeal() error {
 	var stored record
-	if err := ReadJSON(r.Path(RecordFile), &stored); err != nil {
+	if err := ReadJSON(r.Path(RecordFile), LatestFormat, &stored); err != nil {
 		return err
 	}
 	if stored.Judged.Fingerprint != r.fingerprint() {
@@ -66,7 +66,7 @@ func (r *Run) checkSeal() error {
 	}
 	policy, err := r.policyDigest()
 	if err == nil && policy != stored.Judged.Policy {
-		return fault.Input("%s %w. To make that one again: %s", r.Path(PolicyFile), ErrAltered, ResumeCommand(r.Dir))
+		return fault.Input("%s %w. To make that one again: %s", r.Path(PolicyFile), ErrAltered, r.ResumeCommand())
 	}
 	return err
 }

@@ -3,18 +3,23 @@ package run
 import (
 	"cmp"
 
+	"github.com/dpgpd/dpgpd/internal/problem/features"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/solver"
 )
 
 // Steps guesses the size of the whole run, for backend.Options.
 func (r *Run) Steps() float64 {
-	const autoSteps, someIterations, someEpisodes = 1e9, 2000, 1000
 	problem, err := r.Problem()
 	if err != nil {
 		return 0
 	}
-	spec, given := model.Of(problem), r.Settings
+	return StepsOf(model.Of(problem), r.Settings)
+}
+
+// StepsOf is Steps for a run that is yet to be made.
+func StepsOf(spec *model.Spec, given solver.Settings) float64 {
+	const autoSteps, someIterations, someEpisodes = 1e9, 2000, 1000
 	suggestedMethod, _ := spec.Suggested("")["method"].(string)
 	method := cmp.Or(given.Method, suggestedMethod, "auto")
 	var suggested solver.Settings
@@ -25,15 +30,33 @@ func (r *Run) Steps() float64 {
 	case "riccati", "exact", "approx":
 		return 1
 	case "auto":
-		return StepCost(spec) * cmp.Or(float64(given.MaxSteps), float64(suggested.MaxSteps), autoSteps)
+		cost, width := StepCost(spec), float64(cmp.Or(given.Width, suggested.Width, 1))
+		if basis, err := features.New(Shaped(spec, given), cmp.Or(given.Features, suggested.Features)); err == nil && !basis.Linear() {
+			cost += 3 * float64(basis.Network().Weights()) / smallStep // forward, and back twice
+		}
+		return cost * cmp.Or(float64(given.MaxSteps), float64(suggested.MaxSteps), autoSteps*width)
 	}
 	episodes := cmp.Or(given.Samples, suggested.Samples, someEpisodes) + cmp.Or(given.Rollouts, suggested.Rollouts, someEpisodes)
 	iterations := cmp.Or(given.Iterations, suggested.Iterations, someIterations)
 	return StepCost(spec) * float64(iterations) * float64(episodes) * float64(spec.Horizon)
 }
 
+// Shaped is the problem with the hidden layers and the memory of checked settings.
+func Shaped(spec *model.Spec, settings solver.Settings) *model.Spec {
+	shaped := *spec
+	if settings.Hidden != "" {
+		shaped.Hidden, _ = model.ParseHidden(settings.Hidden)
+	}
+	if settings.Memory != nil {
+		shaped.Memory = *settings.Memory
+	}
+	return &shaped
+}
+
+// smallStep is the instructions of a small problem's step.
+const smallStep = 100
+
 // StepCost is about how many steps of a small problem one step of this problem is worth.
 func StepCost(spec *model.Spec) float64 {
-	const smallStep = 100 // instructions
 	return max(1, float64(len(spec.Dynamics.Code)+len(spec.Scores.Code)+spec.ActionSize*spec.ObsSize)/smallStep)
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dpgpd/dpgpd/backend"
+	"github.com/dpgpd/dpgpd/internal/atomicfile"
 	"github.com/dpgpd/dpgpd/internal/fault"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/solver"
@@ -36,14 +37,20 @@ type Options struct {
 	Progress func(solver.Iterate)
 	// Note receives remarks for the user, such as where a resumed run starts.
 	Note func(string)
+	// Simulator is needed by a run that has a Simulation.
+	Simulator solver.Simulator
+	// TensorBoard is a folder for the curves.
+	TensorBoard string
 }
 
 // session is one process's part of a run.
 type session struct {
 	Options
 	run       *Run
+	backend   backend.Backend
 	trainer   *solver.Trainer
 	metrics   metrics
+	resumed   bool
 	iteration int
 	saved     int // the iteration of the last checkpoint, or -1
 }
@@ -58,10 +65,12 @@ func (s *session) note(format string, args ...any) {
 // keeps its last good policy and can resume. A finished run returns its result and needs no backend.
 // A result comes with an error if only the report is missing.
 func (r *Run) Train(ctx context.Context, on backend.Backend, options Options) (*solver.Result, error) {
-	s := &session{Options: options, run: r, saved: -1}
+	s := &session{Options: options, run: r, backend: on, saved: -1}
 	result, err := r.storedResult()
 	finishedBefore := result != nil
-	if !finishedBefore && err == nil {
+	if finishedBefore {
+		r.tidy()
+	} else if err == nil {
 		result, err = s.train(ctx, on)
 	}
 	if err != nil || options.NoReport || exists(r.Path(ReportFile)) {
@@ -91,13 +100,19 @@ func (s *session) train(ctx context.Context, on backend.Backend) (*solver.Result
 	if err != nil {
 		return nil, err
 	}
+	if s.run.Simulation != nil && s.Simulator == nil {
+		return nil, fault.Input("a simulator judges this run, and no file keeps its command: give it again, as in %s", s.run.ResumeCommand())
+	}
 	if s.trainer, err = solver.NewTrainer(problem, on, s.run.Settings); err != nil {
 		return nil, err
 	}
+	if method := s.trainer.Settings().Method; method != "auto" && (s.run.Simulation != nil || s.run.Given.Init != nil) {
+		return nil, fault.Input("--simulator and --init need the method auto, not %s", method)
+	}
 	s.metrics = newMetrics("", model.Of(problem))
 	info := on.Info()
-	here := Backend{cmp.Or(s.BackendChoice, info.Name), info.Name, info.Device, string(info.Precision)}
-	if s.run.stored {
+	here := Backend{cmp.Or(s.BackendChoice, info.Name), info.Name, info.Device, string(info.Precision), !info.Chosen}
+	if s.resumed = s.run.stored; s.resumed {
 		return s.resume(ctx, here)
 	}
 	return s.start(ctx, here)
@@ -141,7 +156,7 @@ func (s *session) resume(ctx context.Context, here Backend) (*solver.Result, err
 	case !errors.Is(err, ErrUnfinished):
 		return result, err
 	}
-	s.run.removeLeftovers()
+	atomicfile.Tidy(s.run.Dir)
 	s.metrics.path = s.run.Path(MetricsFile)
 	if err := s.restore(); err != nil {
 		return nil, err
@@ -158,7 +173,7 @@ func (s *session) moveTo(here Backend) error {
 	if last == here {
 		return nil
 	}
-	if last.Choice = here.Choice; last != here && s.iteration > 0 {
+	if last.Choice, last.Free = here.Choice, here.Free; last != here && s.iteration > 0 {
 		move := fmt.Sprintf("after iteration %d the run moved from %s to %s, so its last digits may differ from an unbroken run's", s.iteration, last, here)
 		r.moves = append(r.moves, move)
 		s.note("%s", move)
@@ -176,6 +191,11 @@ func (e saveError) Unwrap() error { return e.error }
 
 // search iterates until the method stops.
 func (s *session) search(ctx context.Context) error {
+	plot, stopPlotting, err := s.openBoard()
+	if err != nil {
+		return err
+	}
+	defer stopPlotting()
 	if s.Began != nil {
 		s.Began()
 	}
@@ -187,6 +207,7 @@ func (s *session) search(ctx context.Context) error {
 		}
 		s.iteration = it.Iteration
 		s.metrics.add(it)
+		plot(it)
 		if s.Progress != nil {
 			s.Progress(it)
 		}
@@ -256,12 +277,15 @@ func (s *session) conclude(ctx context.Context, err error) (*solver.Result, erro
 		saveErr := s.save()
 		if saveErr == nil {
 			s.note("kept the policy of iteration %d, not certified, in %s", s.iteration, s.run.Path(PolicyFile))
+			if s.run.Simulation != nil && ctx.Err() == nil {
+				s.note("once the fault below is mended, go on with: %s", s.run.ResumeCommand())
+			}
 			return nil, err
 		}
 		s.note("%v", err)
 		err = saveErr
 	}
-	return nil, fmt.Errorf("%w\nOnce that is mended, go on from iteration %d with: %s", err, max(s.saved, 0), ResumeCommand(s.run.Dir))
+	return nil, fmt.Errorf("%w\nOnce that is mended, go on from iteration %d with: %s", err, max(s.saved, 0), s.run.ResumeCommand())
 }
 
 func (s *session) finish(ctx context.Context) (*solver.Result, error) {
@@ -269,6 +293,12 @@ func (s *session) finish(ctx context.Context) (*solver.Result, error) {
 		return nil, saveError{err}
 	}
 	result, err := s.trainer.Finish(ctx)
+	if err == nil && s.run.Simulation != nil {
+		result, err = s.calibrate(ctx, result)
+	}
+	if err == nil && s.run.moved == nil {
+		result.Start, err = s.judgeStart(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -34,7 +34,7 @@ const (
 	lockFile    = ".lock"
 )
 
-// format is the version of sweep.json, and of a Summary's JSON.
+// format is the version of a Summary's JSON. sweep.json has that of its runs.
 const format = 1
 
 // record is the content of sweep.json.
@@ -43,6 +43,7 @@ type record struct {
 	Problem   identity        `json:"problem"`
 	Settings  solver.Settings `json:"settings"`
 	Precision string          `json:"precision"`
+	Init      string          `json:"init_sha256,omitempty"`
 	Grid
 	// Shards is the number that the sweep was last split into.
 	Shards int `json:"shards"`
@@ -53,13 +54,18 @@ type identity struct {
 	Name    string `json:"name"`
 	BuiltIn string `json:"built_in,omitempty"`
 	SHA256  string `json:"sha256,omitempty"`
+	Tables  string `json:"tables_sha256,omitempty"`
 }
 
 func identify(from problemarg.Source) identity {
 	if from.BuiltIn != "" {
 		return identity{BuiltIn: from.BuiltIn}
 	}
-	return identity{SHA256: fmt.Sprintf("%x", sha256.Sum256(from.Text))}
+	id := identity{SHA256: fmt.Sprintf("%x", sha256.Sum256(from.Text))}
+	if digests := from.TableDigests(); digests != nil {
+		id.Tables = fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", digests))) // a map prints in order
+	}
+	return id
 }
 
 // IsIn reports whether a folder holds a sweep.
@@ -71,7 +77,7 @@ func IsIn(dir string) bool {
 func readRecord(dir string) (*record, error) {
 	var r record
 	path := filepath.Join(dir, RecordFile)
-	if err := run.ReadJSON(path, &r); err != nil {
+	if err := run.ReadJSON(path, run.LatestFormat, &r); err != nil {
 		return nil, err
 	}
 	if checkSize(r.Axes, len(r.Seeds)) != nil || r.Shards < 1 || r.Shards > MaxPoints {
@@ -150,6 +156,10 @@ func (p *Plan) difference(stored *record) string {
 	switch {
 	case stored.Problem.Name != p.Problem.Name:
 		return fmt.Sprintf("its problem is %.60q", stored.Problem.Name)
+	case stored.Problem.SHA256 == p.Problem.SHA256 && stored.Problem.Tables != p.Problem.Tables:
+		return fmt.Sprintf("a table has changed since it began (each run in %s has a copy of those that it used)", PointsFolder)
+	case stored.Init != p.Init:
+		return "its --init is another"
 	case stored.Problem != p.Problem:
 		return fmt.Sprintf("the problem has changed since it began (each run in %s has a copy of the file that it used)", PointsFolder)
 	case stored.Precision != p.Precision:

@@ -12,8 +12,10 @@ import (
 
 	"github.com/dpgpd/dpgpd/backend"
 	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/problemarg"
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/run"
 	"github.com/dpgpd/dpgpd/internal/fault"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
+	"github.com/dpgpd/dpgpd/policy"
 	"github.com/dpgpd/dpgpd/solver"
 )
 
@@ -30,19 +32,46 @@ type Request struct {
 	Seeds int
 }
 
+// Size guesses the work of one of so many shards, for backend.Options: its steps, and how many of its
+// points compile differently. It is 0 for a request that NewPlan will refuse.
+func (r Request) Size(shards int) (steps float64, variants int) {
+	points, kinds, first := float64(max(r.Seeds, 1)), 1.0, []string{}
+	for _, assignment := range r.Sets {
+		axis, err := parseAxis(assignment)
+		if err != nil {
+			return 0, 0
+		}
+		points, first = points*float64(len(axis.Values)), append(first, axis.Key+"="+axis.Values[0])
+		if kind, name, _ := strings.Cut(axis.Key, "."); kind != "bound" && (kind != "solver" || slices.Contains([]string{"method", "features", "hidden", "memory"}, name)) {
+			kinds *= float64(len(axis.Values))
+		}
+	}
+	from, err := r.Source.With(first, &r.Settings)
+	if err != nil {
+		return 0, 0
+	}
+	problem, err := from.Problem()
+	if err != nil {
+		return 0, 0
+	}
+	points = math.Ceil(min(points, MaxPoints) / float64(max(shards, 1)))
+	return points * run.StepsOf(model.Of(problem), r.Settings), int(min(kinds, points))
+}
+
 // Plan is a sweep whose every point has been checked.
 type Plan struct {
 	record
 	source  problemarg.Source
 	backend backend.Backend
+	init    *policy.Policy
 	timed   bool // some point has a time limit
 }
 
 // NewPlan checks a request against the backend that will run it. It writes nothing.
 func NewPlan(ctx context.Context, request Request, on backend.Backend) (*Plan, error) {
-	p := &Plan{source: request.Source, backend: on}
-	p.record = record{Format: format, Problem: identify(request.Source), Settings: request.Settings, Precision: string(on.Info().Precision)}
-	p.Axes = []Axis{}
+	p := &Plan{source: request.Source, backend: on, init: request.Settings.Init}
+	p.record = record{Init: run.Digest(p.init), Settings: request.Settings, Precision: string(on.Info().Precision)}
+	p.Axes, p.Settings.Init = []Axis{}, nil
 	for _, assignment := range request.Sets {
 		axis, err := parseAxis(assignment)
 		if err != nil {
@@ -61,6 +90,7 @@ func NewPlan(ctx context.Context, request Request, on backend.Backend) (*Plan, e
 	if err != nil {
 		return nil, err
 	}
+	p.Problem = identify(p.source) // whose tables have now been read
 	p.Problem.Name = spec.Name
 	if err := p.qualifyKeys(spec); err != nil {
 		return nil, err
@@ -69,9 +99,10 @@ func NewPlan(ctx context.Context, request Request, on backend.Backend) (*Plan, e
 		return nil, err
 	}
 	for _, c := range p.cells() {
-		if _, settings, err = p.check(c); err != nil {
+		if spec, settings, err = p.check(c); err != nil {
 			return nil, err
 		}
+		p.Format = max(p.Format, run.FormatOf(spec, p.source, settings))
 		if p.timed = p.timed || settings.TimeLimit > 0; ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
@@ -82,6 +113,7 @@ func NewPlan(ctx context.Context, request Request, on backend.Backend) (*Plan, e
 // inputs returns what a cell's runs are made of, but for the seed.
 func (p *Plan) inputs(c cell) (problemarg.Source, solver.Settings, error) {
 	settings := p.Settings
+	settings.Init = p.init
 	from, err := p.source.With(p.assignments(c), &settings)
 	return from, settings, err
 }

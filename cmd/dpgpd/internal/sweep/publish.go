@@ -13,6 +13,7 @@ import (
 // of shards that end together, the last to write has seen them all.
 func Publish(ctx context.Context, dir string) (s *Summary, err error) {
 	err = locked(ctx, dir, func() error {
+		atomicfile.Tidy(dir)
 		if s, err = Read(dir); err != nil {
 			return err
 		}

@@ -39,6 +39,8 @@ type Options struct {
 	CheckpointGap time.Duration
 	// BackendChoice is the name that the backend was opened by, if that says more than its Info.
 	BackendChoice string
+	// TensorBoard is a folder for the curves, with one inside it for each point.
+	TensorBoard string
 	// Began is called with the number of the shard's points, and Progress as they advance.
 	Began    func(points int)
 	Progress func(Tally)
@@ -162,8 +164,12 @@ func (s *session) train(ctx context.Context, on backend.Backend, pt point, dir s
 	if err != nil {
 		return err
 	}
+	board := s.TensorBoard
+	if board != "" {
+		board = filepath.Join(board, pt.name)
+	}
 	_, err = r.Train(ctx, on, run.Options{
-		BackendChoice: s.BackendChoice, CheckpointGap: s.CheckpointGap, NoReport: true,
+		BackendChoice: s.BackendChoice, CheckpointGap: s.CheckpointGap, NoReport: true, TensorBoard: board,
 		Progress: func(solver.Iterate) { s.count(func(t *Tally) { t.Iterations++ }) },
 	})
 	return err

@@ -1,0 +1,54 @@
+package episodes
+
+import (
+	"context"
+	"encoding/csv"
+	"io"
+	"slices"
+	"strconv"
+
+	"github.com/dpgpd/dpgpd/internal/problem/model"
+)
+
+// Columns heads a simulator's table. Users' names follow a prefix, so that none is a formula to a
+// spreadsheet, or the name of another column.
+func Columns(spec *model.Spec) []string {
+	return append([]string{"objective"}, prefixed("constraint.", Names(spec)[1:])...)
+}
+
+func prefixed(prefix string, names []string) (columns []string) {
+	for _, name := range names {
+		columns = append(columns, prefix+name)
+	}
+	return columns
+}
+
+// Cells spells numbers so that they read back exactly.
+func Cells(values []float64) []string {
+	cells := make([]string, len(values))
+	for i, value := range values {
+		cells[i] = strconv.FormatFloat(value, 'g', -1, 64)
+	}
+	return cells
+}
+
+// WriteSteps writes the picked episodes as CSV, with a row for each step.
+func (r *Replay) WriteSteps(ctx context.Context, w io.Writer, picks []Pick) error {
+	table, spec := csv.NewWriter(w), r.spec
+	err := table.Write(slices.Concat([]string{"episode", "kind", "step"}, prefixed("state.", model.ElementNames(spec.States)),
+		prefixed("input.", model.ElementNames(spec.Observations)), prefixed("action.", model.ElementNames(spec.Actions)), Columns(spec)))
+	for _, pick := range picks {
+		kind := "typical"
+		if pick.Worst != "" {
+			kind = "worst " + pick.Worst
+		}
+		if err := r.Run(ctx, pick.Episode, func(s Step) bool {
+			err = table.Write(append([]string{strconv.Itoa(pick.Episode), kind, strconv.Itoa(s.Number)}, Cells(slices.Concat(s.States, s.Inputs, s.Actions, s.Scores))...))
+			return err == nil
+		}); err != nil {
+			return err
+		}
+	}
+	table.Flush()
+	return table.Error()
+}

@@ -1,0 +1,92 @@
+package run
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+
+	"github.com/dpgpd/dpgpd/internal/fault"
+	"github.com/dpgpd/dpgpd/policy"
+)
+
+// InitFile is the run's copy of the policy that it started from.
+const InitFile = "init.json"
+
+// tablePattern matches the run's copies of the problem's tables, which are named by their digests.
+const tablePattern = "table-*.csv"
+
+func tableFile(digest string) string {
+	return "table-" + filepath.Base(digest[:min(len(digest), 16)]) + ".csv"
+}
+
+func isCopy(name string) bool {
+	table, _ := filepath.Match(tablePattern, name) // the pattern is constant
+	return table || name == ProblemFile || name == InitFile
+}
+
+// Digest identifies a policy, and is empty for none.
+func Digest(p *policy.Policy) string {
+	if p == nil {
+		return ""
+	}
+	data, _ := p.MarshalJSON() // a policy that was trained or loaded has passed the same checks
+	return digest(data)
+}
+
+// copies holds the content of each file that makes the run stand alone.
+func (r *Run) copies() (files map[string][]byte, err error) {
+	files = map[string][]byte{}
+	if r.Source.BuiltIn == "" {
+		files[ProblemFile] = r.Source.Text
+	}
+	for name, sum := range r.tables {
+		files[tableFile(sum)] = r.Source.Tables[name]
+	}
+	if r.Given.Init != nil {
+		files[InitFile], err = r.Given.Init.MarshalJSON()
+	}
+	return files, err
+}
+
+// readCopies reads the tables and the starting policy of a stored run.
+func (r *Run) readCopies() (err error) {
+	r.Source.Tables, r.Source.Stored = map[string][]byte{}, true
+	for name, sum := range r.tables {
+		if r.Source.Tables[name], err = r.readCopy(tableFile(sum), sum); err != nil {
+			return err
+		}
+	}
+	if r.init == "" {
+		return nil
+	}
+	data, err := r.readCopy(InitFile, r.init)
+	if err != nil {
+		return err
+	}
+	r.Given.Init = new(policy.Policy)
+	r.Settings.Init = r.Given.Init
+	return json.Unmarshal(data, r.Given.Init)
+}
+
+func (r *Run) readCopy(file, sum string) ([]byte, error) {
+	data, err := os.ReadFile(r.Path(file))
+	if err != nil {
+		return nil, fault.Input("the run needs its own copy of a file: %w", err)
+	}
+	if digest(data) != sum {
+		return nil, fault.Input("%s has changed since the run began: put it back as it was, line ends included", r.Path(file))
+	}
+	return data, nil
+}
+
+// Files lists the paths that the run is made of, which nothing else may be written over.
+func (r *Run) Files() []string {
+	files := []string{r.Source.File}
+	for _, name := range []string{RecordFile, ProblemFile, InitFile, CheckpointFile, MetricsFile, PolicyFile, ResultFile} {
+		files = append(files, r.Path(name))
+	}
+	for _, sum := range r.tables {
+		files = append(files, r.Path(tableFile(sum)))
+	}
+	return files
+}

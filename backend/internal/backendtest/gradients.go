@@ -169,15 +169,16 @@ func spoiledTask(shape lane.Network, lanes, steps, how, every, at int) engine.Ta
 
 func (s suite) lostLanes() {
 	p := s.compile(spoiled(steered(engine.Draws{Normals: 2}, steering), steering))
+	many := s.scaled(131, 35)
 	for how := healthy + 1; how < waysToSpoil; how++ {
-		for _, c := range []struct{ lanes, every, at int }{{131, 7, 1}, {131, 130, 5}, {131, 1, 3}, {1, 1, 2}}[:s.scaled(4, 3)] {
+		for _, c := range []struct{ lanes, every, at int }{{many, 7, 1}, {many, many - 1, 5}, {many, 1, 3}, {1, 1, 2}}[:s.scaled(4, 3)] {
 			got := s.agreeOnGradient(p, spoiledTask(steering, c.lanes, 6, how, c.every, c.at))
 			if want := (c.lanes + c.every - 1) / c.every; got.Lost != want {
 				s.Errorf("fault %d in every %d of %d lanes lost %d, want %d", how, c.every, c.lanes, got.Lost, want)
 			}
 		}
 	}
-	task := spoiledTask(steering, 131, 6, healthy, 1, 0)
+	task := spoiledTask(steering, many, 6, healthy, 1, 0)
 	s.agreeOnGradient(p, task)
 	task.Params[steering.Weights()-1] = math.NaN()
 	if got := s.agreeOnGradient(p, task); got.Lost != task.Lanes {
@@ -232,7 +233,7 @@ func (s suite) kinks() {
 func (s suite) gradientTasks() {
 	p := s.compile(spoiled(steered(engine.Draws{Normals: 2}, steering), steering))
 	var tasks []engine.Task
-	for i, lanes := range []int{255, 131, s.scaled(20_011, 200), 1, 256, 200}[:s.scaled(6, 3)] {
+	for i, lanes := range []int{s.scaled(255, 61), s.scaled(131, 35), s.scaled(20_011, 200), 1, 256, 200}[:s.scaled(6, 3)] {
 		task := spoiledTask(steering, lanes, 3+i%3, []int{healthy, infiniteSlope}[i%2], 5, 1)
 		task.Iteration, task.Rows = uint32(i), i%3 == 1
 		tasks = append(tasks, task)

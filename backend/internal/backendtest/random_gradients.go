@@ -64,14 +64,15 @@ func randomCircuit(seed uint64, marked bool) circuit {
 	return circuit{fmt.Sprint("seed", seed), scan, params}
 }
 
-// clearance is how near a lane may come to a jump or a kink before rounding could decide its gradient.
-const clearance = 1e-5
+// clearances say how near a lane may come to a jump or a kink before float32's rounding, or the step of a
+// central difference in float64, could decide its gradient.
+var clearances = map[engine.Precision]float64{engine.Float32: 1e-5, engine.Float64: 1e-6}
 
 // awayFromKinks moves a task of a random circuit on to the first noise on which every lane keeps clear.
 func (s suite) awayFromKinks(p *engine.Program, task engine.Task) engine.Task {
 	for range 100 {
 		id := 0
-		for id < task.Lanes && nearestKink(p, task, id) > clearance {
+		for id < task.Lanes && nearestKink(p, task, id) > clearances[s.precision] {
 			id++
 		}
 		if id == task.Lanes {

@@ -136,16 +136,7 @@ func policyAt(c *console, path string) (p *policy.Policy, sources []string, err 
 	case result.Status != solver.Feasible:
 		c.note("warning: the status of %s is %s: this policy is not certified to keep its budgets", r.Dir, result.Status)
 	}
-	return p, filesOf(r), nil
-}
-
-// filesOf lists the files of a run that could not be made again from the others.
-func filesOf(r *run.Run) []string {
-	files := []string{r.Source.File}
-	for _, name := range []string{run.RecordFile, run.ProblemFile, run.CheckpointFile, run.MetricsFile, run.PolicyFile, run.ResultFile} {
-		files = append(files, r.Path(name))
-	}
-	return files
+	return p, r.Files(), nil
 }
 
 // checkOut refuses an --out that cannot be a file, or that holds what no export or page should replace.

@@ -99,3 +99,31 @@ func TestReportRewritesARunsPageAndComparesRuns(t *testing.T) {
 	mentions(t, dpgpd(t, exitDone, "report", first, second).stdout, "wrote report.html")
 	mentions(t, textOf(t, run.ReportFile), "2 runs compared", "solver.seed")
 }
+
+// In float32, 2²⁴ + 1 is 2²⁴, so this controller never sees its time run out.
+const stoppedClock = `discount = 1
+horizon = 20
+params.epoch = 16777216
+state = [{name = "elapsed", init = 1, next = "elapsed"}]
+action = [{name = "u", min = 0, max = 1}]
+policy.base = ["(epoch + elapsed) - epoch < 1 ? 1000 : -1000"]
+objective.minimize = "u"
+constraint = [{name = "duty", value = "u", at_most = 6}]
+`
+
+func TestFloat32IsExportedOnlyIfTheBudgetsHold(t *testing.T) {
+	problem := putText(t, filepath.Join(t.TempDir(), "clock.toml"), stoppedClock)
+	sound, stopped, out := filepath.Join(t.TempDir(), "a"), filepath.Join(t.TempDir(), "b"), filepath.Join(t.TempDir(), "p.h")
+	dpgpd(t, exitDone, "train", problem, "--out", stopped, "--precision", "f64")
+	mentions(t, dpgpd(t, exitBadInput, "export", stopped, "--out", out, "--precision", "f32").stderr, `in float32 the budget "duty" is violated at 20`)
+	if _, err := os.Stat(out); err == nil {
+		t.Error("the refused export was written")
+	}
+	dpgpd(t, exitDone, "train", problem, "--out", sound, "--set", "epoch=0")
+	mentions(t, dpgpd(t, exitDone, "export", sound, "--out", out, "--precision", "f32").stderr, "checked in float32")
+	if text := textOf(t, out); strings.Contains(text, "double") || !strings.Contains(text, "float *action") {
+		t.Errorf("got %s", text)
+	}
+	mentions(t, dpgpd(t, exitDone, "export", filepath.Join(sound, run.PolicyFile), "--out", out, "--precision", "f32").stderr, "not checked")
+	mentions(t, dpgpd(t, exitBadInput, "export", sound, "--out", out, "--precision", "f16").stderr, "f32")
+}

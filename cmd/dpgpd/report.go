@@ -59,7 +59,7 @@ func reportRuns(ctx context.Context, c *console, dirs []string, out string, asJS
 		if pages[i], err = r.Report(); err != nil {
 			return err
 		}
-		sources = append(sources, filesOf(r)...)
+		sources = append(sources, r.Files()...)
 	}
 	if len(dirs) == 1 {
 		out = cmp.Or(out, filepath.Join(dirs[0], run.ReportFile))

@@ -90,8 +90,6 @@ func findLayout(data []byte) (l layout, err error) {
 	switch {
 	case bytes.IndexByte(head, 0) >= 0:
 		return l, errors.New("this is not a text file; save the table as CSV")
-	case bytes.IndexByte(head, '\n') < 0 && bytes.Count(head, []byte{'\r'}) > 1:
-		return l, errors.New("its lines end in a carriage return alone, as on old Macs; save the table as CSV UTF-8")
 	case len(head) > longestRow && bytes.IndexByte(head[:longestRow], '\n') < 0:
 		return l, fmt.Errorf("a row is too long: the limit is %d columns", MaxColumns)
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -39,6 +40,9 @@ func Parse(file string, data []byte) (*Table, error) {
 	data, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
 	if err != nil {
 		return nil, fault.Input("%s: %w", file, err)
+	}
+	if bytes.IndexByte(data, '\n') < 0 { // as Excel saves CSV for the Macintosh
+		data = bytes.ReplaceAll(data, []byte{'\r'}, []byte{'\n'})
 	}
 	t := &Table{file: file}
 	if t.layout, err = findLayout(data); err == nil {
@@ -81,6 +85,7 @@ func (t *Table) read(data []byte) error {
 	}
 	t.columns = make([]column, t.width)
 	var refusal error
+	var last cellAt // the first cell of the last row
 	err := records(data, t.delimiter, func(r row) bool {
 		switch {
 		case r.line < t.firstLine:
@@ -95,12 +100,17 @@ func (t *Table) read(data []byte) error {
 			for i := range t.columns {
 				t.columns[i].add(r.cell(i), r.line)
 			}
-			t.rows++
+			t.rows, last = t.rows+1, cellAt{r.cells[0], r.line}
 		}
 		return refusal == nil
 	})
+	if refusal == nil && totalLabel.MatchString(last.text) {
+		refusal = fmt.Errorf("row %d, %.40q, looks like a summary of the rows above it, and not data; delete it", last.line, last.text)
+	}
 	return errors.Join(err, refusal)
 }
+
+var totalLabel = regexp.MustCompile(`(?i)^((grand |sub)?totals?|sum|summe|gesamt|average)\b`)
 
 // swallowsRows finds a cell that holds the rows after it, where a note's own line breaks would be harmless.
 func swallowsRows(delimiter rune) func(cell string) bool {
@@ -136,8 +146,14 @@ func (t *Table) Column(name string) ([]float64, error) {
 	return nil, fault.Input("%s: there is no column %.60q%s; the columns are %s", t.file, name, fault.Hint(name, t.header.cells), names[1:len(names)-1])
 }
 
+var spoiledNumber = regexp.MustCompile(`(^|[ ~<>])-?\p{Nd}`)
+
 // Matrix returns every column of numbers, row by row, and how many such columns there are.
 func (t *Table) Matrix() (values []float64, width int, err error) {
+	// Over one column, a title and a name look the same as a name and a first cell that is at fault.
+	if name := t.header.cell(0); t.width == 1 && len(t.above) > 0 && spoiledNumber.MatchString(name) {
+		return nil, 0, fault.Input("%s: row %d, column 1: %s; if it is the header, state it as the column", t.file, t.header.line, whyNoNumber(name))
+	}
 	var columns [][]float64
 	for i, c := range t.columns {
 		if c.numeric() {

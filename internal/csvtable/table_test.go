@@ -35,6 +35,7 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 		"padded title":       "Cycle 3,,\n,,\nt,speed,\n0,1.5,\n1,-2,\n2,1.23425e3,\n",
 		"a number in a note": "rate,10\nday,t,speed\n2024-01-01,0,1.5\n2024-01-02,1,-2\n2024-01-03,2,1234.25\n",
 		"notes":              "t,note,speed\n0,\"a, b\nc\",1.5\n1,x;y,-2\n2,,1234.25\n",
+		"macintosh":          "t,speed\r0,1.5\r1,-2\r2,1234.25\r",
 		"spaces":             " T , SPEED \n 0 , 1.5 \n1,-2\n2,+1234.25\n",
 	} {
 		column, err := read(text, "speed")
@@ -78,6 +79,8 @@ func TestFaultsNameTheFileTheRowAndTheColumn(t *testing.T) {
 		{"time,speed\n0,1\n", "sped", `there is no column "sped" (did you mean "speed"?); the columns are "time" "speed"`},
 		{"v,V \n0,1\n", " v", "columns 1 and 2 are both named"},
 		{"a,1,2\nb,3,4\n", "", "row 1 could be a header or data"},
+		{"day,v\nmon,1\ntue,2\nTotal,3\n", "v", `row 4, "Total", looks like a summary`},
+		{"v\nabout 1\n2\n", "", `row 2, column 1: "about 1" is not a number`},
 		{"t,v\n", "v", "no rows of numbers"},
 		{"", "", "no rows of numbers"},
 		{"PK\x03\x04\x00", "", "save the table as CSV"},

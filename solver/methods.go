@@ -6,6 +6,7 @@ import (
 	"github.com/dpgpd/dpgpd/backend"
 	"github.com/dpgpd/dpgpd/envs"
 	"github.com/dpgpd/dpgpd/internal/fault"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/solver/internal/auto"
 	"github.com/dpgpd/dpgpd/solver/internal/method"
@@ -15,10 +16,14 @@ import (
 var methodNames = []string{"auto", "sampled", "approx", "exact", "pgdual", "riccati"}
 
 // newMethod makes the method that the settings name, and fills in its defaults.
-func newMethod(spec *model.Spec, on backend.Backend, s *Settings) (method.Method, error) {
+func (t *Trainer) newMethod() (method.Method, error) {
+	spec, on, s := t.spec, t.backend, &t.settings
+	if s.Init != nil && s.Method != "auto" {
+		return nil, fault.Input("the method %s cannot start from a given policy; use the method auto", s.Method)
+	}
 	switch s.Method {
 	case "auto":
-		return newAuto(spec, on, s)
+		return t.newAuto()
 	case "sampled":
 		return newPaperMethod(paper.Sampled, spec, on, s)
 	case "approx":
@@ -34,8 +39,15 @@ func newMethod(spec *model.Spec, on backend.Backend, s *Settings) (method.Method
 	}
 }
 
-func newAuto(spec *model.Spec, on backend.Backend, s *Settings) (method.Method, error) {
-	m, config, err := auto.New(spec, on, auto.Config{Seed: *s.Seed, Features: s.Features, Iterations: s.Iterations, MaxSteps: s.MaxSteps, Episodes: s.Episodes})
+func (t *Trainer) newAuto() (method.Method, error) {
+	s := &t.settings
+	if s.Init != nil && feedback.Of(s.Init) == nil {
+		return nil, fault.Input("the policy to start from is empty")
+	}
+	m, config, err := auto.New(t.spec, t.backend, auto.Config{
+		Seed: *s.Seed, Features: s.Features, Shaped: s.Features != "" || s.Hidden != "" || s.Memory != nil, Init: feedback.Of(s.Init),
+		Iterations: s.Iterations, MaxSteps: s.MaxSteps, Episodes: s.Episodes, Width: s.Width, TimeLimit: s.TimeLimit, Elapsed: t.soFar,
+	})
 	if err != nil {
 		return nil, err
 	}

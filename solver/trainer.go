@@ -2,12 +2,9 @@
 package solver
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"encoding/gob"
 	"errors"
-	"fmt"
-	"reflect"
 	"slices"
 	"time"
 
@@ -18,6 +15,7 @@ import (
 	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/policy"
+	"github.com/dpgpd/dpgpd/solver/internal/certify"
 	"github.com/dpgpd/dpgpd/solver/internal/method"
 )
 
@@ -58,7 +56,34 @@ type Trainer struct {
 	settings Settings
 	method   method.Method
 	elapsed  time.Duration
+	began    time.Time // of the call under way
 }
+
+var errNoContext = fault.Input("a context is needed; context.Background() will do")
+
+func (t *Trainer) check() error {
+	if t == nil || t.method == nil {
+		return fault.Input("a Trainer must come from NewTrainer")
+	}
+	return nil
+}
+
+// enter checks a call that may take long, and starts its clock. The caller defers leave.
+func (t *Trainer) enter(ctx context.Context) error {
+	if err := t.check(); err != nil {
+		return err
+	}
+	if ctx == nil {
+		return errNoContext
+	}
+	t.began = time.Now()
+	return ctx.Err()
+}
+
+func (t *Trainer) leave() { t.elapsed = t.soFar() }
+
+// soFar is the time that the training has taken, during a call.
+func (t *Trainer) soFar() time.Duration { return t.elapsed + time.Since(t.began) }
 
 func checkArguments(problem *envs.Problem, on backend.Backend) error {
 	if model.Of(problem) == nil || on == nil {
@@ -80,14 +105,19 @@ func NewTrainer(problem *envs.Problem, on backend.Backend, settings Settings) (*
 	if t.spec, err = t.settings.shape(t.spec); err != nil {
 		return nil, err
 	}
-	if t.method, err = newMethod(t.spec, on, &t.settings); err != nil {
+	if t.method, err = t.newMethod(); err != nil {
 		return nil, err
 	}
 	return t, nil
 }
 
 // Settings returns the settings in force, with their defaults filled in.
-func (t *Trainer) Settings() Settings { return t.settings }
+func (t *Trainer) Settings() Settings {
+	if t == nil {
+		return Settings{}
+	}
+	return t.settings
+}
 
 func (t *Trainer) stop() string {
 	stop := t.method.Progress().Stop
@@ -98,20 +128,18 @@ func (t *Trainer) stop() string {
 }
 
 // Done reports whether the search has ended, so that Finish is due.
-func (t *Trainer) Done() bool { return t.stop() != "" }
-
-func (t *Trainer) clock(start time.Time) { t.elapsed += time.Since(start) }
+func (t *Trainer) Done() bool { return t.check() != nil || t.stop() != "" }
 
 // Step runs one iteration. If it fails or is cancelled, the trainer stays as it was, so Policy
 // and Checkpoint give the last good iterate.
 func (t *Trainer) Step(ctx context.Context) (Iterate, error) {
+	if err := t.enter(ctx); err != nil {
+		return Iterate{}, err
+	}
 	if t.Done() {
 		return Iterate{}, errors.New("the training has ended")
 	}
-	if err := ctx.Err(); err != nil {
-		return Iterate{}, err
-	}
-	defer t.clock(time.Now())
+	defer t.leave()
 	if err := t.method.Step(ctx); err != nil {
 		return Iterate{}, err
 	}
@@ -121,6 +149,9 @@ func (t *Trainer) Step(ctx context.Context) (Iterate, error) {
 
 // Policy returns the current policy, which has not been judged.
 func (t *Trainer) Policy() (*policy.Policy, error) {
+	if err := t.check(); err != nil {
+		return nil, err
+	}
 	l, err := t.method.Law()
 	if err != nil {
 		return nil, err
@@ -131,7 +162,9 @@ func (t *Trainer) Policy() (*policy.Policy, error) {
 // Finish judges the policy on noise that training never saw. Called before Done, it ends the
 // search as a time limit would.
 func (t *Trainer) Finish(ctx context.Context) (*Result, error) {
-	start := time.Now()
+	if err := t.enter(ctx); err != nil {
+		return nil, err
+	}
 	outcome, err := t.method.Finish(ctx)
 	if err != nil {
 		return nil, err
@@ -147,9 +180,13 @@ func (t *Trainer) Finish(ctx context.Context) (*Result, error) {
 		}
 		progress.Steps += outcome.Verdict.Steps
 	}
-	r := newResult(t.spec, t.backend, p, outcome.Verdict)
-	r.Method, r.Seed, r.Iterations, r.EnvSteps = t.settings.Method, *t.settings.Seed, progress.Iterations, progress.Steps
-	r.Seconds, r.Notes = (t.elapsed + time.Since(start)).Seconds(), slices.Concat(outcome.Notes, r.Notes)
+	remarks, steps, err := certify.Remarks(ctx, t.backend, t.spec, feedback.Of(p), *t.settings.Seed)
+	if err != nil {
+		return nil, err
+	}
+	r := newResult(t.spec, engine.In(cmp.Or(outcome.Precision, t.backend.Info().Precision), t.backend), p, outcome.Verdict)
+	r.Method, r.Seed, r.Iterations, r.EnvSteps = t.settings.Method, *t.settings.Seed, progress.Iterations, progress.Steps+steps
+	r.Seconds, r.Notes = t.soFar().Seconds(), slices.Concat(outcome.Notes, r.Notes, remarks, t.spec.Advice())
 	if r.Stop = progress.Stop; r.Stop == "" {
 		r.Stop = method.TimeLimit
 	}
@@ -160,29 +197,4 @@ func (t *Trainer) Finish(ctx context.Context) (*Result, error) {
 		r.Constraints[i].Best = new(Number(best))
 	}
 	return r, nil
-}
-
-// Checkpoint returns all that Restore needs to go on with the same bits.
-func (t *Trainer) Checkpoint() ([]byte, error) {
-	var data bytes.Buffer
-	encoder := gob.NewEncoder(&data)
-	err := errors.Join(encoder.Encode(t.settings.Method), encoder.Encode(t.elapsed), encoder.Encode(t.method.State()))
-	return data.Bytes(), err
-}
-
-// Restore goes back to a checkpoint of a trainer with the same problem and settings.
-func (t *Trainer) Restore(checkpoint []byte) error {
-	var name string
-	var elapsed time.Duration
-	state := reflect.ValueOf(t.method.State()).Elem()
-	restored := reflect.New(state.Type())
-	decoder := gob.NewDecoder(bytes.NewReader(checkpoint))
-	if err := errors.Join(decoder.Decode(&name), decoder.Decode(&elapsed)); err == nil && name != t.settings.Method {
-		return fault.Input("the checkpoint is of the method %.20q, not %q", name, t.settings.Method)
-	} else if err = errors.Join(err, decoder.DecodeValue(restored)); err != nil {
-		return fmt.Errorf("the checkpoint is damaged: %w", err)
-	}
-	state.Set(restored.Elem())
-	t.elapsed = elapsed
-	return nil
 }

@@ -3,82 +3,181 @@ package auto
 import (
 	"math"
 
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
+	"github.com/dpgpd/dpgpd/internal/compiler/lower"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
 
-// The shares of the step budget.
+// Effort is counted in one lane's simple operations. It tracks time better than steps do, since a
+// network's gradient costs fifty times a plain step, and unlike time it is the same on every machine.
+
+// The efforts of what is no simple operation.
 const (
-	raceShare   = 0.2 // spent by the end of the race between starts
-	searchShare = 0.55
-	// sampleShare is the most for one calibration, or one try of the certificate.
-	sampleShare = 0.07
+	functionEffort = 15
+	drawEffort     = 25
+	weightEffort   = 0.8
+	// taskEffort is the host's, for a task, and hostEffort that for each weight of a gradient.
+	taskEffort, hostEffort = 2e5, 3e3
+	// tileLanes are paid for, however few of them a task uses.
+	tileLanes = 32
 )
 
-// budget turns a number of simulated steps into sample sizes.
-type budget struct {
-	steps                        float64
-	horizon                      float64
-	firstLanes, firstCriticLanes int
+func effortOf(p *lane.Program) (effort float64) {
+	for _, in := range p.Code {
+		switch in.Op {
+		case lane.Const, lane.Input:
+		case lane.Exp, lane.Log, lane.Sin, lane.Cos, lane.Tanh, lane.Pow, lane.Atan2, lane.Lookup:
+			effort += functionEffort
+		default:
+			effort++
+		}
+	}
+	return effort
 }
 
-// defaultSteps gives long episodes and rare events more steps, and costly steps fewer.
-func defaultSteps(spec *model.Spec, features int) int64 {
-	horizon := float64(spec.Horizon)
+// plantEffort is that of one step without its policy.
+func plantEffort(spec *model.Spec) (float64, error) {
+	observe, err := lower.Func(spec.Observe)
+	if err != nil {
+		return 0, err
+	}
+	return effortOf(spec.Dynamics) + effortOf(spec.Scores) + effortOf(observe) + drawEffort*float64(spec.Noise.Normals+spec.Noise.Uniforms+1), nil
+}
+
+// linearSteps gives long episodes and rare events more steps, and costly steps fewer.
+func (a *Auto) linearSteps(f *family) float64 {
+	horizon := float64(a.spec.Horizon)
 	steps := max(2e9, 2e6*horizon)
-	if rarest := rarestChance(spec); rarest < 1 {
+	if rarest := a.rarestChance(); rarest < 1 {
 		steps = max(steps, 4e9, 4e5*horizon/rarest)
 	}
-	work := len(spec.Dynamics.Code) + len(spec.Scores.Code) + 2*spec.ActionSize*features
-	return int64(max(min(steps, 2e10, 2e12/float64(work)), 2e4*horizon))
+	return max(min(steps, 2e10, 4e12/f.effort[returning]), 2e4*horizon)
 }
 
 // rarestChance is the least chance of failure that a constraint allows, and 1 with no such constraint.
-func rarestChance(spec *model.Spec) float64 {
+func (a *Auto) rarestChance() float64 {
 	rarest := 1.0
-	for _, c := range spec.Constraints() {
-		if c.Over == model.Ever {
-			rarest = min(rarest, c.Bound, 1-c.Bound)
+	for _, g := range a.goalsOf[1:] {
+		if allowed := math.Abs(g.bound - indicator(g.sign > 0)); a.isChance[g.signal] && allowed > 0 && !a.spec.Deterministic() {
+			rarest = min(rarest, allowed)
 		}
 	}
 	return rarest
 }
 
-func newBudget(spec *model.Spec, steps int64, jagged bool) budget {
-	b := budget{steps: float64(steps), horizon: float64(spec.Horizon)}
-	lanes := 256.0
-	if jagged {
-		lanes = max(1024, 30/rarestChance(spec))
-	}
-	affordable := b.steps * raceShare / (40 * rolloutsPerIteration * b.horizon)
-	b.firstLanes = roundLanes(min(lanes, affordable))
-	b.firstCriticLanes = roundLanes(min(2048, 8*affordable))
-	return b
+type shares struct{ explore, race, polish, aim float64 }
+
+type stageKind int
+
+const (
+	surveying stageKind = iota
+	exploring
+	racing
+	polishing
+	aiming
+)
+
+// stage is a part of the search, on one family of policies.
+type stage struct {
+	kind       stageKind
+	family     int
+	share, end float64 // of the effort: its own, and with all before it. What it leaves goes to the next
 }
 
-// rolloutsPerIteration is about how many policies an iteration tries.
-const rolloutsPerIteration = 30
+// schedule plans the stages, from the simplest family to the one asked for. It settles MaxSteps and the effort that goes with it.
+func (a *Auto) schedule() {
+	a.plan = []stage{{kind: surveying}}
+	steps := 0.0 // the most that the plan can take
+	add := func(kind stageKind, f int, effort float64) {
+		if effort > 0 {
+			a.plan, steps = append(a.plan, stage{kind: kind, family: f, share: effort}), steps+effort/a.families[f].effort[returning]
+			a.effort += effort
+		}
+	}
+	for i, f := range a.ladder {
+		family, part := a.families[f], linearShares
+		effort := a.linearSteps(family) * family.effort[returning]
+		if !family.linear() {
+			part, effort = networkShares, min(max(networkSteps*family.effort[differentiating], leastNetworkEffort), mostNetworkEffort)
+			effort = max(effort, 2e4*float64(a.spec.Horizon)*family.effort[returning])
+		} else if top := a.families[a.top()]; !top.linear() {
+			effort = min(effort, leastNetworkEffort/4)
+		}
+		add(exploring, f, part.explore*effort)
+		add(racing, f, part.race*effort*float64(a.config.Width))
+		add(polishing, f, part.polish*effort)
+		if i == len(a.ladder)-1 {
+			add(aiming, f, part.aim*effort)
+		}
+	}
+	end := 0.0
+	for i := range a.plan {
+		a.plan[i].share /= a.effort
+		end += a.plan[i].share
+		a.plan[i].end = end
+	}
+	if a.config.MaxSteps == 0 {
+		if a.config.MaxSteps = int64(math.Round(steps)); a.config.TimeLimit > 0 && !a.families[a.top()].linear() {
+			a.config.MaxSteps *= longestStretch
+		}
+	}
+	a.effort *= float64(a.config.MaxSteps) / steps
+}
+
+// budget is the effort of the whole search. A time limit lowers it to what the pace so far would reach.
+func (s *search) budget() float64 {
+	if s.Allowance > 0 {
+		return s.Allowance
+	}
+	if s.config.TimeLimit <= 0 || s.Effort == 0 {
+		return s.effort
+	}
+	return min(s.effort, s.Effort*s.config.TimeLimit/max(s.config.Elapsed().Seconds(), 1e-9))
+}
+
+func (s *search) pressedForTime() bool { return s.Allowance == 0 && s.budget() < s.effort }
+
+// left is the effort that this stage still has.
+func (s *search) left() float64 {
+	if s.Stage >= len(s.plan) {
+		return s.budget() - s.Effort
+	}
+	return s.plan[s.Stage].end*s.budget() - s.Effort
+}
+
+// cost is the effort of one task.
+func (s *search) cost(f int, of use, lanes, length int) float64 {
+	family := s.families[f]
+	effort := taskEffort + float64(max(lanes, tileLanes)*length)*family.effort[of]
+	if of == differentiating {
+		effort += hostEffort * float64(family.Network.Weights())
+	}
+	return effort
+}
+
+// evaluationCost is that of one policy on so many whole episodes.
+func (s *search) evaluationCost(f, lanes int) float64 {
+	return s.cost(f, returning, s.distinct(lanes), s.spec.Horizon) * s.slowdown()
+}
+
+// distinct is how many of so many episodes differ.
+func (a *Auto) distinct(lanes int) int {
+	if a.spec.Deterministic() {
+		return 1
+	}
+	return lanes
+}
+
+// slowdown is 2 in float64, where a vector holds half the lanes.
+func (s *search) slowdown() float64 {
+	return 1 + indicator(s.on().Info().Precision == engine.Float64)
+}
+
+// mostEpisodes is the largest sample for a calibration or a try of the certificate.
+func (s *search) mostEpisodes(f int) int {
+	return roundLanes(s.plan[len(s.plan)-1].share * s.budget() / (samplesInAim * s.families[f].effort[returning] * float64(s.spec.Horizon)))
+}
 
 // roundLanes rounds to whole vector registers.
 func roundLanes(lanes float64) int { return 16 * int(min(max(math.Round(lanes/16), 1), 1<<20)) }
-
-// criticLanes is the most that the critic takes in a stage.
-func (b budget) criticLanes(stage int) int {
-	return roundLanes(min(float64(b.firstCriticLanes)*math.Pow(4, float64(stage+1)), 0.01*b.steps/(3*b.horizon)))
-}
-
-// mostEpisodes is the largest sample for a calibration or a certificate.
-func (b budget) mostEpisodes() int { return roundLanes(sampleShare * b.steps / b.horizon) }
-
-// iterationCost bounds the steps of one iteration.
-func (s *search) iterationCost(c *climb, lanes int) float64 {
-	axes := min(len(c.K), max(memory+1+len(s.spec.Signals), coupled))
-	if s.spec.Deterministic() {
-		lanes = 1
-	}
-	return float64((len(stencil(axes, 1))+9)*lanes+3*c.CriticLanes) * s.budget.horizon
-}
-
-// affords reports whether so many more steps stay within a share of the budget.
-func (s *search) affords(steps, share float64) bool {
-	return float64(s.Steps)+steps <= share*s.budget.steps
-}

@@ -1,156 +1,162 @@
 package auto
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 
-	"github.com/dpgpd/dpgpd/internal/compiler/engine"
-	"github.com/dpgpd/dpgpd/internal/compiler/graph"
-	"github.com/dpgpd/dpgpd/internal/problem/model"
-	"github.com/dpgpd/dpgpd/internal/problem/rollout"
+	"github.com/dpgpd/dpgpd/internal/compiler/philox"
+	"github.com/dpgpd/dpgpd/solver/internal/optim"
 )
 
-const (
-	offspring = 48
-	survivors = 6
-	// A population that keeps the constraints stops at the fewest generations.
-	fewestGenerations, mostGenerations = 8, 40
-)
+// exploration is a random search around one policy, on fixed noise. It needs no gradient, so it
+// leaves plateaus, and finds rewards that come only on arrival.
+type exploration struct {
+	Stream    philox.Stream
+	Origin    Candidate
+	Frame     frame
+	Evolution optim.Evolution
+	// Best is the best policy of all tries, and Record the best rank of this one.
+	Best         Candidate
+	BestRank     []float64
+	Record       []float64
+	Tries, Stale int
+}
 
-// explore is one generation of a random search over steps of many sizes. It needs no gradient, so
-// it leaves plateaus, and it works on a shortened horizon while every policy diverges.
-func (s *search) explore(ctx context.Context) error {
-	horizon, _, err := s.longestSound(ctx, s.explorer, s.Population[0])
-	if err != nil {
-		return err
-	}
-	p := s.explorer(horizon)
-	actions := s.spec.ActionSize
-	m := newMetric(s.Metric.gram(), s.Metric.Variance, s.ActionScale, mat.NewDense(actions, actions, nil), 0)
-	policies := slices.Clone(s.Population)
-	for i := range offspring {
-		z := s.normals(len(policies[0]), s.Generation, 1<<16+i)
-		size := 10 * math.Pow(1e-3, float64(i)/offspring)
-		floats.Scale(size/floats.Norm(z, 2), z)
-		child, parent := m.step(z), s.Population[i%len(s.Population)]
-		floats.Add(child, parent)
-		if i%3 == 0 { // along the population's own spread
-			floats.AddScaled(child, 1.5, s.Population[0])
-			floats.AddScaled(child, -1.5, parent)
+// rank orders explored policies, least first: by how soon they blow up, by violation, and by objective.
+func (s *search) rank(r practiceReport) []float64 {
+	goals := s.goals(estimate{Mean: r.values})
+	for i, smooth := range s.goals(estimate{Mean: r.smooth}) {
+		if i == 0 || goals[i] < 0 {
+			goals[i] += smoothShare * (min(smooth, goals[i]+s.unit(i)*indicator(i > 0)+blownUp*indicator(i == 0)) - goals[i])
 		}
-		policies = append(policies, child)
 	}
-	estimates, err := s.evaluate(ctx, p, s.stream(engine.PurposeTrial, 0), s.budget.probeLanes(), policies...)
+	return []float64{r.lost, s.violation(goals), -goals[0]}
+}
+
+// tryOut ranks policies on the exploration's noise, and keeps the best.
+func (s *search) tryOut(ctx context.Context, x *exploration, policies []Candidate) (order []int, ranks [][]float64, err error) {
+	reports, err := s.practise(ctx, x.Stream, probeLanes, s.plainDials(s.spec.Horizon), policies...)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, r := range reports {
+		ranks = append(ranks, s.rank(r))
+	}
+	order = ranking(len(ranks), func(i int) []float64 { return ranks[i] })
+	if first := order[0]; x.BestRank == nil || ranking(2, func(i int) []float64 { return [][]float64{x.BestRank, ranks[first]}[i] })[0] == 1 {
+		x.Best, x.BestRank = policies[first], ranks[first]
+		x.Best.At = estimate{reports[first].values, reports[first].spreads, probeLanes, indicator(!reports[first].sound())}
+	}
+	return order, ranks, nil
+}
+
+// explore is one generation, or the start of a try.
+func (s *search) explore(ctx context.Context) (done bool, err error) {
+	f, x := s.plan[s.Stage].family, s.Exploration
+	if x.Tries == 0 {
+		if err := s.enterFamily(ctx, f); err != nil {
+			return false, err
+		}
+		x.Stream = s.fresh()
+		order, _, err := s.tryOut(ctx, &x, s.Starts)
+		if err != nil {
+			return false, err
+		}
+		s.Starts = pick(s.Starts, order)
+	}
+	if x.Tries == 0 || x.Stale > staleGenerations {
+		err = s.beginTry(ctx, &x)
+	} else {
+		err = s.breed(ctx, &x)
+	}
+	s.Exploration, s.Leader = x, x.Best
+	settled := x.Stale > staleGenerations && x.Tries >= 2 && x.BestRank[0] == 0 && x.BestRank[1] == 0
+	if done = settled || s.left() < offspring*s.cost(f, practising, s.distinct(probeLanes), s.spec.Horizon); done {
+		s.Starts, s.Known, s.Exploration = []Candidate{x.Best, s.Starts[0]}, append(s.Known, x.Best), exploration{}
+	}
+	return done, err
+}
+
+func pick[T any](items []T, order []int) (picked []T) {
+	for _, i := range order {
+		picked = append(picked, items[i])
+	}
+	return picked
+}
+
+// beginTry takes steps of many sizes from the next start, and goes on from the best.
+func (s *search) beginTry(ctx context.Context, x *exploration) (err error) {
+	start, length := s.Starts[x.Tries%min(len(s.Starts), 2)], s.spec.Horizon
+	if x.BestRank[0] > 0 || slices.Equal(start.Weights, s.Rest.Weights) {
+		length = s.Calm
+	}
+	if x.Frame, err = s.frameAround(ctx, start, probeNoise, length); err != nil {
+		return err
+	}
+	policies, sizes := make([]Candidate, offspring), make([]float64, offspring)
+	for i := range policies {
+		z := s.normals(len(start.Weights))
+		sizes[i] = shortestProbe * math.Pow(longestProbe/shortestProbe, float64(i)/offspring)
+		policies[i] = Candidate{Family: start.Family, Weights: moved(start.Weights, sizes[i]/floats.Norm(z, 2), x.Frame.weights(z))}
+	}
+	order, ranks, err := s.tryOut(ctx, x, policies)
 	if err != nil {
 		return err
 	}
-	order := make([]int, len(policies))
-	for i := range order {
-		order[i] = i
-	}
-	slices.SortStableFunc(order, func(i, j int) int { return slices.Compare(s.rank(estimates[i]), s.rank(estimates[j])) })
-	s.Population = nil
-	for _, i := range order[:survivors] {
-		s.Population = append(s.Population, policies[i])
-	}
+	x.Origin, x.Record, x.Stale = policies[order[0]], ranks[order[0]], 0
+	x.Tries++
+	x.Evolution = optim.NewEvolution(len(start.Weights), max(sizes[order[0]], float64(x.Tries)*firstRadius)/math.Sqrt(float64(len(start.Weights))))
+	return nil
+}
 
-	if s.Generation++; horizon == s.spec.Horizon && !estimates[order[0]].Diverged {
-		s.Explored = estimates[order[0]].Mean[:len(s.spec.Signals)]
+func (s *search) breed(ctx context.Context, x *exploration) error {
+	normals, policies := make([][]float64, offspring), make([]Candidate, offspring)
+	for i := range policies {
+		normals[i] = s.normals(len(x.Origin.Weights))
+		policies[i] = Candidate{Family: x.Origin.Family, Weights: moved(x.Origin.Weights, 1, x.Frame.weights(x.Evolution.Offspring(normals[i])))}
 	}
-	settled := horizon == s.spec.Horizon && s.rank(estimates[order[0]])[0] == 0
-	cost := float64(len(policies)*s.budget.probeLanes()) * s.budget.horizon
-	if s.Generation >= mostGenerations || s.Generation >= fewestGenerations && settled || !s.affords(cost, raceShare/3) {
-		return s.enterRace(ctx)
+	order, ranks, err := s.tryOut(ctx, x, policies)
+	if err != nil {
+		return err
+	}
+	first := ranks[order[0]]
+	if slices.Equal(first, ranks[order[offspring/2]]) { // a plateau
+		x.Evolution.Size *= 2
+	} else {
+		x.Evolution = x.Evolution.Next(pick(normals, order))
+	}
+	x.Stale++
+	for i, value := range first {
+		if value < x.Record[i]-exploreTolerance*math.Abs(x.Record[i]) {
+			x.Record, x.Stale = first, 0
+		}
+		if value != x.Record[i] {
+			break
+		}
 	}
 	return nil
 }
 
-// rank orders explored policies, least first: by violation, then by objective. A broken chance
-// also counts the share of steps that its event takes up, which still varies when it is certain.
-func (s *search) rank(e estimate) []float64 {
-	if e.Diverged {
-		return []float64{math.Inf(1)}
-	}
-	goals, shares := s.goals(e), e.Mean[len(s.spec.Signals):]
-	violation := s.violation(goals)
-	for i, signal := range s.spec.Signals {
-		if signal.Over != model.Ever {
-			continue
-		}
-		share := -signal.Sign * shares[0]
-		if shares = shares[1:]; i == 0 {
-			goals[0] -= 1e-3 * share
-		} else if goals[i] < 0 {
-			violation += (share + indicator(signal.Sign > 0)) / s.SignalScale[i]
-		}
-	}
-	return []float64{violation, -goals[0]}
-}
-
-// explorer is the plant with one more signal for each chance: the share of steps in which its event holds.
-func (s *search) explorer(horizon int) *plant {
-	var chances []int
-	for i, signal := range s.spec.Signals {
-		if signal.Over == model.Ever {
-			chances = append(chances, i)
-		}
-	}
-	if len(chances) == 0 {
-		return s.plantOf(s.plant().basis, horizon)
-	}
-	return s.cached(plantKey{"explorer", horizon}, func() *plant {
-		spec := *s.spec
-		spec.Horizon = horizon
-		spec.Signals = slices.Concat(spec.Signals, slices.Repeat([]model.Signal{{Over: model.Average}}, len(chances)))
-		// This only extends a function that was built before, so it cannot fail.
-		spec.Score, _ = graph.Define(func(args ...graph.Expr) graph.Expr {
-			scores := s.spec.Score.Call(args...)
-			return graph.Concat(scores, graph.Gather(scores, len(chances), func(i int) int { return chances[i] }).Select(1, 0))
-		}, spec.FullSize, spec.ActionSize, spec.NoiseSize, 1)
-		return &plant{Loop: rollout.New(&spec, s.plant().basis), basis: s.plant().basis}
-	})
-}
-
-// enterRace adds the best explored policy that survives the stage's episodes to the starts.
-func (s *search) enterRace(ctx context.Context) error {
-	estimates, err := s.evaluate(ctx, s.plant(), s.stream(engine.PurposeTrial, 0), s.Lanes, s.Population...)
-	if err != nil {
-		return err
-	}
-	starts := slices.DeleteFunc(slices.Clone(s.Climbs), func(c climb) bool { return c.At.Diverged })
-	if i := slices.IndexFunc(estimates, func(e estimate) bool { return !e.Diverged }); i >= 0 &&
-		!slices.ContainsFunc(starts, func(c climb) bool { return slices.Equal(c.K, s.Population[i]) }) {
-		starts = append(starts, s.newClimb(s.Population[i], estimates[i]))
-	}
-	if len(starts) == 0 {
-		s.Climbs, s.Phase, s.Explored = []climb{s.newClimb(s.Population[0], estimates[0])}, ended, nil
+// enterFamily carries the starts up the ladder, and places the features that need it on the leader's states.
+func (s *search) enterFamily(ctx context.Context, f int) error {
+	if s.Leader.Family == f {
 		return nil
 	}
-	s.Climbs, s.Phase, s.Population, s.Metric, s.Explored = starts, racing, nil, moments{}, nil
-	return nil
-}
-
-// compareClimbs orders climbs, best first: those that keep the constraints by objective, then the rest by violation.
-func (s *search) compareClimbs(a, b climb) int {
-	standing := func(c climb) (float64, float64) {
-		goals := s.goals(c.At)
-		if c.At.Diverged {
-			return math.Inf(1), 0
+	if basis := s.families[f].basis; basis.PlacementSize() > 0 && s.Placement == nil {
+		visits, err := s.visit(ctx, s.Leader, probeNoise, s.spec.Horizon)
+		if err != nil {
+			return err
 		}
-		if !s.keeps(c.At) {
-			return s.violation(goals), 0
+		var seen [][]float64
+		for _, v := range visits {
+			seen = append(seen, v.obs)
 		}
-		for i := 1; i < len(goals); i++ {
-			goals[0] += c.Penalty[i] * min(goals[i], 0)
-		}
-		return 0, -goals[0]
+		s.Placement = basis.Place(seen)
 	}
-	aViolation, aLoss := standing(a)
-	bViolation, bLoss := standing(b)
-	return cmp.Or(cmp.Compare(aViolation, bViolation), cmp.Compare(aLoss, bLoss))
+	s.Leader, s.Rest = s.lift(s.Leader, f), s.lift(s.Rest, f)
+	s.Starts = []Candidate{s.Leader, s.Rest}
+	return nil
 }

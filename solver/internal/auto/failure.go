@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/solver/internal/certify"
 	"github.com/dpgpd/dpgpd/solver/internal/method"
 )
@@ -13,7 +12,7 @@ import (
 // explainFailure finds the best value of each failing constraint.
 func (s *search) explainFailure(ctx context.Context, outcome *method.Outcome) error {
 	searched := s.Stop != method.TimeLimit && s.Stop != method.IterationLimit
-	if searched && outcome.Verdict.Status == certify.Violated {
+	if searched && len(s.goalsOf) > 1 && outcome.Verdict.Status == certify.Violated {
 		s.Stop = method.Infeasible
 	}
 	if outcome.Verdict.Diverged > 0 {
@@ -21,52 +20,55 @@ func (s *search) explainFailure(ctx context.Context, outcome *method.Outcome) er
 		return nil
 	}
 	outcome.Best = map[int]float64{}
-	for i, c := range s.spec.Constraints() {
-		e := outcome.Verdict.Signals[i+1]
-		if e.Status == certify.Feasible {
+	for goal, g := range s.goalsOf {
+		e, name := outcome.Verdict.Signals[g.signal], s.spec.Signals[g.signal].Name
+		if goal == 0 || e.Status == certify.Feasible || s.spec.Signals[g.signal].Within > 0 && g.sign*(e.Mean-s.spec.Signals[g.signal].Bound) > 0 {
 			continue
 		}
-		outcome.Best[i] = e.Mean
-		if !searched || len(s.spec.Constraints()) == 1 {
+		outcome.Best[g.signal-1] = e.Mean
+		if !searched || len(s.spec.Constraints()) == 1 || e.Status != certify.Violated {
 			continue
 		}
-		alone, err := s.bestAlone(ctx, i+1)
+		alone, err := s.bestAlone(ctx, goal)
 		if err != nil {
 			return err
 		}
-		if c.Sign*(alone-e.Mean) > 0 {
-			outcome.Best[i] = alone
+		kept := g.sign*(alone-g.bound) > 0
+		if kept && s.spec.Signals[g.signal].Within > 0 { // it passed through the band
+			alone = s.spec.Signals[g.signal].Bound
 		}
-		if c.Sign*(alone-c.Bound) > 0 && e.Status == certify.Violated {
-			outcome.Notes = append(outcome.Notes, fmt.Sprintf("%q can be kept on its own, so it conflicts with the other constraints", c.Name))
+		if g.sign*(alone-e.Mean) > 0 {
+			outcome.Best[g.signal-1] = alone
+		}
+		if kept {
+			outcome.Notes = append(outcome.Notes, fmt.Sprintf("%q can be kept on its own, so it conflicts with the other constraints", name))
 		}
 	}
 	return nil
 }
 
-// bestAlone climbs on one constraint, ignoring all else. It gives NaN if the budget is spent.
-func (s *search) bestAlone(ctx context.Context, signal int) (float64, error) {
-	lanes := s.Lanes
-	s.Only, s.Lanes = signal, s.budget.firstLanes
-	defer func() { s.Only, s.Lanes = 0, lanes }()
-	c := s.newClimb(s.Climbs[0].K, estimate{})
-	episodes := min(s.Episodes, fewestEpisodes)
-	sample := float64(episodes+s.Lanes) * s.budget.horizon
-	if !s.affords(s.iterationCost(&c, s.Lanes)+sample, 1) {
+// bestAlone climbs on one goal, ignoring all else. It gives NaN if the budget is spent.
+func (s *search) bestAlone(ctx context.Context, goal int) (float64, error) {
+	s.only = goal
+	defer func() { s.only = 0 }()
+	c := s.newClimb(s.Leader)
+	c.Frame, c.Stream, c.Bias = s.Climb.Frame, s.fresh(), make([]float64, len(s.spec.Signals))
+	lanes, episodes := min(s.Climb.At.Lanes, firstLanes), min(s.Episodes, fewestEpisodes)
+	affordable := func() bool {
+		return s.left() > s.iterationCost(c.Family, lanes)+s.evaluationCost(c.Family, episodes+lanes)
+	}
+	if !affordable() {
 		return math.NaN(), nil
 	}
 	var err error
-	if c.At, err = s.evaluateOne(ctx, s.stream(engine.PurposeTrial, s.Stage), s.Lanes, c.K); err != nil {
-		return 0, err
+	for c.Candidate, err = s.evaluateOne(ctx, c.Stream, lanes, c.Candidate); err == nil && c.Quiet < patience && c.Age < 20 && affordable(); {
+		err = s.iterate(ctx, &c)
 	}
-	for c.Quiet < patience && c.Age < raceIterations/2 && s.affords(s.iterationCost(&c, s.Lanes)+sample, 1) {
-		if err := s.iterate(ctx, &c, raceTolerance); err != nil {
-			return 0, err
-		}
+	if err == nil {
+		c.Candidate, err = s.evaluateOne(ctx, s.fresh(), episodes, c.Candidate)
 	}
-	e, err := s.evaluateOne(ctx, s.stream(engine.PurposeValues, 0), episodes, c.K)
-	if err != nil || e.Diverged {
+	if err != nil || c.At.Diverged > 0 {
 		return math.NaN(), err
 	}
-	return e.Mean[signal], nil
+	return c.At.Mean[s.goalsOf[goal].signal], nil
 }

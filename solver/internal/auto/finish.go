@@ -2,15 +2,15 @@ package auto
 
 import (
 	"context"
+	"fmt"
 	"math"
+	"slices"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/philox"
 	"github.com/dpgpd/dpgpd/solver/internal/certify"
 	"github.com/dpgpd/dpgpd/solver/internal/method"
 )
-
-// runaway is an objective so near float32's end that overflow, and no optimum, stopped the search.
-const runaway = 1e30
 
 // Finish implements method.Method. A failed try of the certificate becomes a calibration for the
 // next, which draws fresh noise.
@@ -19,101 +19,131 @@ func (a *Auto) Finish(ctx context.Context) (outcome method.Outcome, err error) {
 	if err := s.wrapUp(ctx); err != nil {
 		return outcome, err
 	}
-	c := &s.Climbs[0]
+	c := &s.Climb
 	for try := range riskShares {
-		if err := s.retreat(ctx, c, try); err != nil {
+		if err := s.prepare(ctx, try); err != nil {
 			return outcome, err
 		}
-		if outcome.Verdict, err = s.judge(ctx, c.K, try); err != nil {
-			return outcome, err
-		}
-		truth := estimateOf(outcome.Verdict)
-		if outcome.Verdict.Status == certify.Feasible || truth.Diverged || s.hopeless(c) || try+1 == len(riskShares) {
+		if try > 0 && (slices.Equal(c.Weights, s.Leader.Weights) && outcome.Verdict.Status == certify.Violated || !s.leavesATry(-s.tryCost(c.Family)/2)) {
+			c.Candidate = s.Leader
 			break
 		}
-		s.takeAim(truth, try+1)
-		before := c.K
-		if err := s.correct(ctx, c); err != nil {
+		if outcome.Verdict, err = s.judge(ctx, c.Candidate, try); err != nil {
 			return outcome, err
 		}
-		if !s.keeps(c.At) && outcome.Verdict.Status == certify.Violated || !s.affords(float64(s.Episodes)*s.budget.horizon, 1) {
-			c.K = before
+		if s.Leader = c.Candidate; outcome.Verdict.Status == certify.Feasible || try+1 == len(riskShares) {
 			break
 		}
+		s.learnFrom(outcome.Verdict, try+1)
 	}
 	if outcome.Verdict.Status != certify.Feasible {
 		if err := s.explainFailure(ctx, &outcome); err != nil {
 			return outcome, err
 		}
 	}
-	if value := math.Abs(outcome.Verdict.Signals[0].Mean); value > runaway && value > 1e6*math.Abs(s.RestValue) && outcome.Verdict.Diverged == 0 {
-		outcome.Notes = append(outcome.Notes, "the objective seems to improve without limit; bound the actions, or give them a cost")
-	}
+	outcome.Notes, outcome.Precision = slices.Concat(s.Notes, s.advice(), outcome.Notes), s.on().Info().Precision
 	a.saved = s.state
 	return outcome, nil
 }
 
-// wrapUp brings a search that was cut short to where a certificate has a chance, in a fraction of
-// the steps that it took.
-func (s *search) wrapUp(ctx context.Context) error {
-	if s.Phase == surveying {
-		if err := s.survey(ctx); err != nil {
-			return err
-		}
-	}
-	if s.Phase == ended && s.Episodes > 0 {
+// advice says what more effort might bring.
+func (s *search) advice() []string {
+	if s.Dissent <= disagreement || s.Stop == method.Infeasible {
 		return nil
 	}
-	if s.Phase == exploring {
-		if err := s.enterRace(ctx); err != nil {
+	return []string{fmt.Sprintf("the starts still disagree: the runner-up ended behind by %.0f%% of the objective's size, so a better policy may exist. "+
+		"More steps (solver.max_steps, or --init on this run) or more starts (--width) may find it", 100*min(s.Dissent, 99))}
+}
+
+// wrapUp brings a search that was cut short to where a certificate has a chance, in a fraction of the effort that it took.
+func (s *search) wrapUp(ctx context.Context) error {
+	if s.Stage >= len(s.plan) {
+		return nil
+	}
+	if s.Stage == 0 {
+		if _, err := s.survey(ctx); err != nil {
 			return err
 		}
 	}
-	s.Climbs = []climb{s.leader()}
-	if err := s.enrich(ctx); err != nil {
-		return err
-	}
-	c := &s.Climbs[0]
-	if s.Phase != ended && s.Stop != method.IterationLimit {
+	if s.Stop == "" {
 		s.Stop = method.TimeLimit
 	}
-	s.Episodes = s.sizeCertificate(c, min(max(int(float64(s.Steps)/(8*s.budget.horizon)), fewestEpisodes), s.budget.mostEpisodes()))
-	s.Phase = ended
+	s.Allowance = s.Effort + max(s.Effort/4, min(leastWrapUp, s.effort-s.Effort))
+	s.Stage, s.Exploration, s.Race = len(s.plan), exploration{}, race{}
+	if s.families[s.top()].linear() && s.lifts(s.Leader.Family, s.top()) {
+		if err := s.enterFamily(ctx, s.top()); err != nil {
+			return err
+		}
+	}
+	if s.Climb.Weights == nil || !slices.Equal(s.Climb.Weights, s.Leader.Weights) {
+		if err := s.openClimb(ctx, []Candidate{s.Leader}, 4*aimIterations); err != nil {
+			return err
+		}
+	}
+	if err := s.takeBestKnown(ctx); err != nil {
+		return err
+	}
 	if err := s.calibrate(ctx, s.Episodes); err != nil {
 		return err
 	}
-	return s.correct(ctx, c)
+	return s.correct(ctx)
 }
 
 // correct takes the few iterations that bring a policy to a new aim.
-func (s *search) correct(ctx context.Context, c *climb) error {
-	for range 2 * aimIterations {
-		if s.onTarget(c) || !s.leavesATry(s.iterationCost(c, s.Lanes)) {
-			break
-		}
-		if err := s.iterate(ctx, c, refineTolerance); err != nil {
+func (s *search) correct(ctx context.Context) error {
+	c := &s.Climb
+	for i := 0; i < 2*aimIterations && !s.onTarget(c) && !s.hopeless(c) && s.leavesATry(s.iterationCost(c.Family, c.At.Lanes)); i++ {
+		if err := s.iterate(ctx, c); err != nil {
 			return err
 		}
 	}
-	return s.shelter(ctx, c)
+	return nil
 }
 
-func (s *search) judge(ctx context.Context, k weights, try int) (*certify.Verdict, error) {
-	l, err := s.plant().basis.Law(s.Placement, k)
+// prepare readies the climb's policy for a try. The last try takes no chances.
+func (s *search) prepare(ctx context.Context, try int) error {
+	if try > 0 {
+		if err := s.correct(ctx); err != nil {
+			return err
+		}
+	}
+	if err := s.backAway(ctx); err != nil {
+		return err
+	}
+	if at := s.Climb.At; !s.keeps(at) || try > 0 && !s.onTarget(&s.Climb) && !s.clears(at) {
+		return s.fallBack(ctx)
+	}
+	return nil
+}
+
+func (s *search) judge(ctx context.Context, c Candidate, try int) (*certify.Verdict, error) {
+	l, err := s.law(c)
 	if err != nil {
 		return nil, err
 	}
-	verdict, err := certify.Judge(ctx, s.backend, s.spec, l, s.stream(engine.PurposeCertificate, try<<20), s.Episodes, certify.Risk*riskShares[try])
+	stream := philox.Stream{Seed: s.config.Seed, Purpose: engine.PurposeCertificate, Iteration: uint32(try << 20)}
+	verdict, err := certify.Judge(ctx, s.backend, s.spec, l, stream, s.Episodes, certify.Risk*riskShares[try])
 	if err == nil {
-		s.Steps += verdict.Steps
+		s.Steps, s.Effort = s.Steps+verdict.Steps, s.Effort+s.tryCost(c.Family)
 	}
 	return verdict, err
 }
 
-func estimateOf(v *certify.Verdict) estimate {
-	e := estimate{Diverged: v.Diverged > 0}
+// learnFrom aims the next try by a verdict that failed.
+func (s *search) learnFrom(v *certify.Verdict, try int) {
+	truth := estimate{Lanes: v.Episodes, Diverged: float64(v.Diverged) / float64(v.Episodes)}
 	for _, signal := range v.Signals {
-		e.Mean, e.SD = append(e.Mean, signal.Mean), append(e.SD, signal.StdErr*math.Sqrt(float64(v.Episodes)))
+		truth.Mean, truth.SD = append(truth.Mean, signal.Mean), append(truth.SD, signal.StdErr*math.Sqrt(float64(v.Episodes)))
 	}
-	return e
+	if s.Climb.At.Diverged = truth.Diverged; truth.Diverged > 0 {
+		return
+	}
+	s.setMargins(truth, try)
+	for i := 1; i < len(s.Margins); i++ {
+		// The certificate's own interval knows of the sample's tail.
+		if margin := v.Margin(s.spec, i, s.Episodes, certify.Risk*riskShares[try], leeway); margin < s.room(i) && !s.isNever(i) {
+			s.Margins[i] = max(s.Margins[i], margin)
+		}
+	}
+	s.rebias(truth)
 }

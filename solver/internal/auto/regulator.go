@@ -7,12 +7,11 @@ import (
 	"gonum.org/v1/gonum/diff/fd"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
-	"gonum.org/v1/gonum/stat"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/graph"
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
-	"github.com/dpgpd/dpgpd/internal/problem/rollout"
+	"github.com/dpgpd/dpgpd/solver/internal/optim"
 )
 
 // typical is a sampler's result at the median of every draw.
@@ -34,7 +33,7 @@ func (s *search) linearize(rest, stateScale []float64) (x []float64, a, b mat.Ma
 			state[i] += z[i] * stateScale[i]
 		}
 		for i := range m {
-			action[i] += z[n+i] * s.ActionScale[i]
+			action[i] += z[n+i] * s.ActionUnits[i]
 		}
 		dynamics.Eval(next, state, action, w, []float64{0})
 		floats.DivTo(y, next[:n], stateScale)
@@ -52,7 +51,7 @@ func (s *search) calmSteps(rest []float64) int {
 	_, a, _ := s.linearize(rest, scale)
 	var eigen mat.Eigen
 	growth := 1.0
-	if allFinite(mat.DenseCopyOf(a).RawMatrix().Data) && eigen.Factorize(a, mat.EigenNone) {
+	if optim.Finite(mat.DenseCopyOf(a).RawMatrix().Data) && eigen.Factorize(a, mat.EigenNone) {
 		for _, value := range eigen.Values(nil) {
 			growth = max(growth, math.Hypot(real(value), imag(value)))
 		}
@@ -62,15 +61,14 @@ func (s *search) calmSteps(rest []float64) int {
 
 // regulators are LQR controllers of the linearized plant, from gentle to harsh, around the
 // typical start. An unstable plant has useless local optima near the resting action.
-func (s *search) regulators(rest []float64, visits []rollout.Visit) (rules []func(rollout.Visit) []float64) {
+func (s *search) regulators(rest []float64, visits []visit) (rules []func(visit) []float64) {
+	if s.hasBase() || len(visits) == 0 {
+		return nil
+	}
 	n := s.spec.StateSize
-	scale, column := make([]float64, n), make([]float64, len(visits))
+	scale := make([]float64, n)
 	for i := range scale {
-		for j, v := range visits {
-			column[j] = v.X[i]
-		}
-		centre, spread := stat.PopMeanStdDev(column, nil)
-		scale[i] = firstPositive(spread, math.Abs(centre), 1)
+		scale[i] = spreadOf(column(visits, func(v visit) float64 { return v.x[i] }))
 	}
 	x, a, b := s.linearize(rest, scale)
 	for _, effort := range []float64{1e4, 1e2, 1, 1e-2, 1e-4} {
@@ -78,11 +76,11 @@ func (s *search) regulators(rest []float64, visits []rollout.Visit) (rules []fun
 		if gain == nil {
 			continue
 		}
-		rules = append(rules, func(v rollout.Visit) []float64 {
-			offset, action := floats.SubTo(make([]float64, n), v.X[:n], x[:n]), slices.Clone(rest)
+		rules = append(rules, func(v visit) []float64 {
+			offset, action := floats.SubTo(make([]float64, n), v.x[:n], x[:n]), slices.Clone(rest)
 			floats.Div(offset, scale)
 			for i := range action {
-				action[i] -= s.ActionScale[i] * floats.Dot(gain.RawRowView(i), offset)
+				action[i] -= s.ActionUnits[i] * floats.Dot(gain.RawRowView(i), offset)
 			}
 			return action
 		})
@@ -90,19 +88,25 @@ func (s *search) regulators(rest []float64, visits []rollout.Visit) (rules []fun
 	return rules
 }
 
+func sandwich(left, middle, right mat.Matrix) *mat.Dense {
+	var whole mat.Dense
+	whole.Product(left, middle, right)
+	return &whole
+}
+
 // horizonGain is the first gain of the finite-horizon regulator with costs |x|² + effort·|a|².
 // Unlike the stationary one, it exists whether or not the plant can be stabilized. It is nil if it overflows.
 func horizonGain(a, b mat.Matrix, effort float64, steps int) *mat.Dense {
-	n, m := b.Dims()
+	n, _ := b.Dims()
 	addIdentity := func(d *mat.Dense, weight float64) {
 		d.Apply(func(i, j int, v float64) float64 { return v + weight*indicator(i == j) }, d)
 	}
 	cost, gain := mat.NewDense(n, n, nil), &mat.Dense{}
 	for range min(steps, 1+100_000_000/(n*n*n)) {
 		addIdentity(cost, 1)
-		curvature := mat.NewDense(m, m, sandwich(b.T(), cost, b))
+		curvature := sandwich(b.T(), cost, b)
 		addIdentity(curvature, effort)
-		if !allFinite(curvature.RawMatrix().Data) || gain.Solve(curvature, mat.NewDense(m, n, sandwich(b.T(), cost, a))) != nil {
+		if !optim.Finite(curvature.RawMatrix().Data) || gain.Solve(curvature, sandwich(b.T(), cost, a)) != nil {
 			return nil
 		}
 		var closed, spent mat.Dense
@@ -110,9 +114,9 @@ func horizonGain(a, b mat.Matrix, effort float64, steps int) *mat.Dense {
 		closed.Sub(a, &closed)
 		spent.Mul(gain.T(), gain)
 		spent.Scale(effort, &spent)
-		cost.Add(mat.NewDense(n, n, sandwich(closed.T(), cost, &closed)), &spent)
+		cost.Add(sandwich(closed.T(), cost, &closed), &spent)
 	}
-	if !allFinite(gain.RawMatrix().Data) {
+	if !optim.Finite(gain.RawMatrix().Data) {
 		return nil
 	}
 	return gain

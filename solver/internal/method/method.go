@@ -4,6 +4,7 @@ package method
 import (
 	"context"
 
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/solver/internal/certify"
 )
@@ -37,6 +38,8 @@ type Outcome struct {
 	// Best holds, by a failing constraint's position, the best value reached or reachable.
 	Best  map[int]float64
 	Notes []string
+	// Precision is that of the search, if it may differ from the backend's.
+	Precision engine.Precision
 }
 
 // Method is an iterative search for a policy. Making one checks its input and runs no rollout.

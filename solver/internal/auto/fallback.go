@@ -1,0 +1,161 @@
+package auto
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/dpgpd/dpgpd/solver/internal/optim"
+)
+
+// reviewKnown estimates every policy that the search has set aside, and the climb's own last, on one fresh sample.
+func (s *search) reviewKnown(ctx context.Context, lanes int) (known []Candidate, err error) {
+	stream := s.fresh()
+	for _, c := range slices.Concat(s.Known, []Candidate{s.Safe, s.Climb.Candidate}) {
+		at := slices.IndexFunc(known, func(other Candidate) bool { return other.Family == c.Family && slices.Equal(other.Weights, c.Weights) })
+		if at >= 0 {
+			known = append(slices.Delete(slices.Clone(known), at, at+1), known[at])
+		} else if c.Weights != nil {
+			if c, err = s.evaluateOne(ctx, stream, lanes, c); err != nil {
+				return nil, err
+			}
+			known = append(known, c)
+		}
+	}
+	return known, nil
+}
+
+// reviewLanes is the sample on which the known policies together cost about as much as a calibration.
+func (s *search) reviewLanes() int {
+	cost := 0.0
+	for _, c := range append(s.Known, s.Safe, s.Climb.Candidate) {
+		cost += s.families[c.Family].effort[returning]
+	}
+	f := s.Climb.Family
+	return roundLanes(min(float64(s.mostEpisodes(f))*s.families[f].effort[returning]/cost, float64(max(s.Episodes/4, fewestEpisodes)), float64(s.Episodes)))
+}
+
+// takeBestKnown goes back to an earlier policy, if that keeps the constraints and promises more than the climb's.
+func (s *search) takeBestKnown(ctx context.Context) error {
+	known, err := s.reviewKnown(ctx, s.reviewLanes())
+	if err != nil {
+		return err
+	}
+	own := known[len(known)-1]
+	s.Worth = s.worth(best(known, s.strictly).At)
+	known = slices.DeleteFunc(known, func(c Candidate) bool { return c.At.Diverged > 0 || !s.keeps(c.At) && own.At.Diverged == 0 })
+	// It must win by more than the climb's policy may yet have to give up.
+	rival := best(append([]Candidate{own}, known...), s.promise)
+	if slices.Equal(rival.Weights, own.Weights) || own.At.Diverged == 0 && s.promise(rival.At)[1] > -s.goals(own.At)[0]/s.Worth {
+		return nil
+	}
+	return s.switchTo(ctx, rival)
+}
+
+// switchTo starts the climb anew at a policy, and keeps what it knew of the multipliers.
+func (s *search) switchTo(ctx context.Context, c Candidate) error {
+	lanes := s.Climb.At.Lanes
+	s.Known, s.Climb.Candidate = append(s.Known, s.Climb.Candidate), c
+	return s.nextRound(ctx, lanes)
+}
+
+// fallBack takes a climb that breaks a constraint to the best policy that keeps them all, among the known
+// ones and those on the way to the best of them. With none, it takes the one that breaks them least.
+func (s *search) fallBack(ctx context.Context) error {
+	c := &s.Climb
+	known, err := s.reviewKnown(ctx, s.reviewLanes())
+	if err != nil {
+		return err
+	}
+	own, safe := known[len(known)-1], slices.DeleteFunc(slices.Clone(known), func(c Candidate) bool { return !s.clears(c.At) })
+	if len(safe) == 0 {
+		if nearest := best(append([]Candidate{own}, known...), s.strictly); !slices.Equal(nearest.Weights, own.Weights) {
+			return s.switchTo(ctx, nearest)
+		}
+		return nil
+	}
+	target := best(safe, s.strictly)
+	if s.lifts(target.Family, c.Family) && !s.isBare(s.lift(target, c.Family)) {
+		way, blends := moved(s.lift(target, c.Family).Weights, -1, c.Weights), []Candidate{}
+		for share := 0.5; share > 0.01; share /= 2 {
+			blends = append(blends, Candidate{Family: c.Family, Weights: moved(c.Weights, share, way)})
+		}
+		if s.leavesATry(float64(len(blends)) * s.evaluationCost(c.Family, c.At.Lanes)) {
+			if blends, err = s.evaluateLike(ctx, c, blends...); err != nil {
+				return err
+			}
+			if blend := best(append(slices.DeleteFunc(blends, func(b Candidate) bool { return !s.clears(b.At) }), target), s.strictly); !slices.Equal(blend.Weights, target.Weights) {
+				c.Candidate = blend
+				return nil
+			}
+		}
+	}
+	return s.switchTo(ctx, target)
+}
+
+// backAway leaves the policies that break a constraint with no inside, down its slope, until a sample
+// larger than the certificate's has no episode that does.
+func (s *search) backAway(ctx context.Context) error {
+	c := &s.Climb
+	var never []int
+	for i, g := range s.goalsOf {
+		if s.isNever(g.signal) {
+			never = append(never, i)
+		}
+	}
+	most := min(neverSample*s.Episodes, s.mostEpisodes(c.Family))
+	stream, policy, lanes := s.fresh(), c.Candidate, min(s.Episodes, most)
+	var away []float64
+	for distance := leastStencil; len(never) > 0 && distance < longestProbe && s.leavesATry(s.evaluationCost(c.Family, lanes+c.At.Lanes)); {
+		tried, err := s.evaluateOne(ctx, stream, lanes, policy)
+		if err != nil || tried.At.Diverged > 0 {
+			return err
+		}
+		if goals := s.goals(tried.At); !slices.ContainsFunc(never, func(i int) bool { return goals[i] < 0 }) {
+			if lanes < most && s.leavesATry(s.evaluationCost(c.Family, most+c.At.Lanes)) {
+				lanes = most
+				continue
+			}
+			policies, err := s.evaluateLike(ctx, c, policy)
+			if err == nil {
+				c.Candidate = policies[0]
+			}
+			return err
+		}
+		if away == nil {
+			if away, err = s.wayOut(ctx, c, never); away == nil {
+				return err
+			}
+		}
+		policy.Weights, distance = moved(c.Weights, distance, away), 2*distance
+	}
+	return nil
+}
+
+// wayOut is a step of length 1 up some goals' slopes, which spares the other active ones. It is nil if they show none.
+func (s *search) wayOut(ctx context.Context, c *climb, goals []int) ([]float64, error) {
+	wanted := len(goals)
+	for i := 1; i < len(s.goalsOf); i++ {
+		if c.Lambda[i] > 0 && !slices.Contains(goals, i) {
+			goals = append(goals, i)
+		}
+	}
+	slopes, err := s.slopes(ctx, c, goals, probeNoise/4)
+	if err != nil {
+		return nil, err
+	}
+	way := make([]float64, len(c.Weights))
+	for _, slope := range slopes[:wanted] {
+		floats.AddScaled(way, 1/max(floats.Norm(slope, 2), math.SmallestNonzeroFloat32), slope)
+	}
+	opposed := slices.DeleteFunc(slopes[wanted:], func(slope []float64) bool { return floats.Dot(slope, way) >= 0 })
+	for _, normal := range optim.Orthonormal(opposed, len(way)-1) {
+		floats.AddScaled(way, -floats.Dot(way, normal), normal)
+	}
+	if length := floats.Norm(way, 2); length > 0 {
+		return c.Frame.weights(scaled(1/length, way)), nil
+	}
+	return nil, nil
+}

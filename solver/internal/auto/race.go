@@ -1,0 +1,203 @@
+package auto
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+)
+
+// race is many descents, which share each backend call. After each leg the worse half drop out.
+type race struct {
+	Descents []descent
+	Leg      int
+	// Began is the effort at the leg's start, Most the race's own limit, and Progress that of every descent.
+	Began, Most, Progress float64
+	Lanes                 int
+}
+
+// legEffort is this leg's share of what the race has left.
+func (s *search) legEffort(r *race) float64 {
+	rest := 0.0
+	for _, l := range legs[r.Leg:] {
+		rest += l.share
+	}
+	return min((s.left()+s.Effort-r.Began)*legs[r.Leg].share/rest, r.Most)
+}
+
+func (s *search) updateCost(f, lanes int) float64 {
+	return s.cost(f, differentiating, lanes, s.spec.Horizon) * s.slowdown()
+}
+
+// openRace fields as many starts as can each take enough updates.
+func (s *search) openRace(ctx context.Context, f int) (r race, err error) {
+	if err := s.enterFamily(ctx, f); err != nil {
+		return r, err
+	}
+	family, field := s.families[f], networkField
+	if family.linear() {
+		field = linearField
+	}
+	field = min(field*s.config.Width, int(legs[0].share*s.left()/(fewestUpdates*s.updateCost(f, legs[0].lanes))))
+	if field == 0 && s.left() < warmUp*s.updateCost(f, legs[0].lanes) {
+		return r, nil
+	}
+	if s.Leader.At.Mean != nil && s.Leader.At.Diverged == 0 {
+		s.Worth = s.worth(s.Leader.At)
+		s.aimFor(s.Leader)
+	}
+	for i := range max(field, 1) {
+		recipe, start := recipes[i%len(recipes)], s.Starts[0]
+		if s.initial != nil && i == 0 { // the user's policy always gets a gentle descent
+			recipe = recipes[1]
+		}
+		if recipe.Afresh && s.Rest.Family == f {
+			start = s.Rest
+		}
+		// A network's hidden layers are fitted to the states that a good policy sees.
+		around, length := start, recipe.length(s.spec.Horizon, 0)
+		if !family.linear() {
+			around, length = s.Starts[0], s.spec.Horizon
+		}
+		frame, err := s.frameAround(ctx, around, recipe.Noise, length)
+		if err != nil {
+			return r, err
+		}
+		if s.isBare(start) {
+			start.Weights = s.kindle(start.Weights, frame)
+		}
+		r.Descents = append(r.Descents, s.newDescent(start, recipe, frame))
+	}
+	s.openLeg(&r)
+	return r, nil
+}
+
+// isBare reports whether a network has yet to be given hidden layers or a memory.
+func (s *search) isBare(c Candidate) bool {
+	last := s.families[c.Family].Network.Last()
+	rest := c.Weights[s.spec.ActionSize*last.Stride:]
+	return len(rest) > 0 && !slices.ContainsFunc(rest, func(w float64) bool { return w != 0 })
+}
+
+// openLeg takes fewer lanes than the leg would like, rather than too few updates.
+func (s *search) openLeg(r *race) {
+	f, starts := r.Descents[0].Family, float64(len(r.Descents))
+	r.Began, r.Most, r.Lanes = s.Effort, math.Inf(1), legs[r.Leg].lanes
+	if r.Leg == len(legs)-1 {
+		r.Lanes *= s.config.Width
+	}
+	for r.Lanes > legs[0].lanes && s.legEffort(r) < fewestUpdates*starts*s.updateCost(f, r.Lanes) {
+		r.Lanes /= 2
+	}
+	if s.families[f].linear() {
+		r.Most = mostLinearUpdates * starts * s.updateCost(f, r.Lanes)
+	}
+}
+
+// race takes some updates of every descent, and ends a leg if it is due.
+func (s *search) race(ctx context.Context) (done bool, err error) {
+	r := s.Race
+	if r.Descents == nil {
+		if r, err = s.openRace(ctx, s.plan[s.Stage].family); err != nil || r.Descents == nil {
+			return true, err
+		}
+	}
+	r.Descents = slices.Clone(r.Descents)
+	for i, d := range r.Descents {
+		r.Descents[i] = d.clone()
+	}
+	from, end := 0.0, legs[r.Leg].progress
+	if r.Leg > 0 {
+		from = legs[r.Leg-1].progress
+	}
+	for pause := r.Progress + (end-from)/iterationsInLeg; r.Progress < min(pause, end); {
+		progress := from + (end-from)*min((s.Effort-r.Began)/max(s.legEffort(&r), 1), 1)
+		if err := s.advance(ctx, &r, max(progress, r.Progress)); err != nil {
+			return false, err
+		}
+	}
+	s.Leader = r.Descents[0].Candidate
+	if r.Progress >= end {
+		if err := s.cull(ctx, &r); err != nil {
+			return false, err
+		}
+	}
+	if s.Race = r; r.Leg == len(legs) {
+		s.Starts, s.Gauges, s.Race = append([]Candidate{s.Leader}, s.Starts...), r.Descents[0].Gauges, race{}
+		return true, nil
+	}
+	return false, nil
+}
+
+// advance is one update of every descent, on the same fresh noise.
+func (s *search) advance(ctx context.Context, r *race, progress float64) error {
+	f, stream := r.Descents[0].Family, s.fresh()
+	tasks := make([]engine.Task, len(r.Descents))
+	for i := range r.Descents {
+		d := &r.Descents[i]
+		tasks[i] = engine.Task{Stream: stream, Lanes: r.Lanes, Params: s.families[f].params(s.params(d.Candidate), s.dialsOf(d, progress))}
+	}
+	results, err := s.run(ctx, f, differentiating, tasks)
+	if err != nil {
+		return err
+	}
+	var host errgroup.Group
+	host.SetLimit(s.backend.Info().Threads)
+	for i := range r.Descents {
+		update := func() error {
+			s.update(&r.Descents[i], results[i], r.Lanes, progress, progress-r.Progress)
+			return nil
+		}
+		if len(r.Descents) == 1 || s.families[f].linear() { // waking a thread would take longer
+			_ = update()
+		} else {
+			host.Go(update)
+		}
+	}
+	err = host.Wait()
+	r.Progress = progress
+	return err
+}
+
+// cull judges the descents on the problem as it is, and keeps the better half.
+func (s *search) cull(ctx context.Context, r *race) error {
+	policies := make([]Candidate, len(r.Descents))
+	for i, d := range r.Descents {
+		policies[i] = d.Candidate
+	}
+	f := policies[0].Family
+	lanes := roundLanes(min(judgingLanes*max(1, 0.04/s.rarestChance()), judgingLanes*(s.Effort-r.Began)/(20*float64(len(policies))*s.evaluationCost(f, judgingLanes))))
+	policies, err := s.evaluate(ctx, s.fresh(), max(lanes, probeLanes), policies...)
+	if err != nil {
+		return err
+	}
+	order := ranking(len(policies), func(i int) []float64 { return s.promise(policies[i].At) })
+	if s.Leader = policies[order[0]]; len(order) > 1 {
+		s.Dissent = (s.promise(policies[order[1]].At)[1] - s.promise(s.Leader.At)[1]) * s.Worth / s.worth(s.Leader.At)
+	}
+	if safest := best(policies, s.strictly); s.clears(safest.At) {
+		s.Known = append(s.Known, safest)
+	}
+	kept := (len(order) + 1) / 2
+	if r.Leg++; r.Leg >= len(legs)-1 {
+		kept = 1
+	}
+	if r.Descents = pick(r.Descents, order[:kept]); r.Leg == len(legs) {
+		return nil
+	}
+	if s.Leader.At.Diverged == 0 {
+		s.aimFor(s.Leader)
+	}
+	// The states that a policy sees change as it learns.
+	for i := 0; i < kept && s.families[f].linear(); i++ {
+		d := &r.Descents[i]
+		if d.Frame, err = s.frameAround(ctx, d.Candidate, d.Recipe.Noise*until(noiseEnds, r.Progress)+probeNoise/4, d.Recipe.length(s.spec.Horizon, r.Progress)); err != nil {
+			return err
+		}
+	}
+	s.openLeg(r)
+	return nil
+}

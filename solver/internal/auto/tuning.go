@@ -1,0 +1,148 @@
+package auto
+
+// The method's tuned numbers. docs/auto.md has the equations that they go in.
+
+// A recipe is the few choices in which the starts of a race differ. No one recipe suits all problems.
+type recipe struct {
+	Afresh bool    // it starts at rest, and not from the best policy so far
+	Rate   float64 // of the primal step
+	// Noise is added to the actions at each step, and Drift once for an episode. Both are in action units.
+	Noise, Drift float64
+	Fade         float64 // the share of the adjoint that each step loses
+	Through      float64 // the share of its slope that a jump in the dynamics gets
+	Grown        float64 // the progress by which its episodes, short at first, reach the horizon
+	Halts        bool    // an episode ends at its first forbidden event
+	// The multipliers' logarithms start at FirstPrice, and stay there until the progress is Free.
+	FirstPrice, Free float64
+}
+
+// recipes are in the order in which a race takes them.
+var recipes = []recipe{
+	{Afresh: true, Rate: 0.005, Noise: 0.3, Fade: 0.03, Through: 1, FirstPrice: -4, Free: 0.1},
+	{Rate: 0.002, Noise: 0.05, Through: 1, FirstPrice: -1},
+	{Rate: 0.002, Noise: 0.05, Fade: 0.03, Halts: true},
+	{Afresh: true, Rate: 0.003, Noise: 0.2, Grown: 0.5, FirstPrice: -2},
+}
+
+// The descent.
+var (
+	warmUp   = 30.0  // updates, over which the rate rises
+	lastRate = 0.005 // of the recipe's
+	// The action noise is gone by the progress noiseEnds, and the fade by sharpBy. Until then too, the
+	// smooth steps narrow from firstWidth to lastWidth, in gauges.
+	noiseEnds, sharpBy    = 0.6, 0.8
+	firstWidth, lastWidth = 0.3, 0.03
+	gaugePace             = 0.02
+	exposureWeight        = 0.1
+	// A lane's adjoint is capped at this many times the usual one, in each of so many parts of an episode.
+	adjointCap = 5.0
+	// Episodes that grow start at this share of the horizon, and no shorter than fewestSteps.
+	shortestShare, fewestSteps = 0.1, 4.0
+	// A multiplier's logarithm moves by up to dualPace over a whole descent, within ±logPriceRange.
+	dualPace, logPriceRange    = 60.0, 8.0
+	excessPace, greatestExcess = 0.2, 30.0
+)
+
+const episodeParts = 8
+
+// The frame.
+var (
+	// The ridges are shares of a feature's variance.
+	linearRidge, networkRidge = 1e-4, 0.1
+	// hiddenUnit and memoryUnit are the sizes of a step in a weight on a hidden unit, and in one that feeds the memory.
+	hiddenUnit, memoryUnit = 2.0, 0.3
+	slowestMemory          = 0.1 // the least share that a number of a new memory forgets at each step
+)
+
+const (
+	mostWhitened = 400 // features; more are only scaled
+	frameVisits  = 512
+	// Visits are taken with this much noise on the actions: at rest, and under a policy.
+	surveyNoise, probeNoise = 0.5, 0.1
+	// widestRange is how many times the least noticed change an action's range may be, and still be its unit.
+	widestRange = 1000
+	farOut      = 20 // a visit this many ranges from the rest ran away
+	// blownUp is a size that no sound state reaches, and whose square float32 still holds.
+	blownUp = 1e18
+)
+
+// A leg is a part of the race. After each, the worse half of the starts drop out.
+type leg struct {
+	share    float64 // of the race's effort
+	progress float64 // at its end
+	lanes    int     // of an update
+}
+
+var legs = []leg{{0.3, 0.25, 64}, {0.25, 0.5, 64}, {0.25, 0.8, 128}, {0.2, 1, 512}}
+
+const (
+	linearField, networkField = 4, 8
+	// A field is cut until each start has fewestUpdates in a leg. A linear policy needs no more than mostLinearUpdates.
+	fewestUpdates, mostLinearUpdates = 200, 400
+	iterationsInLeg                  = 12
+	judgingLanes                     = 512
+	// chancePenalty is what a chance's excess costs in a race, in units of the objective's worth.
+	chancePenalty = 3
+	// Finalists that end further apart than this share of the objective's worth disagree.
+	disagreement = 0.05
+)
+
+// The random search.
+const (
+	offspring, probeLanes = 32, 64
+	// Its first steps range over these sizes, in action units.
+	shortestProbe, longestProbe = 0.01, 30
+	smoothShare                 = 0.1 // of the stand-ins in its ranks, which breaks ties on a plateau
+	// A try ends when it has not gained this share for so many generations.
+	exploreTolerance, staleGenerations = 0.003, 15
+)
+
+// The polish. Radii are in the frame, and tolerances are shares of the objective's worth.
+const (
+	firstRadius, leastRadius      = 0.1, 1e-5
+	farthest                      = 3    // the longest step tried, in radii
+	leastStencil                  = 1e-3 // keeps differences above float32's rounding
+	pastSteps                     = 2    // among the directions: they bend the path along valleys
+	surprise                      = 0.25 // the violation that a step may walk into, whatever it gains
+	patience                      = 4    // iterations in a row that may gain nothing
+	stepTolerance                 = 3e-5
+	roundTolerance                = 5e-4
+	iterationsInRound, mostRounds = 150, 8
+	firstLanes                    = 256
+	eventsSeen                    = 30 // of the rarest chance, on a round's episodes
+	priceMemory                   = 5  // the iterations that a reported multiplier rests on
+)
+
+// The aim.
+const (
+	marginCost = 5e-4 // the share of the objective's worth that the margins should cost
+	// leeway, in standard errors, covers the noise of both the aim and the certificate.
+	leeway = 2.5
+	// roundingMargin, a share of a constraint's unit, covers a change of backend or precision.
+	roundingMargin           = 2e-5
+	fewestEpisodes           = 1 << 14
+	aimIterations, aimRounds = 3, 3
+	// A constraint with no inside is backed away from until a sample this many times the certificate's keeps it.
+	neverSample = 8
+)
+
+// riskShares split the certificate's risk among its tries.
+var riskShares = []float64{0.7, 0.2, 0.1}
+
+// The budget. Its shares are those of a linear policy's search, and of a network's after it.
+var (
+	linearShares  = shares{explore: 0.12, race: 0.18, polish: 0.35, aim: 0.35}
+	networkShares = shares{race: 0.75, polish: 0.1, aim: 0.15}
+)
+
+const (
+	// A network's default effort buys networkSteps steps of a gradient, within these bounds. 4e10 is about a second of a core.
+	networkSteps                          = 3e8
+	leastNetworkEffort, mostNetworkEffort = 1.6e12, 5e12
+	// longestStretch is how many times its default effort a time limit may give a network.
+	longestStretch = 64
+	// A calibration, or a try of the certificate, takes at most this part of the aim's share.
+	samplesInAim = 6
+	// leastWrapUp is the effort that a search cut short may always spend on its certificate.
+	leastWrapUp = 1e10
+)

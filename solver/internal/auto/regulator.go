@@ -62,7 +62,7 @@ func (s *search) calmSteps(rest []float64) int {
 // regulators are LQR controllers of the linearized plant, from gentle to harsh, around the
 // typical start. An unstable plant has useless local optima near the resting action.
 func (s *search) regulators(rest []float64, visits []visit) (rules []func(visit) []float64) {
-	if s.hasBase() || len(visits) == 0 {
+	if s.spec.HasBase() || len(visits) == 0 {
 		return nil
 	}
 	n := s.spec.StateSize

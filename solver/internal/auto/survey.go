@@ -16,7 +16,7 @@ var errNoFiniteStep = errors.New("the first step gives NaN or infinity under eve
 // and otherwise the one bound. On top of a base law it is 0.
 func (a *Auto) restingAction() []float64 {
 	rest := make([]float64, a.spec.ActionSize)
-	for i := 0; i < len(rest) && !a.hasBase(); i++ {
+	for i := 0; i < len(rest) && !a.spec.HasBase(); i++ {
 		low, high := a.spec.Min[i], a.spec.Max[i]
 		if rest[i] = min(max(0, low), high); (low >= 0 || high <= 0) && !math.IsInf(high-low, 0) {
 			rest[i] = (low + high) / 2
@@ -24,8 +24,6 @@ func (a *Auto) restingAction() []float64 {
 	}
 	return rest
 }
-
-func (a *Auto) hasBase() bool { return false }
 
 // holding is the affine policy that always takes one action.
 func (a *Auto) holding(action []float64) Candidate {

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// tapeBytes is about what a thread keeps for the way back. A longer episode is cut into
-	// stretches, and all but the last run forward twice.
-	tapeBytes = 16 << 20
+	// A thread keeps a whole episode for the way back, up to wholeBytes. A longer one is cut into
+	// stretches that fit the cache, and all but the last run forward twice.
+	wholeBytes, stretchBytes = 48 << 20, 4 << 20
 	// longestStretch bounds the terms of a sum that is not yet in float64.
 	longestStretch = 4096
 )
@@ -22,7 +22,11 @@ const (
 // stretch is how many steps the tape holds. Stretches start where a block of draws does.
 func (w *worker[T]) stretch(steps int) int {
 	record, carry := max(w.image.Reverse.RecordSize, 1), w.program.Carry()*w.lanes
-	fits := min(tapeBytes/(record*int(unsafe.Sizeof(T(0)))), longestStretch)
+	bytes := record * int(unsafe.Sizeof(T(0)))
+	fits := min(wholeBytes/bytes, longestStretch)
+	if steps > fits {
+		fits = min(stretchBytes/bytes, fits)
+	}
 	leastMemory := int(math.Sqrt(float64(steps) * float64(carry) / float64(record)))
 	return (max(min(max(fits, leastMemory), steps), 1) + code.Phases - 1) / code.Phases * code.Phases
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
@@ -116,11 +117,29 @@ type lazyKernel struct {
 	kernel engine.Kernel
 }
 
-func (k *lazyKernel) run(ctx context.Context, on engine.Backend, task engine.Task) (result engine.Result, err error) {
+func (k *lazyKernel) load(ctx context.Context, on engine.Backend) (err error) {
 	if k.kernel == nil {
-		if k.kernel, err = rollout.Load(ctx, on, k.scan); err != nil {
-			return result, err
-		}
+		k.kernel, err = rollout.Load(ctx, on, k.scan)
+	}
+	return err
+}
+
+// preload compiles the kernels of the first iteration side by side, which saves a second or two on a GPU.
+func (r *rollouts) preload(ctx context.Context) error {
+	critic := &r.products
+	if r.SGD || r.Samples < monomialCount(r.size()) {
+		critic = &r.rows
+	}
+	var loads errgroup.Group
+	if loads.Go(func() error { return critic.load(ctx, r.backend) }); r.Rollouts > 0 {
+		loads.Go(func() error { return r.returns.load(ctx, r.backend) })
+	}
+	return loads.Wait()
+}
+
+func (k *lazyKernel) run(ctx context.Context, on engine.Backend, task engine.Task) (engine.Result, error) {
+	if err := k.load(ctx, on); err != nil {
+		return engine.Result{}, err
 	}
 	return rollout.RunOne(ctx, k.kernel, task)
 }
@@ -128,8 +147,8 @@ func (k *lazyKernel) run(ctx context.Context, on engine.Backend, task engine.Tas
 // place fits the features to the states that the starting policy visits.
 func (r *rollouts) place(ctx context.Context, it *iterate) error {
 	const lanes = 2048
-	if len(it.Placement) == 0 {
-		return nil
+	if err := r.preload(ctx); err != nil || len(it.Placement) == 0 {
+		return err
 	}
 	task := engine.Task{Stream: r.stream(engine.PurposeSetup, setupPlacement), Lanes: lanes, Params: it.policyParams()}
 	visits, steps, err := r.loop.Visits(ctx, r.backend, task)

@@ -101,7 +101,7 @@ func (k *calibrator) rounds(ctx context.Context) (*certify.Verdict, error) {
 			measured.Model = k.trained.Verdict()
 			k.Measured(round+1, measured)
 		}
-		if doubt, _ := v.Doubt(); doubt == certify.IgnoredSeed && episodes >= 30 {
+		if doubt, _ := v.Doubt(); doubt == certify.IgnoredSeed && k.shouldVary(episodes) {
 			return v, nil
 		}
 		moved, done := k.move(v)
@@ -124,6 +124,13 @@ func (k *calibrator) rounds(ctx context.Context) (*certify.Verdict, error) {
 		k.trained, k.moved = next, moved
 	}
 	return nil, nil
+}
+
+// shouldVary reports whether so many episodes are sure to differ, going by the model. A rare event may
+// be all that varies, and a small round can miss it.
+func (k *calibrator) shouldVary(episodes int) bool {
+	varies := k.trained.Objective.StdErr > 0 && k.trained.Objective.Over != string(model.Ever)
+	return episodes >= 30 && (varies || slices.ContainsFunc(k.trained.Constraints, func(c Constraint) bool { return c.StdErr > 0 && !c.Chance }))
 }
 
 // move takes in a measurement. It gives the problem to train on next, or nil to measure the same policy

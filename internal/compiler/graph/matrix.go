@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"errors"
 	"math"
 	"slices"
 
@@ -83,7 +84,7 @@ func (x Expr) Solve(operand any) Expr {
 	var inverse mat.Dense
 	err := inverse.Inverse(mat.NewDense(n, n, values))
 	if err != nil { // which a matrix in very unlike units can also cause
-		if condition, finite := err.(mat.Condition); !finite || math.IsInf(float64(condition), 0) || !undoes(&inverse, mat.NewDense(n, n, values)) {
+		if condition, known := errors.AsType[mat.Condition](err); !known || math.IsInf(float64(condition), 0) || !undoes(&inverse, mat.NewDense(n, n, values)) {
 			return failf("the matrix is singular: it has no inverse")
 		}
 	}

@@ -73,9 +73,12 @@ func (d *Draft) Poisson(mean graph.Expr, size int) graph.Expr {
 	}
 	u := d.draw(roleUniform, "poisson", size, mean)
 	if values, _ := graph.Values(mean); len(values) > 0 && slices.Max(values) <= largestTabulated && u.Err() == nil {
+		if len(values) == 1 {
+			return graph.Broadcast(graph.Rank(u, poissonSteps(values[0])), size)
+		}
 		counts := make([]graph.Expr, size)
 		for i := range counts {
-			counts[i] = graph.Rank(u.At(i), poissonSteps(values[i%len(values)]))
+			counts[i] = graph.Rank(u.At(i), poissonSteps(values[i]))
 		}
 		return graph.Concat(counts...)
 	}

@@ -13,11 +13,11 @@ import (
 
 var (
 	fencedBlock = regexp.MustCompile("(?s)(.*?)```(\\w+)\n(.*?)```")
-	fileName    = regexp.MustCompile("`(\\w+\\.(?:toml|c))`")
+	fileName    = regexp.MustCompile("`(\\w+\\.(?:toml|csv|c))`")
 	shownNumber = regexp.MustCompile(`\d[\d.,]*(e-?\d+)?`)
 )
 
-// TestTutorial follows the page as a reader would. A toml or c block adds to the file that the text
+// TestTutorial follows the page as a reader would. A toml, csv or c block adds to the file that the text
 // before it names, an sh block is run, and a text block is the start of what that printed.
 func TestTutorial(t *testing.T) {
 	testtool.Path(t, "gcc")

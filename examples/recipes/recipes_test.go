@@ -59,11 +59,11 @@ var recipes = map[string]func(*testing.T, *solver.Result){
 	},
 	"integral-action.toml": func(t *testing.T, r *solver.Result) {
 		for _, leak := range []float64{-1, 0.3, 2} {
-			var miss, integral float64
+			miss, controller := 0.0, r.Policy.Start()
 			for range 400 {
-				heat := act(r, miss, integral)
+				heat := must(controller.Act([]float64{miss}))[0]
 				for range 100 {
-					miss, integral = miss+0.0025*(heat-leak-0.5*miss), integral+0.0025*miss
+					miss += 0.0025 * (heat - leak - 0.5*miss)
 				}
 			}
 			if math.Abs(miss) > 1e-4 {
@@ -74,11 +74,11 @@ var recipes = map[string]func(*testing.T, *solver.Result){
 	"rate-limit.toml": func(t *testing.T, r *solver.Result) {
 		level, valve, fastest := 1.0, 0.0, 0.0
 		for range 80 {
-			move := act(r, level, valve)
-			valve, fastest = min(max(valve+move, -1), 1), max(fastest, math.Abs(move))
+			command := act(r, level, valve)
+			valve, fastest = command, max(fastest, math.Abs(command-valve))
 			level += 0.2 * valve
 		}
-		if fastest != 0.1 || math.Abs(level) > 0.02 {
+		if math.Abs(fastest-0.1) > 1e-12 || math.Abs(level) > 0.02 {
 			t.Errorf("the valve moves by up to %v, and the level ends at %v", fastest, level)
 		}
 	},

@@ -90,6 +90,8 @@ func (e *Evaluator) lookUp(n *syntax.Node) (function, error) {
 		return f, n.Errorf("%q is a value, not a function; for its first element write %[1]s[0], and for a product %[1]s*(...)", n.Word)
 	case fix != "":
 		return f, n.Errorf("unknown function %q; write %s", n.Word, fix)
+	case !ok && syntax.Absent(n.Word):
+		return f, n.Errorf("unknown function %q; the language has no equivalent", n.Word)
 	case !ok:
 		return f, n.Errorf("%w", fault.Unknown("function", n.Word, slices.Sorted(maps.Keys(functions))))
 	case len(n.Args) >= f.least && len(n.Args) <= f.most:

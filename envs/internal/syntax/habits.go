@@ -1,5 +1,10 @@
 package syntax
 
+import (
+	"slices"
+	"strings"
+)
+
 // foreignFunctions says what to write for functions that NumPy, MATLAB and spreadsheets have. Each is a true equivalent.
 var foreignFunctions = map[string]string{
 	"pow": "x^y", "power": "x^y", "square": "x^2", "ln": "log(x)", "log1p": "log(1 + x)", "expm1": "exp(x) - 1", "exp2": "2^x", "cbrt": "sign(x)*abs(x)^(1/3)",
@@ -22,8 +27,17 @@ var foreignFunctions = map[string]string{
 	"interp1": "interp(x, xs, ys), with the point first", "interp2": "interp(x, y, xs, ys, table), with a row of the table for each of xs",
 	"rand": "uniform(0, 1)", "random": "uniform(0, 1)", "unifrnd": "uniform(low, high)", "randn": "normal(0, 1)", "normrnd": "normal(mean, sd)",
 	"gauss": "normal(mean, sd)", "gaussian": "normal(mean, sd)", "randint": "low + choice(high - low)", "randi": "1 + choice(n)",
+	"heaviside": "x > 0", "softmax": "exp(x)/sum(exp(x))", "softplus": "log(1 + exp(x))", "weibull": "scale*exponential(1)^(1/shape)",
 	"poissrnd": "poisson(mean)", "exprnd": "exponential(mean)", "lognrnd": "lognormal(mu, sigma)", "binomial": "a noise of size n with bernoulli(p), and its sum",
 }
 
 // Instead returns what to write for another language's function, or "".
 func Instead(word string) string { return foreignFunctions[word] }
+
+// absentFunctions have no equivalent. A near spelling, such as sqrt for sort, would be another thing.
+var absentFunctions = strings.Fields(`det eig svd chol qr rank cond kron outer tril triu logm sqrtm lstsq care dare lqr
+	sort argsort median quantile percentile mode cov cumsum cumprod conv convolve filter fft roll circshift flip reshape repmat tile find unique
+	erf erfc gamma beta real imag conj angle isnan isinf polyval spline laplace triangular`)
+
+// Absent says whether a word is a function of other languages that has no equivalent here.
+func Absent(word string) bool { return slices.Contains(absentFunctions, word) }

@@ -200,6 +200,9 @@ func (p *Parser) itemsUntil(closing string) (items []*Node) {
 			break
 		}
 	}
+	if closing == ")" && p.token.text == "=" && len(items) > 0 && items[len(items)-1].Kind == Name {
+		p.fail(p.token.Spot, "arguments take no names; to compare, write ==")
+	}
 	if closing == "]" && p.token.class < 0 && p.token.class != scanner.EOF {
 		p.fail(p.token.Spot, "an operator or a comma is missing before %.40q; a vector is [1, 0], and a matrix is [[1, 0], [0, 1]]", p.token.text)
 	}

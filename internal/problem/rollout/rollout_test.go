@@ -157,6 +157,7 @@ func TestVisitsAreTheEpisodesAtTheirKeptSteps(t *testing.T) {
 func TestTrajectoriesKeepEvenlySpacedSteps(t *testing.T) {
 	got := must(line(0.9, 50, asItIs).Trajectories(t.Context(), engine.Task{Lanes: 1, Params: []float64{-0.5}}, 5, 3))
 	want := []rollout.Trajectory{{Steps: []int{0, 2, 4}, States: [][]float64{{8}, {2}, {0.5}}, Actions: [][]float64{{-4}, {-1}, {-0.25}}}}
+	want[0].Seen, want[0].Memory = want[0].States, [][]float64{{}, {}, {}}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}

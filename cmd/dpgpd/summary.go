@@ -221,12 +221,11 @@ func shortfallLines(result *solver.Result) []string {
 		if constraint.Status == solver.Feasible || result.Diverged > 0 {
 			continue
 		}
-		best := constraint.Mean
-		if constraint.Best != nil {
-			best = *constraint.Best
+		reached, value := "the saved policy gives", constraint.Mean
+		if best := constraint.Best; best != nil && !keeps(constraint, float64(*best)) {
+			reached, value = "the best value reached is", *best
 		}
-		lines = append(lines, fmt.Sprintf("%s must be %s; the best value reached is %s.",
-			constraint.Name, boundText(constraint), valueText(rounded(float64(best), 6), measured(constraint).Over)))
+		lines = append(lines, fmt.Sprintf("%s must be %s; %s %s.", constraint.Name, boundText(constraint), reached, shortfallText(constraint, float64(value))))
 	}
 	switch {
 	case result.Status != solver.Borderline && slices.Contains([]string{"iteration_limit", "step_limit", "time_limit"}, result.Stop):
@@ -237,6 +236,24 @@ func shortfallLines(result *solver.Result) []string {
 		return append(lines, "More episodes may settle it: try dpgpd eval with a larger --episodes.")
 	}
 	return append(lines, "To loosen a bound, add --set bound.NAME=VALUE.")
+}
+
+func keeps(c solver.Constraint, value float64) bool {
+	switch _, bound := boundOf(c); {
+	case c.Within != nil:
+		return math.Abs(value-bound) <= *c.Within
+	case c.AtLeast != nil:
+		return value >= bound
+	default:
+		return value <= bound
+	}
+}
+
+func shortfallText(c solver.Constraint, value float64) string {
+	if isChance(measured(c).Over) {
+		return percent(value) + "%"
+	}
+	return significant(value, 6)
 }
 
 func isChance(over string) bool { return over == string(model.Ever) }

@@ -37,3 +37,11 @@ func TestMultipliersAreSaidInTheUsersUnits(t *testing.T) {
 	mentions(t, strings.Join(priceLines(result), "\n"),
 		"Loosening fuel a little would lower the objective by about 3.3 per unit", "by about 0.5 per percentage point", "heat does not bind", "wear is near its bound")
 }
+
+func TestABudgetThatCanBeKeptAloneQuotesTheSavedPolicy(t *testing.T) {
+	result := &solver.Result{Status: solver.Violated, Constraints: []solver.Constraint{
+		{Name: "floor", Estimate: solver.Estimate{Mean: -2}, AtLeast: new(0.0), Best: new(solver.Number(1e19))},
+		{Name: "fuel", Estimate: solver.Estimate{Mean: 9}, AtMost: new(1.0), Best: new(solver.Number(3))},
+	}}
+	mentions(t, strings.Join(shortfallLines(result), "\n"), "floor must be at least 0; the saved policy gives -2.", "fuel must be at most 1; the best value reached is 3.")
+}

@@ -169,7 +169,7 @@ func sweepSignals(points []SweepPoint) []sweepSignal {
 	r := points[i].Result
 	signals := []sweepSignal{{name: "objective", meaning: r.Objective.Sense + "d", chance: r.Objective.Over == string(model.Ever), constraint: -1}}
 	for i, c := range r.Constraints {
-		signals = append(signals, sweepSignal{name: c.Name, meaning: "what the policy uses", chance: c.Over == string(model.Ever), constraint: i})
+		signals = append(signals, sweepSignal{name: c.Name, meaning: "what the policy uses", chance: c.Chance || c.Over == string(model.Ever), constraint: i})
 	}
 	return signals
 }

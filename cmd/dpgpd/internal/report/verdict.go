@@ -101,8 +101,13 @@ func sentence(r *solver.Result) string {
 func scores(run Run) []score {
 	all := make([]score, len(run.Spec.Signals))
 	for i, signal := range run.Spec.Signals {
-		s, chance := &all[i], signal.Over == model.Ever
+		s := &all[i]
 		*s = score{Name: signal.Name, Goal: goal(run.Spec, i), Value: "–"}
+		if i > 0 && run.Result != nil && run.Result.Constraints[i-1].Chance {
+			signal.Over = model.Ever // any value that is 0 or 1 reads as a percentage
+			s.Goal = measure(run.Spec, signal) + " " + demand(signal)
+		}
+		chance := signal.Over == model.Ever
 		switch r := run.Result; {
 		case r != nil && i == 0:
 			s.Value, s.Interval = estimate(r.Objective.Estimate, math.NaN(), chance)
@@ -113,7 +118,9 @@ func scores(run Run) []score {
 			if chance && c.Multiplier > 0 {
 				s.Multiplier += ", or " + number(float64(c.Multiplier)/100) + " a point"
 			}
-			if s.Remainder = remainder(float64(c.Mean), signal); c.Best != nil {
+			s.Remainder = remainder(float64(c.Mean), signal)
+			// A budget that can be kept on its own has no best value worth the name.
+			if least, most := signal.Range(); c.Best != nil && (float64(*c.Best) < least || float64(*c.Best) > most) {
 				s.Remainder += "; the best reached is " + quantity(float64(*c.Best), 0, chance)
 			}
 		case len(run.History) > 0:
@@ -141,17 +148,25 @@ func measure(spec *model.Spec, signal model.Signal) string {
 // goal words what is asked of a signal: "average, minimized" or "chance at most 5%".
 func goal(spec *model.Spec, i int) string {
 	signal := spec.Signals[i]
-	sense, side := "maximized", "at least"
-	if signal.Sign < 0 {
-		sense, side = "minimized", "at most"
+	switch {
+	case i > 0:
+		return measure(spec, signal) + " " + demand(signal)
+	case signal.Sign < 0:
+		return measure(spec, signal) + ", minimized"
+	default:
+		return measure(spec, signal) + ", maximized"
 	}
-	if i == 0 {
-		return measure(spec, signal) + ", " + sense
-	}
+}
+
+// demand words a constraint's bound.
+func demand(signal model.Signal) string {
+	side, chance := "at least", signal.Over == model.Ever
 	if signal.Within > 0 {
-		side = "within " + stated(signal.Within, signal.Over == model.Ever) + " of"
+		side = "within " + stated(signal.Within, chance) + " of"
+	} else if signal.Sign < 0 {
+		side = "at most"
 	}
-	return measure(spec, signal) + " " + side + " " + stated(signal.Bound, signal.Over == model.Ever)
+	return side + " " + stated(signal.Bound, chance)
 }
 
 // estimate spells a mean to the digits that its interval supports, or else that part it from its bound.

@@ -104,7 +104,7 @@ func (k *calibrator) rounds(ctx context.Context) (*certify.Verdict, error) {
 		if doubt, _ := v.Doubt(); doubt == certify.IgnoredSeed && k.shouldVary(episodes) {
 			return v, nil
 		}
-		moved, done := k.move(v)
+		moved, done := k.move(v, round == len(roundShares)-1)
 		if done {
 			break
 		}
@@ -135,7 +135,7 @@ func (k *calibrator) shouldVary(episodes int) bool {
 
 // move takes in a measurement. It gives the problem to train on next, or nil to measure the same policy
 // again, unless no further round could help.
-func (k *calibrator) move(v *certify.Verdict) (moved *model.Spec, done bool) {
+func (k *calibrator) move(v *certify.Verdict, last bool) (moved *model.Spec, done bool) {
 	next := *k.moved
 	next.Signals, done = slices.Clone(next.Signals), true
 	for i := range k.gaps {
@@ -163,7 +163,12 @@ func (k *calibrator) move(v *certify.Verdict) (moved *model.Spec, done bool) {
 		if g.Chance && !(value > 0 && value < 1) || math.IsNaN(value) || math.IsInf(value, 0) {
 			continue
 		}
-		if signal.Bound = value; slope*(math.Abs(value-k.moved.Constraints()[i].Bound)+math.Abs(signal.Within-k.moved.Constraints()[i].Within)) > stdErr/4 {
+		before, worthMoving := k.moved.Constraints()[i], stdErr/4
+		if last && g.Within == 0 && g.Sign*(value-before.Bound) < 0 {
+			// No round will measure the next policy, so a small gain is not worth giving up one that is known to be safe.
+			worthMoving = 2 * stdErr
+		}
+		if signal.Bound = value; slope*(math.Abs(value-before.Bound)+math.Abs(signal.Within-before.Within)) > worthMoving {
 			moved = &next
 		}
 	}

@@ -91,7 +91,7 @@ func trainTraps(t *testing.T, count, mostWrong int, share float64) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		result, err := solver.Train(t.Context(), problem, on, solver.Settings{Seed: new(uint64(i)), MaxSteps: 2e6})
+		result, err := solver.Train(t.Context(), problem, on, solver.Settings{Seed: new(uint64(i)), MaxSteps: 2e7})
 		if err != nil {
 			t.Fatalf("%v in\n%s", err, p.text())
 		}
@@ -114,6 +114,9 @@ func trainTraps(t *testing.T, count, mostWrong int, share float64) {
 		t.Fail()
 	}
 }
+
+// Three wrong verdicts of 18, or a fifth uncertified, would be strong evidence against the long test's 1% and 90%.
+func TestAFewGeneratedProblems(t *testing.T) { trainTraps(t, 18, 2, 0.8) }
 
 func TestAThousandGeneratedProblems(t *testing.T) {
 	testtool.Long(t)

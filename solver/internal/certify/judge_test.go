@@ -25,7 +25,7 @@ func must[T any](value T, err error) T {
 }
 
 func file(name string) *model.Spec {
-	return model.Of(must(envs.ReadFile("testdata/"+name+".toml", nil)))
+	return model.Of(must(envs.ReadFile("../../../examples/faults/"+name+".toml", nil)))
 }
 
 // walk has a state x, a latched flag, an action u in [0, 1], and draws z and w.

@@ -165,8 +165,8 @@ func (k *calibrator) move(v *certify.Verdict, last bool) (moved *model.Spec, don
 		}
 		before, worthMoving := k.moved.Constraints()[i], stdErr/4
 		if last && g.Within == 0 && g.Sign*(value-before.Bound) < 0 {
-			// No round will measure the next policy, so a small gain is not worth giving up one that is known to be safe.
-			worthMoving = 2 * stdErr
+			// No round will measure the next policy, so a gain within the noise is not worth giving up one that is known to be safe.
+			worthMoving = stdErr
 		}
 		if signal.Bound = value; slope*(math.Abs(value-before.Bound)+math.Abs(signal.Within-before.Within)) > worthMoving {
 			moved = &next
@@ -207,6 +207,9 @@ func (k *calibrator) conclude(v *certify.Verdict, onModel *Result) *Result {
 			r.Notes = append(r.Notes, fmt.Sprintf("the model is too far off in %q: it gives %.4g where the simulator gives %.4g, and moving its bound did not close the gap. Bring the model nearer the simulator, or check that the bound can be kept at all",
 				c.Name, onModel.Constraints[i].Mean, c.Mean))
 		}
+	}
+	if fewest := int(fewestToMeasure / slices.Max(roundShares)); len(k.gaps) > 0 && k.Episodes < fewest {
+		r.Notes = append(r.Notes, fmt.Sprintf("the policy is the model's own: moving the bounds takes at least %d episodes of the simulator, and %d were allowed", fewest, k.Episodes))
 	}
 	for _, note := range onModel.Notes {
 		r.Notes = append(r.Notes, "on the model, "+note)

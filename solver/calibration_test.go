@@ -47,7 +47,7 @@ type plant struct {
 
 func (p plant) calibrate(t *testing.T, on backend.Backend, seed uint64, episodes int) *solver.Result {
 	t.Helper()
-	problem, settings, asked := oneStep(t, p.constraint), solver.Settings{Seed: &seed, MaxSteps: 1e6}, 0
+	problem, settings, asked := oneStep(t, p.constraint), solver.Settings{Seed: &seed, MaxSteps: 1e7}, 0
 	seeds := map[int32]bool{}
 	simulate := func(_ context.Context, policy *policy.Policy, count int, seed int32) (rows [][]float64, _ error) {
 		if asked += count; seeds[seed] || seed < 0 || asked > episodes {
@@ -93,7 +93,7 @@ func defaultCPU(t *testing.T) backend.Backend {
 
 func TestCalibrationClosesTheGap(t *testing.T) {
 	for _, p := range plants {
-		result := p.calibrate(t, defaultCPU(t), 0, 20_000)
+		result := p.calibrate(t, defaultCPU(t), 0, 50_000) // enough that 8% of the action is over three standard errors past the aim
 		u := actionAtRest(result.Policy)
 		if result.Status != solver.Feasible || result.JudgedOn != "simulator" || result.Model == nil || u > p.best || u < 0.92*p.best {
 			t.Errorf("%s: the action is %g, and the best %g: %+v", p.constraint, u, p.best, result)
@@ -104,6 +104,12 @@ func TestCalibrationClosesTheGap(t *testing.T) {
 func TestCalibrationNamesASignalThatTheModelCannotMend(t *testing.T) {
 	hopeless := plant{constraint: `value = "u + w", at_most = 4`, mean: func(u float64) float64 { return 6 + u/10 }, draw: normal}
 	if result := hopeless.calibrate(t, defaultCPU(t), 0, 2000); result.Status != solver.Violated || !strings.Contains(strings.Join(result.Notes, " "), `too far off in "c"`) {
+		t.Errorf("got %+v", result)
+	}
+}
+
+func TestCalibrationSaysWhenItHasTooFewEpisodesForARound(t *testing.T) {
+	if result := plants[1].calibrate(t, defaultCPU(t), 0, 10); !strings.Contains(strings.Join(result.Notes, " "), "at least 20 episodes") {
 		t.Errorf("got %+v", result)
 	}
 }
@@ -126,7 +132,7 @@ func TestCalibrationsAreSeldomWronglyFeasible(t *testing.T) {
 
 func TestASimulatorThatIgnoresItsSeedCertifiesNothing(t *testing.T) {
 	problem := oneStep(t, `value = "u + w", at_most = 4`)
-	trained, err := solver.Train(t.Context(), problem, defaultCPU(t), solver.Settings{MaxSteps: 1e6})
+	trained, err := solver.Train(t.Context(), problem, defaultCPU(t), solver.Settings{MaxSteps: 1e7})
 	if err != nil {
 		t.Fatal(err)
 	}

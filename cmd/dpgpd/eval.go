@@ -177,7 +177,7 @@ func (f *evalFlags) evaluate(ctx context.Context, c *console, problem *envs.Prob
 // printSpread shows what the means hide.
 func printSpread(c *console, result *solver.Result, spreads []episodes.Spread) {
 	if result.Episodes > 1 {
-		rows := [][]string{append(append([]string{"per episode"}, episodes.QuantileNames...), "past its bound")}
+		rows := [][]string{episodes.SpreadHeader(len(result.Constraints))}
 		for _, spread := range spreads {
 			row := []string{spread.Name}
 			for _, value := range spread.Quantiles() {
@@ -185,10 +185,10 @@ func printSpread(c *console, result *solver.Result, spreads []episodes.Spread) {
 					row[len(row)-1] = "-"
 				}
 			}
-			if spread.PastBound != nil {
-				row = append(row, percent(*spread.PastBound)+"%")
+			if row = append(row, ""); spread.PastBound != nil {
+				row[len(row)-1] = percent(*spread.PastBound) + "%"
 			}
-			rows = append(rows, row)
+			rows = append(rows, row[:len(rows[0])])
 		}
 		c.print("")
 		c.printTable(rows)

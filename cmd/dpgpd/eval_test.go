@@ -116,3 +116,15 @@ func TestHintsForCommonSlips(t *testing.T) {
 	}
 	mentions(t, dpgpd(t, exitBadInput, "train", "nav-abs", "--checkpoint-every", "30").stderr, "30s")
 }
+
+func TestTheSummarySuggestsMemoryForAHiddenState(t *testing.T) {
+	t.Chdir(t.TempDir())
+	putText(t, "blind.toml", `discount = 0.5
+state = [{name = "x", size = 2, init = "normal(0, 1)", next = "[x[1], u]"}]
+action = [{name = "u"}]
+objective = {minimize = "abs(x[0]) + u^2"}
+policy = {observe = ["x[0]"]}
+solver = {max_steps = 1e6}`)
+	mentions(t, dpgpd(t, exitDone, "train", "blind.toml").stdout, "--memory 4")
+	mentions(t, dpgpd(t, exitDone, "train", "blind.toml", "--memory", "1").stdout, "--features neural")
+}

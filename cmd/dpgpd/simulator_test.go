@@ -66,8 +66,8 @@ func TestTrainingOnASimulatorResumesAfterItFails(t *testing.T) {
 func TestBadTablesNameTheirCause(t *testing.T) {
 	putPump(t)
 	for table, want := range map[string]string{
-		`objective,wear,jam\n1,2,0`:               "printed 1 rows, and was asked for 2",
-		`objective,wear,jam\n1,2,0\n1,3,0\n1,4,0`: "printed 3 rows",
+		`objective,wear,jam\n1,2,0`:               "DPGPD_EPISODES was 2, and it printed 1",
+		`objective,wear,jam\n1,2,0\n1,3,0\n1,4,0`: "it printed 3",
 		`objective,jam\n1,0\n2,0`:                 `no column "wear"`,
 		`objective,wear,jam\n1,2,0\n1,worn,0`:     "worn",
 		`objective,wear,jam\n1,2,0\n1,nan,0`:      "wear",

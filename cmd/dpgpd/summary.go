@@ -47,7 +47,7 @@ func printTraining(c *console, result *solver.Result, r *run.Run) {
 		c.print("\n%s", strings.Join(lines, "\n"))
 	}
 	printNotes(c, result)
-	if hint := networkHint(result, r); hint != "" {
+	if hint := policyHint(result, r); hint != "" {
 		c.print("\n%s", hint)
 	}
 	stop := cmp.Or(stopWords[result.Stop], result.Stop)
@@ -63,16 +63,21 @@ func printTraining(c *console, result *solver.Result, r *run.Run) {
 	}
 }
 
-// networkHint says how to try a network, where one could do better than the policy.
-func networkHint(result *solver.Result, r *run.Run) string {
+// policyHint says how to try memory or a network, where either could do better than the policy.
+func policyHint(result *solver.Result, r *run.Run) string {
 	problem, err := r.Problem()
 	if err != nil || result.Method != "auto" {
 		return ""
 	}
-	if p, err := r.Policy(); err != nil || len(feedback.Of(p).Hidden) > 0 || check.LinearQuadratic(*model.Of(problem)) {
-		return ""
+	p, err := r.Policy()
+	switch spec := model.Of(problem); {
+	case err != nil:
+	case spec.ObsSize < spec.StateSize && p.Memory() == 0:
+		return "The policy has fewer inputs than the plant has states, so memory may do better: train again with --memory 4."
+	case len(feedback.Of(p).Hidden) == 0 && !check.LinearQuadratic(*spec):
+		return "The problem is not linear-quadratic, so a network may do better: train again with --features neural."
 	}
-	return "The problem is not linear-quadratic, so a network may do better: train again with --features neural."
+	return ""
 }
 
 func printNotes(c *console, result *solver.Result) {

@@ -34,13 +34,19 @@ type Spread struct {
 	Worst int `json:"worst_episode"`
 }
 
-// Quantiles lists them from Min to Max, as QuantileNames does.
+// Quantiles lists them from Min to Max, as SpreadHeader does.
 func (s Spread) Quantiles() []solver.Number {
 	return []solver.Number{s.Min, s.P5, s.Median, s.P95, s.P99, s.Max}
 }
 
-// QuantileNames heads a table of Quantiles.
-var QuantileNames = []string{"least", "5%", "median", "95%", "99%", "greatest"}
+// SpreadHeader heads a table of each signal's name, its Quantiles and, with any constraints, its PastBound.
+func SpreadHeader(constraints int) []string {
+	header := []string{"per episode", "least", "5%", "median", "95%", "99%", "greatest"}
+	if constraints > 0 {
+		return append(header, "past its bound")
+	}
+	return header
+}
 
 // Names heads a table of episodes: objective, and then each constraint's name.
 func Names(spec *model.Spec) []string {

@@ -67,12 +67,13 @@ func describePolicy(l *feedback.Law) *policyView {
 
 // describeNetwork leaves the weights out: they tell a reader nothing.
 func describeNetwork(v *policyView, l *feedback.Law) *policyView {
-	learned := "network(features)"
+	learned := "weights · (features)"
 	if len(l.Hidden) > 0 {
+		learned = "network(features)"
 		v.Facts = append(v.Facts, fact{"hidden layers", strings.ReplaceAll(strings.Trim(fmt.Sprint(l.Hidden), "[]"), " ", ", ")})
 	}
 	if l.Memory > 0 {
-		v.Facts, learned = append(v.Facts, fact{"learned memory", count(l.Memory) + " numbers"}), "network(features, memory)"
+		v.Facts, learned = append(v.Facts, fact{"learned memory", count(l.Memory) + " numbers"}), strings.Replace(learned, ")", ", memory)", 1)
 	}
 	v.Facts = append(v.Facts, fact{"weights", count(len(l.Weights))})
 	for i := range min(len(l.Actions), mostActions) {

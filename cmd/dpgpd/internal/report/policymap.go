@@ -51,7 +51,7 @@ func drawPolicyMap(ctx context.Context, run Run) *policyMap {
 	if actions == 0 || !m.visit(ctx, run) {
 		return nil
 	}
-	view := &policyMap{Caption: "Each action against the inputs that move it most, over the range that episodes visit (the dots). All else is held at its median."}
+	view := &policyMap{Caption: "Each action against the inputs that move it most, over the range that episodes visit. Dots mark visits, and all else is held at its median."}
 	for action := range actions {
 		switch axes := m.axes(action); len(axes) {
 		case 0:

@@ -67,7 +67,7 @@ func drawSpread(ctx context.Context, run Run) (*spread, error) {
 	if lanes == 1 {
 		return s, nil
 	}
-	s.Signals.Head = slices.Concat([]string{"per episode"}, episodes.QuantileNames, []string{"past its bound"})
+	s.Signals.Head = episodes.SpreadHeader(len(spec.Constraints()))
 	for _, signal := range tally.Spreads() {
 		row := []string{signal.Name}
 		for _, value := range signal.Quantiles() {
@@ -76,7 +76,7 @@ func drawSpread(ctx context.Context, run Run) (*spread, error) {
 		if row = append(row, ""); signal.PastBound != nil {
 			row[len(row)-1] = significant(100**signal.PastBound, 3) + "%"
 		}
-		s.Signals.Rows = append(s.Signals.Rows, row)
+		s.Signals.Rows = append(s.Signals.Rows, row[:len(s.Signals.Head)])
 	}
 	if picks := tally.Picks(); spec.StateSize+spec.ActionSize <= 2*fewPanels && spec.Horizon <= mostSteps && cost*len(picks) <= sampleWork {
 		s.Worst, err = drawPicks(ctx, run, picks)

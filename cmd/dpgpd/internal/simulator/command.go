@@ -56,7 +56,7 @@ func Command(line string, spec *model.Spec) solver.Simulator {
 			err = fmt.Errorf("the simulator failed: %w", err)
 		default:
 			if rows, err = Parse("the simulator's output", stdout.text.Bytes(), spec); err == nil && len(rows) != episodes {
-				err = fault.Input("the simulator printed %d rows, and was asked for %d episodes (DPGPD_EPISODES)", len(rows), episodes)
+				err = fault.Input("the simulator must print a row for each episode: DPGPD_EPISODES was %d, and it printed %d", episodes, len(rows))
 			}
 		}
 		if text := strings.TrimSpace(strings.ToValidUTF8(string(stderr.text), "")); err != nil && text != "" {

@@ -1,10 +1,10 @@
 package main
 
 import (
+	"fmt"
 	"math"
 	"os/exec"
 	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -41,11 +41,9 @@ func TestTutorial(t *testing.T) {
 		}
 	}
 	// The C program is a simulator of its own, so it shows that the exported controller does the job.
-	figures := shownNumber.FindAllString(printed, -1)
-	for i, want := range []struct{ value, within float64 }{{350, 1}, {350, 1}, {64, 0.5}} {
-		if got, err := strconv.ParseFloat(figures[i], 64); err != nil || math.Abs(got-want.value) > want.within {
-			t.Errorf("figure %d of %q is not within %v of %v", i, printed, want.within, want.value)
-		}
+	var final, miss, power float64
+	if _, err := fmt.Sscanf(printed, "final %f K, mean error %f K, mean power %f W", &final, &miss, &power); err != nil || math.Abs(final-350) > 1 || miss > 1 || power > 60 {
+		t.Errorf("the plate should end at 350 K, follow within 1 K where the PI law misses by 6, and take at most 60 W: %q, %v", printed, err)
 	}
 }
 

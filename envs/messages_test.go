@@ -103,6 +103,7 @@ var faultyFiles = [][2]string{
 	{withNext("x.T"), "write transpose(x)"},
 	{withNext("x.sum()"), "values have no methods; write sum(x)"},
 	{withNext("x(1)"), `"x" is a value, not a function; for its first element write x[0]`},
+	{withNext("x(1, :)"), "the first row is A[0, :]"},
 	{withNext("[1 0; 0 1]"), "a matrix is [[1, 0], [0, 1]]"},
 	{withNext("arctan(x)"), "write atan(x)"},
 	{withNext("rand()"), "write uniform(0, 1)"},

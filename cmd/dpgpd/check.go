@@ -66,6 +66,9 @@ func printDescription(c *console, r *check.Report) {
 	if len(r.EpisodeNoises) > 0 {
 		rows = append(rows, []string{"noise per episode", variablesText(r.EpisodeNoises)})
 	}
+	for _, data := range r.Data {
+		rows = append(rows, []string{"data " + data.Name, fmt.Sprintf("%s of %s: %s", counted(int64(data.Rows), "row"), data.File, someOf(data.Columns))})
+	}
 	rows = append(rows, []string{"the policy sees", variablesText(r.Inputs)})
 	if len(r.PolicyStates) > 0 {
 		rows = append(rows, []string{"its states", variablesText(r.PolicyStates)})

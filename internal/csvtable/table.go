@@ -3,6 +3,7 @@ package csvtable
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -122,6 +123,16 @@ func swallowsRows(delimiter rune) func(cell string) bool {
 
 // Names lists the header's cells. It is empty for a table with no header.
 func (t *Table) Names() []string { return slices.Clone(t.header.cells) }
+
+// MatrixNames names the columns that Matrix takes, by number where the header does not.
+func (t *Table) MatrixNames() (names []string) {
+	for i, c := range t.columns {
+		if c.numeric() {
+			names = append(names, cmp.Or(t.header.cell(i), fmt.Sprint("column ", i+1)))
+		}
+	}
+	return names
+}
 
 // Column returns the column of a name, whatever its letter case and the spaces round it.
 func (t *Table) Column(name string) ([]float64, error) {

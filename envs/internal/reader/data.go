@@ -61,7 +61,14 @@ func (r *reader) loadData() {
 		}
 		var err error
 		d.value.Expr, err = Data(tables[file], d.source.column)
-		r.check(d.site, err)
+		if r.check(d.site, err); err != nil {
+			return
+		}
+		columns := []string{d.source.column}
+		if d.source.column == "" {
+			columns = tables[file].MatrixNames()
+		}
+		r.draft.Data = append(r.draft.Data, model.Data{Name: d.name, File: file, Rows: d.value.Size() / len(columns), Columns: columns})
 		if cells += d.value.Size(); cells > maxDataCells {
 			r.fail(d.site, "the data is too large: the limit is %d cells in all", maxDataCells)
 		}

@@ -196,6 +196,9 @@ func (p *Parser) itemsUntil(closing string) (items []*Node) {
 		if p.items++; p.items > MaxItems {
 			p.fail(p.token.Spot, "the lists are too long: the limit is %d items in one file", MaxItems)
 		}
+		if closing == ")" && p.token.text == ":" {
+			p.fail(p.token.Spot, "indices go in square brackets and count from 0: the first row is A[0, :]")
+		}
 		if items = append(items, p.inner()); !p.accept(",") {
 			break
 		}

@@ -20,7 +20,7 @@ func (d *Draft) Build() (*Spec, error) {
 	if err := CheckTitle(d.Name); err != nil {
 		return nil, &Error{Place{Key: "name"}, err}
 	}
-	s := &Spec{Name: d.Name, Definitions: d.Definitions, Settings: map[string]map[string]any{}}
+	s := &Spec{Name: d.Name, Definitions: d.Definitions, Data: d.Data, Settings: map[string]map[string]any{}}
 	for method, settings := range d.Settings {
 		s.Settings[method] = maps.Clone(settings)
 	}

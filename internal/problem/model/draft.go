@@ -69,8 +69,9 @@ type Draft struct {
 	// Hidden is nil to leave the layers to the kind of features.
 	Hidden []int
 	Memory int
-	// Definitions is for Spec.Definitions.
+	// Definitions and Data are for the Spec's.
 	Definitions []string
+	Data        []Data
 	Settings    map[string]map[string]any
 
 	graph     *graph.Graph

@@ -147,6 +147,8 @@ type Spec struct {
 	Advance *graph.Func // (seen, a) → the policy's states
 	// Definitions holds "name = formula" for the names that the observations read, down to variables and params.
 	Definitions []string
+	// Data lists what was read from tables.
+	Data []Data
 
 	// Indexes lists the indices that vary, and IndexValues, (x, a, w, t), gives each. It is nil if there are none.
 	Indexes     []Index
@@ -155,6 +157,14 @@ type Spec struct {
 	// Settings holds the solver settings that the problem suggests for each method, and under ""
 	// for all methods. Keys are those of a file's [solver] table.
 	Settings map[string]map[string]any
+}
+
+// Data is a param that was read from a table.
+type Data struct {
+	Name    string   `json:"name"`
+	File    string   `json:"file"`
+	Rows    int      `json:"rows"`
+	Columns []string `json:"columns"`
 }
 
 // SeenSize counts what the features read: the observation, and then the policy's states.

@@ -39,6 +39,8 @@ type Report struct {
 	Hidden        []int      `json:"hidden,omitempty"`
 	Memory        int        `json:"memory,omitempty"`
 	PolicyStates  []Variable `json:"policy_states,omitempty"`
+	// Data shows which columns each matrix took: row numbers, and dates saved as numbers, are among them.
+	Data []model.Data `json:"data,omitempty"`
 	// HasBase holds if the starting policy is the problem's own law.
 	HasBase bool `json:"has_base,omitempty"`
 
@@ -128,7 +130,7 @@ func newReport(spec *model.Spec) *Report {
 	r := &Report{
 		Format: 1, Problem: spec.Name, Discount: spec.Discount, Horizon: spec.Horizon, Deterministic: spec.Deterministic(),
 		States: variables(spec.States), Actions: variables(spec.Actions), Noises: variables(spec.Noises),
-		EpisodeNoises: variables(spec.EpisodeNoises), Inputs: variables(spec.Observations), PolicyStates: variables(spec.PolicyStates), HasBase: spec.HasBase(),
+		EpisodeNoises: variables(spec.EpisodeNoises), Inputs: variables(spec.Observations), PolicyStates: variables(spec.PolicyStates), HasBase: spec.HasBase(), Data: spec.Data,
 		Objective:   Signal{Sense: "maximize", Over: string(spec.Signals[0].Over), Start: unknown},
 		Constraints: []Signal{}, Warnings: []Warning{},
 	}

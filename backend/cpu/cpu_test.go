@@ -29,10 +29,7 @@ func TestOracleGivesTheBitsOfTheDefinition(t *testing.T) {
 	oracle := open(t, "plain", engine.Float64, 2)
 	for seed := range uint64(300) {
 		r := rand.New(rand.NewPCG(seed, 1))
-		p := randomProgram(r, r.IntN(40), func(b *lane.Builder, pick func() lane.Ref) lane.Ref {
-			op := lane.Neg + lane.Op(r.IntN(int(lane.NumOps-lane.Neg)))
-			return b.Apply(op, []lane.Ref{pick(), pick(), pick()}[:op.Arity()]...)
-		})
+		p := randomProgram(r, r.IntN(40), anyOp(r))
 		checkExact(t, oracle, p, engine.Task{Stream: stream, Lanes: 35, Params: []float64{0.3, -1.7, 4}, Rows: true}, seed)
 	}
 }

@@ -96,6 +96,13 @@ func randomPart(r *rand.Rand, apply func(b *lane.Builder, pick func() lane.Ref) 
 	return b, refs
 }
 
+func anyOp(r *rand.Rand) func(b *lane.Builder, pick func() lane.Ref) lane.Ref {
+	return func(b *lane.Builder, pick func() lane.Ref) lane.Ref {
+		op := lane.Neg + lane.Op(r.IntN(int(lane.NumOps-lane.Neg)))
+		return b.Apply(op, []lane.Ref{pick(), pick(), pick()}[:op.Arity()]...)
+	}
+}
+
 func randomProgram(r *rand.Rand, steps int, apply func(b *lane.Builder, pick func() lane.Ref) lane.Ref) *engine.Program {
 	const params = 3
 	carry := 1 + r.IntN(6)

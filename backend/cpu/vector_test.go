@@ -241,3 +241,22 @@ func TestAVeryDeepSumIsExact(t *testing.T) {
 		}
 	})
 }
+
+func TestAPartlyFullTileHasTheBitsOfAFullOne(t *testing.T) {
+	onEveryPath(t, func(t *testing.T, b engine.Backend) {
+		for seed := range uint64(100) {
+			r := rand.New(rand.NewPCG(seed, 3))
+			p := randomProgram(r, 5, anyOp(r))
+			var tasks []engine.Task
+			for _, lanes := range []int{128, 1, 64, 65, 100, 112, 113} { // each side of the narrow handlers' widths
+				tasks = append(tasks, engine.Task{Stream: stream, Lanes: lanes, Params: []float64{0.3, -1.7, 4}, Rows: true})
+			}
+			results := run(t, b, p, tasks...)
+			for i, r := range results {
+				if !slices.EqualFunc(r.Rows, results[0].Rows[:len(r.Rows)], same) {
+					t.Fatalf("seed %d: a task of %d lanes has other rows", seed, tasks[i].Lanes)
+				}
+			}
+		}
+	})
+}

@@ -134,7 +134,7 @@ func (s suite) networkGradients() {
 	for _, c := range circuits() {
 		s.sub(c.name, func(s suite) {
 			p := s.compile(c.scan)
-			for _, lanes := range []int{1, 7, 131}[s.scaled(0, 2):] {
+			for _, lanes := range []int{1, 57, 100, 131}[s.scaled(0, 3):] {
 				task := engine.Task{Stream: stream, Lanes: lanes, Params: c.params}
 				s.agreeOnGradient(p, task)
 				s.agree(p, task)

@@ -43,6 +43,7 @@ func Load[T vm.Float](p *engine.Program, path *vm.Path, threads int) (engine.Ker
 		return nil, err
 	}
 	vm.Bind[T](path, image.Routines()...)
+	vm.BindNarrow[T](path, image.Bodies()...)
 	k := &kernel[T]{program: p, image: image, path: path, lanes: lanes, threads: threads, panel: newPanel(p.Products, path.Group, lanes)}
 	if p.Reverse != nil {
 		k.sumCount = p.Params() + p.Reverse.Notes

@@ -99,7 +99,7 @@ func (w *worker[T]) noteLost(t *tile) bool {
 // back takes the adjoint from step end down to step first, and moves the sums to float64.
 func (w *worker[T]) back(ctx context.Context, t *tile, first, end int) {
 	r := w.image.Reverse
-	if len(w.lost) > 0 || t.lanes < w.lanes {
+	if len(w.lost) > 0 || t.lanes < w.live {
 		w.scrub(t, end-first)
 	}
 	vector := w.path.VectorLanes(w.lanes)
@@ -119,7 +119,7 @@ func (w *worker[T]) scrub(t *tile, steps int) {
 	for step := range steps {
 		record := w.machine.Memory[w.image.Size+step*r.RecordSize:][:r.RecordSize]
 		for slot := range slices.Chunk(record[r.Networks:], w.lanes) {
-			clear(slot[t.lanes:])
+			clear(slot[t.lanes:w.live])
 			for _, lane := range w.lost {
 				slot[lane] = 0
 			}

@@ -21,6 +21,7 @@ type worker[T vm.Float] struct {
 	*kernel[T]
 	machine *vm.Machine[T]
 	values  []float64 // of the constants' instructions
+	live    int       // the lanes that the tile's steps run, some of which may be spare
 
 	checkpoints []T   // the carry at the start of each stretch
 	lost        []int // lanes of the tile
@@ -56,7 +57,7 @@ func (w *worker[T]) bind(params []float64) {
 }
 
 func (w *worker[T]) rollOut(ctx context.Context, task *engine.Task, t *tile, rows []float64) {
-	if w.image.Reverse != nil {
+	if w.live = w.machine.Fill(t.lanes); w.image.Reverse != nil {
 		w.differentiate(ctx, task, t, rows)
 		return
 	}

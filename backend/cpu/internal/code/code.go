@@ -179,6 +179,7 @@ const Phases = 4
 // Routine is code that runs once for each step, until Halt.
 type Routine struct {
 	Code    []Instr
-	Entries [Phases]uint32 // where step t starts, by t modulo Phases
-	Work    int            // about how many passes over a slot a step makes
+	Narrow  [len(Narrow)][]Instr // Code with the handlers for fewer vectors, where it has been given them
+	Entries [Phases]uint32       // where step t starts, by t modulo Phases
+	Work    int                  // about how many passes over a slot a step makes
 }

@@ -16,6 +16,10 @@ var (
 	NEON   = Shape{VectorBytes: 16, Vectors: 16, Group: 8, Height: 6}
 )
 
+// Narrow lists the counts of vectors for which AVX512 has more handlers in float32. Its tiles are
+// the widest, and these skip what the usual small tasks, of 64 and of 100 lanes, leave empty.
+var Narrow = [...]int{4, 7}
+
 // VectorLanes is how many of a tile's lanes a vector holds.
 func (s Shape) VectorLanes(lanes int) int { return lanes / s.Vectors }
 

@@ -58,6 +58,14 @@ func (m *Image) Routines() []*code.Routine {
 	return routines
 }
 
+// Bodies lists the routines that run at each step.
+func (m *Image) Bodies() []*code.Routine {
+	if r := m.Reverse; r != nil {
+		return []*code.Routine{&m.Step.Body, &r.Record.Body, &r.Back.Body}
+	}
+	return []*code.Routine{&m.Step.Body}
+}
+
 // layout numbers the slots that the routines share.
 type layout struct {
 	index, carry, uniforms, normals, adjoint int

@@ -23,7 +23,7 @@ func (r *routine) handle(form code.Form) {
 	}
 	switch {
 	case form.Op <= code.StoreThird:
-		for n := range r.Vectors {
+		for n := range r.live {
 			r.store(address{pointerDst, n * r.VectorBytes}, r.register(int(form.Op-code.Store)*r.Vectors+n))
 		}
 	case form.Op <= code.AddProductAll:
@@ -48,7 +48,7 @@ func (r *routine) accumulate(form code.Form) {
 	if form.B == code.Cell {
 		o.cellB = r.broadcast(at(pointerB, 0))
 	}
-	for n := range r.Vectors {
+	for n := range r.live {
 		o.offset = n * r.VectorBytes
 		r.pin(n, o.apply(r.register(n)))
 	}
@@ -65,7 +65,7 @@ func (r *routine) accumulateAll(op code.Op) {
 	for i := range weights {
 		weights[i] = r.broadcast(address{cells, i * r.size})
 	}
-	for n := range r.Vectors {
+	for n := range r.live {
 		var x vec
 		if op == code.AddProductAll {
 			x = r.load(address{pointerA, n * r.VectorBytes})
@@ -237,11 +237,11 @@ func (r *routine) function(form code.Form) {
 		code.Pow:   {func() vec { return r.pow(a, b) }, true},
 		code.Atan2: {func() vec { return r.atan2(a, b) }, true},
 	}[form.Op]
-	r.loop(r.Vectors, func() { r.store(at(pointerDst, 0), f.compute()) },
+	r.loop(r.live, func() { r.store(at(pointerDst, 0), f.compute()) },
 		stride{pointerA, r.VectorBytes}, stride{pointerB, r.VectorBytes}, stride{pointerDst, r.VectorBytes})
 	if f.escapes {
-		r.write(r.point(pointerDst, address{pointerDst, -r.SlotBytes()}))
-		r.op(opEscapeOnNaN, r.total(0, r.Vectors))
+		r.write(r.point(pointerDst, address{pointerDst, -r.live * r.VectorBytes}))
+		r.op(opEscapeOnNaN, r.total(0, r.live))
 	}
 }
 
@@ -250,7 +250,7 @@ func (r *routine) total(first, count int) vec {
 	if count == 1 {
 		return r.load(address{pointerDst, first * r.VectorBytes})
 	}
-	return r.add(r.total(first, count/2), r.total(first+count/2, count/2))
+	return r.add(r.total(first, count/2), r.total(first+count/2, count-count/2))
 }
 
 // multiply writes vm.Path.Multiply, with the whole block in registers.

@@ -55,7 +55,7 @@ func (r *routine) convey(op code.Op) {
 		if op != code.Save && op != code.Restore {
 			ramp = r.ramp()
 		}
-		for n := range r.Vectors {
+		for n := range r.live {
 			x, to := r.load(r.vector(pointerA, 0, n)), r.vector(pointerDst, 0, n)
 			if op == code.RampSave {
 				r.store(to, x)
@@ -88,7 +88,7 @@ func (r *routine) rampBack() {
 	r.open(pointerDst, fieldDst, false)
 	r.count(fieldCount, func() {
 		slopeOf, sum := r.rampSlope(), r.load(at(pointerB, 0))
-		for n := range r.Vectors {
+		for n := range r.live {
 			adjoint := r.mul(slopeOf(r.load(r.vector(pointerA, 0, n))), r.load(r.vector(pointerDst, 0, n)))
 			r.store(r.vector(pointerDst, 0, n), adjoint)
 			sum = r.add(sum, adjoint)
@@ -117,13 +117,14 @@ func (r *routine) rows(height int) {
 	if 2*height <= r.Height {
 		width *= 2
 	}
-	r.reserved = height * width
 	weight := func(row int) vec { return r.broadcast(address{pointerB, row * r.size}) }
 	nextWeights := stride{pointerB, height * r.size}
 	r.open(pointerDst, fieldDst, false)
-	for first := 0; first < r.Vectors; first += width {
+	for first := 0; first < r.live; first += width {
+		width = min(width, r.live-first)
+		r.reserved = max(r.reserved, height*width)
 		r.open(pointerB, fieldB, false)
-		for n := range r.reserved {
+		for n := range height * width {
 			r.pin(n, weight(n/width))
 		}
 		r.write(r.point(pointerB, address{pointerB, nextWeights.bytes}))
@@ -133,7 +134,7 @@ func (r *routine) rows(height int) {
 				r.accumulateBlock(height, width, weight, func(n int) vec { return r.load(r.vector(pointerA, 0, first+n)) })
 			}, stride{pointerA, r.SlotBytes()}, nextWeights)
 		}
-		for n := range r.reserved {
+		for n := range height * width {
 			r.store(r.vector(pointerDst, n/width, first+n%width), r.register(n))
 		}
 	}
@@ -149,7 +150,7 @@ func (r *routine) outer(height int) {
 		for n := range r.reserved {
 			r.pin(n, r.load(r.vector(pointerDst, 0, n)))
 		}
-		for n := range r.Vectors {
+		for n := range r.live {
 			of := func(p pointer) func(int) vec { return func(slot int) vec { return r.load(r.vector(p, slot, n)) } }
 			r.accumulateBlock(height, code.BlockWidth, of(pointerA), of(pointerB))
 		}

@@ -23,7 +23,7 @@ func (r *routine) draw(op code.Op) {
 	r.write(r.point(pointerA, at(pointerFrame, sequence)))
 	r.write(r.point(pointerB, at(pointerFrame, sequence)))
 	if r.size == 4 {
-		r.loop(r.Vectors, func() { r.drawSingles(op) }, stride{pointerB, r.VectorBytes}, stride{pointerDst, r.VectorBytes})
+		r.loop(r.live, func() { r.drawSingles(op) }, stride{pointerB, r.VectorBytes}, stride{pointerDst, r.VectorBytes})
 	} else {
 		r.drawDoubles(op)
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math"
+	"math/bits"
 	"slices"
 )
 
@@ -159,7 +160,7 @@ const maxWays = 8
 // loop runs body over this many vectors, interleaving as many copies as the registers can hold.
 func (r *routine) loop(vectors int, body func(), strides ...stride) {
 	before := r.steps
-	for r.ways = min(maxWays, vectors); r.ways > 1; r.ways /= 2 {
+	for r.ways = min(maxWays, 1<<bits.Len(uint(vectors-1))); r.ways > 1; r.ways /= 2 {
 		r.steps = nil
 		body()
 		if _, fits := r.assemble(); fits {
@@ -167,8 +168,19 @@ func (r *routine) loop(vectors int, body func(), strides ...stride) {
 		}
 	}
 	r.steps = before
+	whole, rest := vectors/r.ways, vectors%r.ways
+	if whole > 0 {
+		r.interleave(r.ways, whole, body, strides)
+	}
+	if rest > 0 {
+		r.interleave(rest, 1, body, strides)
+	}
+}
+
+func (r *routine) interleave(ways, times int, body func(), strides []stride) {
+	r.ways = ways
 	label := fmt.Sprint("loop", len(r.steps))
-	r.write(r.repeat(label, vectors/r.ways))
+	r.write(r.repeat(label, times))
 	body()
 	for _, s := range strides {
 		r.write(r.point(s.pointer, address{s.pointer, s.bytes * r.ways}))

@@ -15,6 +15,8 @@ type Machine[T Float] struct {
 	Memory []T
 	path   *Path
 	lanes  int
+	narrow int // the place in code.Narrow that suits the tile, or -1
+	live   int // its lanes
 	frame  *code.Frame
 	plain  plain[T]
 	tables []*lane.Table
@@ -23,7 +25,7 @@ type Machine[T Float] struct {
 // New returns a machine with this many numbers of memory.
 func New[T Float](path *Path, size int, tables []*lane.Table) *Machine[T] {
 	// The plain path reads a cell as the first element of a slot, which must be there.
-	return &Machine[T]{Memory: Aligned[T](size + plainLanes), path: path, lanes: Lanes[T](path), frame: new(code.Frame), tables: tables}
+	return &Machine[T]{Memory: Aligned[T](size + plainLanes), path: path, lanes: Lanes[T](path), narrow: -1, frame: new(code.Frame), tables: tables}
 }
 
 // Reserve grows the memory to a size, keeping what it holds, and returns it.
@@ -55,6 +57,18 @@ func (m *Machine[T]) Seek(stream philox.Stream, kind philox.Kind, first int, blo
 	}
 }
 
+// Fill says how many lanes the tile has, and returns how many of them a narrow routine will run.
+// The rest of each slot then keeps whatever it held.
+func (m *Machine[T]) Fill(lanes int) int {
+	m.narrow, m.live = -1, m.lanes
+	for i := len(m.path.narrow32) - 1; i >= 0 && sizeOf[T]() == 4; i-- {
+		if live := code.Narrow[i] * m.path.VectorLanes(m.lanes); lanes <= live {
+			m.narrow, m.live = i, live
+		}
+	}
+	return m.live
+}
+
 // Run runs a bound routine for the steps from first up to end, which is at most the tile's width.
 func (m *Machine[T]) Run(r *code.Routine, first, end int) {
 	if m.path.isPlain() {
@@ -63,36 +77,39 @@ func (m *Machine[T]) Run(r *code.Routine, first, end int) {
 		}
 		return
 	}
-	f := m.frame
+	f, list, live := m.frame, r.Code, m.lanes
+	if m.narrow >= 0 && r.Narrow[m.narrow] != nil {
+		list, live = r.Narrow[m.narrow], m.live
+	}
 	for phase, entry := range r.Entries {
 		f.Entries[phase] = entry * instrBytes
 	}
 	f.Next, f.Step, f.End = f.Entries[first%code.Phases], uint32(first), uint32(end)
 	for {
-		interpret(&r.Code[0], unsafe.Pointer(&m.Memory[0]), f)
+		interpret(&list[0], unsafe.Pointer(&m.Memory[0]), f)
 		if f.Step == f.End {
 			return
 		}
-		if in := &r.Code[f.Next/instrBytes]; in.Op == code.Lookup {
-			m.lookUp(in)
+		if in := &list[f.Next/instrBytes]; in.Op == code.Lookup {
+			m.lookUp(in, live)
 		} else {
-			m.repair(in)
+			m.repair(in, live)
 		}
 		f.Next += instrBytes
 	}
 }
 
-func (m *Machine[T]) lookUp(in *code.Instr) {
+func (m *Machine[T]) lookUp(in *code.Instr, live int) {
 	table, dst := m.tables[in.B], m.Slot(int(in.Dst))
-	for i, place := range m.Slot(int(in.A)) {
+	for i, place := range m.Slot(int(in.A))[:live] {
 		dst[i] = T(table.At(float64(place)))
 	}
 }
 
 // repair finishes a function whose vector form left its hard cases, such as the sine of 1e30, as NaN.
-func (m *Machine[T]) repair(in *code.Instr) {
+func (m *Machine[T]) repair(in *code.Instr, live int) {
 	op, a, b, dst := code.Functions[in.Op], m.Slot(int(in.A)), m.Slot(int(in.B)), m.Slot(int(in.Dst))
-	for i, value := range dst {
+	for i, value := range dst[:live] {
 		if value != value {
 			dst[i] = T(op.Eval(float64(a[i]), float64(b[i]), 0))
 		}

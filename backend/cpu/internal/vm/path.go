@@ -2,6 +2,8 @@
 package vm
 
 import (
+	"slices"
+	"sync"
 	"unsafe"
 
 	"github.com/dpgpd/dpgpd/backend/cpu/internal/code"
@@ -18,7 +20,8 @@ type Path struct {
 	// Both factors hold Group numbers a lane.
 	Multiply func(block, left, right *float64, lanes int)
 
-	handlers32, handlers64 *handlers // nil for plain Go
+	handlers32, handlers64 *handlers   // nil for plain Go
+	narrow32               []*handlers // for each of code.Narrow, or none
 }
 
 // handlers holds an address for each of code.Forms.
@@ -50,14 +53,36 @@ func Bind[T Float](p *Path, routines ...*code.Routine) {
 	if table == nil {
 		return
 	}
-	addresses := map[code.Form]uint64{}
-	for i, form := range code.Forms() {
-		addresses[form] = table[i]
-	}
 	for _, routine := range routines {
-		for i := range routine.Code {
-			routine.Code[i].Handler = addresses[routine.Code[i].Form]
+		table.bind(routine.Code)
+	}
+}
+
+// BindNarrow gives the routines that a tile spends its time in the path's handlers for fewer vectors.
+func BindNarrow[T Float](p *Path, routines ...*code.Routine) {
+	if sizeOf[T]() != 4 {
+		return
+	}
+	for i, table := range p.narrow32 {
+		for _, routine := range routines {
+			routine.Narrow[i] = slices.Clone(routine.Code)
+			table.bind(routine.Narrow[i])
 		}
+	}
+}
+
+var formNumbers = sync.OnceValue(func() map[code.Form]int {
+	numbers := map[code.Form]int{}
+	for i, form := range code.Forms() {
+		numbers[form] = i
+	}
+	return numbers
+})
+
+func (h *handlers) bind(list []code.Instr) {
+	numbers := formNumbers()
+	for i := range list {
+		list[i].Handler = h[numbers[list[i].Form]]
 	}
 }
 

@@ -10,5 +10,5 @@ func neonMultiply(block, left, right *float64, lanes int)
 
 // Every arm64 processor that Go runs on has NEON.
 func vectorPaths() []*Path {
-	return []*Path{{"neon", code.NEON, neonMultiply, &neonHandlers32, &neonHandlers64}}
+	return []*Path{{"neon", code.NEON, neonMultiply, &neonHandlers32, &neonHandlers64, nil}}
 }

@@ -14,7 +14,7 @@ func (m *Machine[T]) network(in *code.Instr) {
 	case op >= code.Rows:
 		rowsPlain(m.Memory, in)
 	case op == code.Lookup:
-		m.lookUp(in)
+		m.lookUp(in, m.lanes)
 	case op == code.Wind:
 		m.frame.Tape += in.A
 	case op == code.Save:

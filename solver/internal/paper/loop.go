@@ -76,6 +76,9 @@ type loop struct {
 	// judge is nil where the verdict is left to rollouts.
 	judge func(ctx context.Context, it *iterate) (method.Outcome, error)
 	notes []string
+
+	looksAhead bool
+	early      *earlyCritic
 }
 
 func (l *loop) Step(ctx context.Context) error {
@@ -102,7 +105,7 @@ func (l *loop) advance(ctx context.Context, it *iterate) error {
 	if err := l.begin(ctx, it); err != nil {
 		return err
 	}
-	q, err := l.critic(ctx, it)
+	q, err := l.criticize(ctx, it)
 	if err != nil {
 		return err
 	}
@@ -115,7 +118,7 @@ func (l *loop) advance(ctx context.Context, it *iterate) error {
 	}
 	it.K, it.Lambda = k, l.dualStep(it)
 	it.Iterations++
-	return l.evaluate(ctx, it)
+	return l.evaluateAndLookAhead(ctx, it)
 }
 
 func (l *loop) begin(ctx context.Context, it *iterate) error {
@@ -127,7 +130,7 @@ func (l *loop) begin(ctx context.Context, it *iterate) error {
 			return err
 		}
 	}
-	return l.evaluate(ctx, it)
+	return l.evaluateAndLookAhead(ctx, it)
 }
 
 // dualStep is λ⁺ = clamp(λ − η (V_g + τλ), 0, λmax).
@@ -177,6 +180,7 @@ func (l *loop) Finish(ctx context.Context) (outcome method.Outcome, err error) {
 			return outcome, err
 		}
 	}
+	l.dropEarly(&last)
 	l.now = last
 	outcome.Notes = slices.Concat(l.notes, l.circlingNotes(&last), tauNotes(l.spec, l.Tau, last.Lambda, last.Stop), outcome.Notes)
 	return outcome, nil

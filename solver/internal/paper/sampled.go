@@ -81,6 +81,7 @@ func newSampled(name string, spec *model.Spec, on engine.Backend, s *Settings) (
 	if closed != nil {
 		l.evaluate = closed
 	}
+	l.looksAhead = closed == nil && on.Info().Name == "cuda" // the CPU gives each call all its threads
 	return l, r, nil
 }
 

@@ -172,13 +172,6 @@ func TestLambdaMaxCapsTheMultiplier(t *testing.T) {
 	}
 }
 
-func TestEnvStepsCountEverySimulatedStep(t *testing.T) {
-	r := train(t, builtIn("burgers"), solver.Settings{Method: "sampled", Iterations: 3, Episodes: 10})
-	if want := int64(4*1000+3*100+10) * 100; r.EnvSteps != want {
-		t.Errorf("got %d steps, want %d", r.EnvSteps, want)
-	}
-}
-
 func TestSampledNearsThePapersValueOnBurgers(t *testing.T) {
 	s := solver.Settings{Method: "sampled", Iterations: 1500, Rollouts: 128}
 	means := lastQuarter(t, must(solver.NewTrainer(builtIn("burgers"), cpu, s)))

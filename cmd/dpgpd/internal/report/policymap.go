@@ -35,7 +35,7 @@ type policyMap struct {
 // mapper evaluates a law on points that hold its inputs, and then what it keeps.
 type mapper struct {
 	law                *feedback.Law
-	names              []string // of the inputs and the states
+	names              []string // of the inputs, the states and the learned memory
 	visited            [][]float64
 	low, typical, high []float64
 }
@@ -47,6 +47,9 @@ func drawPolicyMap(ctx context.Context, run Run) *policyMap {
 		return nil
 	}
 	m := &mapper{law: l, names: slices.Concat(l.Inputs, l.States)}
+	for i := range l.Memory {
+		m.names = append(m.names, fmt.Sprintf("learned memory %d", i))
+	}
 	actions := min(len(l.Actions), mostMapped, mapWork/lawCost(l)/(mapColumns*mapRows+2*mapEpisodes*len(m.names)))
 	if actions == 0 || !m.visit(ctx, run) {
 		return nil
@@ -87,7 +90,7 @@ func (m *mapper) visit(ctx context.Context, run Run) bool {
 	episodes, err := loop.Trajectories(ctx, task, steps, mapSteps*mapEpisodes/lanes)
 	for _, e := range episodes {
 		for i, seen := range e.Seen {
-			if point := slices.Concat(seen[:len(m.names)], e.Memory[i]); finite(floats.Norm(point, 1)) {
+			if point := slices.Concat(seen[:len(m.names)-m.law.Memory], e.Memory[i]); finite(floats.Norm(point, 1)) {
 				m.visited = append(m.visited, point)
 			}
 		}

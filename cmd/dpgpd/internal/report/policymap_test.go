@@ -49,6 +49,16 @@ func TestAPageDescribesANetworkAndAnEquality(t *testing.T) {
 	wantIn(t, page(t, run), "greatest value, minimized", "average within 5 of 0", "8, 4", "2 numbers", "u = base &#43; network(features, memory)", "shade h0")
 }
 
+func TestAChanceBesideTheStartsIsAPercentage(t *testing.T) {
+	spill := func(chance solver.Number) []solver.Constraint {
+		return []solver.Constraint{{Name: "spill", Chance: true, Estimate: solver.Estimate{Mean: chance, StdErr: 0.001}}}
+	}
+	g := sideBySide(&solver.Result{Constraints: spill(0.0125), Start: &solver.Verdict{Constraints: spill(1)}})
+	if got := fmt.Sprint(g.Rows[2]); got != "[spill 1.25% 100%]" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestAnEqualityHasRoomOnBothSides(t *testing.T) {
 	signal := model.Signal{Sign: -1, Bound: 10, Within: 1}
 	if got := fmt.Sprint(remainder(9.25, signal), "; ", remainder(8, signal), "; ", remainder(11.5, signal)); got != "0.25 to spare; 1 past the bound; 0.5 past the bound" {

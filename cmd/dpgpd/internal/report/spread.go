@@ -136,7 +136,9 @@ func sideBySide(r *solver.Result) (g grid) {
 		}
 		for i, e := range estimates {
 			text := significant(float64(e.Mean), 7)
-			if e.StdErr > 0 {
+			if e.Over == string(model.Ever) || i > 0 && v.Constraints[i-1].Chance {
+				text = quantity(float64(e.Mean), float64(e.StdErr), true)
+			} else if e.StdErr > 0 {
 				text = resolved(float64(e.Mean), float64(e.StdErr)) + " ± " + significant(float64(e.StdErr), 2)
 			}
 			g.Rows[i+1] = append(g.Rows[i+1], text)

@@ -130,6 +130,17 @@ func TestCalibrationsAreSeldomWronglyFeasible(t *testing.T) {
 	}
 }
 
+func TestATablePastedTwiceCertifiesNothing(t *testing.T) {
+	var rows [][]float64
+	for i := range 50 {
+		rows = append(rows, []float64{1, math.Sin(float64(i))})
+	}
+	result, err := solver.EvaluateTable(oneStep(t, `value = "u + w", at_most = 4`), append(rows, rows...))
+	if err != nil || result.Status != solver.Borderline || !strings.Contains(result.Notes[0], "from number 51 on repeat those from number 1") {
+		t.Errorf("got %+v, %v", result, err)
+	}
+}
+
 func TestASimulatorThatIgnoresItsSeedCertifiesNothing(t *testing.T) {
 	problem := oneStep(t, `value = "u + w", at_most = 4`)
 	trained, err := solver.Train(t.Context(), problem, defaultCPU(t), solver.Settings{MaxSteps: 1e7})

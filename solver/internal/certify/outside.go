@@ -1,6 +1,7 @@
 package certify
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -46,6 +47,8 @@ func Outside(spec *model.Spec, episodes [][]float64, risk float64) (*Verdict, er
 	v := t.verdict(risk)
 	if identical && !t.exact && len(episodes) > 1 {
 		v.Distrust("all the episodes are identical")
+	} else if copied, original, found := firstCopy(episodes); found {
+		v.Distrust(fmt.Sprintf("the episodes from number %d on repeat those from number %d", copied+1, original+1))
 	}
 	v.askForMore(spec)
 	return v, nil
@@ -57,7 +60,7 @@ func (v *Verdict) Distrust(evidence string) {
 	for i := range v.Signals {
 		v.Signals[i].Status, v.Signals[i].Doubt = Borderline, IgnoredSeed
 	}
-	v.note("%s, though the problem is noisy: the simulator seems to ignore its seed (DPGPD_SEED), so nothing is certified", evidence)
+	v.note("%s, though the problem is noisy: the simulator seems to ignore or reuse its seed (DPGPD_SEED), so nothing is certified", evidence)
 }
 
 // askForMore says how many episodes would settle a value that lies inside its bound.

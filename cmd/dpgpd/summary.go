@@ -70,10 +70,11 @@ func policyHint(result *solver.Result, r *run.Run) string {
 		return ""
 	}
 	p, err := r.Policy()
-	switch spec := model.Of(problem); {
+	switch spec := run.Shaped(model.Of(problem), r.Settings); {
 	case err != nil:
-	case spec.ObsSize < spec.StateSize && p.Memory() == 0:
+	case spec.ObsSize < spec.StateSize && p.Memory()+spec.Memory == 0:
 		return "The policy has fewer inputs than the plant has states, so memory may do better: train again with --memory 4."
+	case cmp.Or(r.Settings.Features, spec.FeatureKind) == "neural" || len(spec.Hidden) > 0: // it was tried, even if a simpler policy won
 	case len(feedback.Of(p).Hidden) == 0 && !check.LinearQuadratic(*spec):
 		return "The problem is not linear-quadratic, so a network may do better: train again with --features neural."
 	}

@@ -54,6 +54,7 @@ func TestOpenNamesWhatIsMissing(t *testing.T) {
 		{"CUDA_DOUBLE_FAIL", "cuDeviceGetAttribute:1", 0, "cuDeviceGetAttribute: CUDA_ERROR_INVALID_VALUE"},
 		{"CUDA_DOUBLE_FAIL", "cuDevicePrimaryCtxRetain:2", 0, "cuDevicePrimaryCtxRetain: CUDA_ERROR_OUT_OF_MEMORY"},
 		{"CUDA_DOUBLE_FAIL", "cuCtxSetCurrent:12345", 0, "cuCtxSetCurrent: CUDA error 12345"},
+		{"CUDA_DOUBLE_FAIL", "cuStreamCreate:2", 0, "cuStreamCreate: CUDA_ERROR_OUT_OF_MEMORY"},
 		{"CUDA_DOUBLE_VERSION", "11080", 0, "runs CUDA up to 11.8"},
 		{"CUDA_DOUBLE_MAJOR", "3", 0, "no longer supports compute capability 3.0"},
 	} {
@@ -72,7 +73,7 @@ func TestDriverErrorsAreNamedAndLeaveNothingBehind(t *testing.T) {
 	t.Setenv("CUDA_DOUBLE_KILOHERTZ", "100") // so that a run has to wait between launches
 	p, task := shortWalk.program(t), shortWalk.task(1, 5, 50)
 	for _, call := range []string{
-		"cuModuleLoadData", "cuModuleGetFunction", "cuFuncSetAttribute", "cuMemAlloc", "cuMemcpyHtoD", "cuLaunchKernel", "cuMemcpyDtoH", "cuCtxSynchronize",
+		"cuModuleLoadData", "cuModuleGetFunction", "cuFuncSetAttribute", "cuMemAlloc", "cuMemcpyHtoDAsync", "cuLaunchKernel", "cuMemcpyDtoHAsync", "cuStreamSynchronize",
 	} {
 		t.Run(call, func(t *testing.T) {
 			backend := open(t, engine.Float32)
@@ -103,7 +104,7 @@ func TestManyTasksShareOneLaunchAndOneWait(t *testing.T) {
 	}
 	run(t, kernel, tasks...)
 
-	want := map[string]int64{"cuMemcpyHtoD": 1, "cuLaunchKernel": 2, "cuMemcpyDtoH": 1, "cuCtxSynchronize": 0, "cuMemAlloc": 0}
+	want := map[string]int64{"cuMemcpyHtoDAsync": 1, "cuLaunchKernel": 2, "cuMemcpyDtoHAsync": 1, "cuStreamSynchronize": 1, "cuMemAlloc": 0}
 	got := map[string]int64{}
 	for call := range want {
 		got[call] = -d.calls(call)
@@ -122,6 +123,8 @@ func TestBitsDoNotDependOnTheCard(t *testing.T) {
 	w := walk{uniforms: 1, normals: 3, features: 3}
 	p, tasks := w.program(t), []engine.Task{w.task(1, 2<<14+5, 11), w.task(2, 300, 2), w.task(3, 300, 30)}
 	want := run(t, load(t, open(t, engine.Float32), p), tasks...)
+	waits := func() int64 { return d.calls("cuStreamSynchronize") - d.calls("cuMemcpyHtoDAsync") }
+	before := waits()
 	for variable, value := range map[string]string{
 		"CUDA_DOUBLE_KILOHERTZ": "100", // four steps a launch
 		"CUDA_DOUBLE_MEGABYTES": "1",   // one piece a batch
@@ -134,7 +137,7 @@ func TestBitsDoNotDependOnTheCard(t *testing.T) {
 			}
 		})
 	}
-	if d.calls("cuCtxSynchronize") == 0 {
+	if waits() == before {
 		t.Error("no run was split")
 	}
 }

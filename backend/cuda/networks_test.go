@@ -231,7 +231,7 @@ func TestTablesAreUploadedOnce(t *testing.T) {
 	for _, s := range []steered{spoiled, plain, spoiled} {
 		run(t, load(t, backend, s.program(t)), s.task(1, 2, 2))
 	}
-	if uploads := d.calls("cuMemcpyHtoD") - before; uploads != 3+1 {
-		t.Errorf("%d uploads, where each run needs one and their table another", uploads)
+	if uploads := d.calls("cuMemcpyHtoD") - before; uploads != 1 {
+		t.Errorf("one table was uploaded %d times", uploads)
 	}
 }

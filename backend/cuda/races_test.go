@@ -29,6 +29,8 @@ func runEdited(t *testing.T, p *engine.Program, task engine.Task, edit func(sour
 	context, err := card.Attach()
 	must(err)
 	defer context.Close()
+	stream, err := context.NewStream()
+	must(err)
 
 	layout := kernels.NewLayout(p, engine.Float32, card.SharedMemory)
 	shape, b := batch.NewShape(layout), new(batch.Batch)
@@ -36,18 +38,18 @@ func runEdited(t *testing.T, p *engine.Program, task engine.Task, edit func(sour
 	b.Take(job, batch.Limits{Work: 1 << 40})
 	tables, err := context.Keep(shape.Tables())
 	must(err)
-	must(context.Reserve(b.ArenaSize))
-	must(context.Upload(b.Input))
+	must(stream.Reserve(b.ArenaSize))
+	must(stream.Upload(b.Input))
 	launch := func(source string, l batch.Launch) {
 		functions, err := context.Load([]byte("no image"), source, l.Kernel)
 		must(err)
-		must(context.Launch(functions[l.Kernel], l.Blocks, l.Threads, l.SharedBytes, l.Arguments...))
+		must(stream.Launch(functions[l.Kernel], l.Blocks, l.Threads, l.SharedBytes, l.Arguments...))
 	}
 	launch(edit(layout.Source()), b.Rollout(0, tables))
 	for _, l := range b.Sums() {
 		launch(kernels.Sums(engine.Float32), l)
 	}
-	must(context.Download(b.Output, b.OutputAt))
+	must(stream.Download(b.Output, b.OutputAt))
 	b.Merge()
 	return job.Results()[0]
 }

@@ -4,6 +4,7 @@
 // It is strict where it can be. Calls need the context, and copies must stay inside an allocation.
 // New memory and each block's shared memory are NaN, and end at a guard page. Blocks run in a
 // shuffled order, and so do a block's threads from each barrier to the next, so a race changes results.
+// A copy to the host arrives only when its stream is waited for.
 //
 // The environment steers it, and is read at every call:
 //   CUDA_DOUBLE_FAIL=cuMemAlloc:2   that call fails with that code
@@ -31,6 +32,7 @@
 #include <numeric>
 #include <random>
 #include <string>
+#include <utility>
 #include <vector>
 
 struct CUmod_st {
@@ -44,6 +46,10 @@ struct CUfunc_st {
   void (*entry)(void **);
   std::string name;
   unsigned most_shared = 48 << 10;
+};
+
+struct CUstream_st {
+  std::vector<std::pair<void *, std::string>> downloads;
 };
 
 namespace {
@@ -321,8 +327,23 @@ CUresult cuCtxSetCurrent(CUcontext context) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuCtxSynchronize() {
+CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
   ENTER(CONTEXT);
+  if (flags != CU_STREAM_DEFAULT) return CUDA_ERROR_NOT_SUPPORTED;
+  *stream = new CUstream_st;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamDestroy(CUstream stream) {
+  ENTER(CONTEXT);
+  delete stream;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamSynchronize(CUstream stream) {
+  const auto downloads = std::exchange(stream->downloads, {});  // a failure drops them
+  ENTER(CONTEXT);
+  for (const auto &[to, data] : downloads) memcpy(to, data.data(), data.size());
   return CUDA_SUCCESS;
 }
 
@@ -386,10 +407,17 @@ CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t bytes) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuMemcpyDtoH(void *to, CUdeviceptr from, size_t bytes) {
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes, CUstream stream) {
   ENTER(CONTEXT);
-  if (!allocated(from, bytes)) return CUDA_ERROR_INVALID_VALUE;
-  memcpy(to, (const void *)from, bytes);
+  if (!allocated(to, bytes) || !stream) return CUDA_ERROR_INVALID_VALUE;
+  memcpy((void *)to, from, bytes);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  ENTER(CONTEXT);
+  if (!allocated(from, bytes) || !stream) return CUDA_ERROR_INVALID_VALUE;
+  stream->downloads.emplace_back(to, std::string((const char *)from, bytes));
   return CUDA_SUCCESS;
 }
 
@@ -398,7 +426,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned gy, unsig
   ENTER(CONTEXT);
   if (blocks == 0 || blocks >> 31 || threads == 0 || threads > MAX_THREADS) return CUDA_ERROR_INVALID_VALUE;
   if (shared > function->most_shared) return CUDA_ERROR_INVALID_VALUE;
-  if (gy * gz * by * bz != 1 || stream || extra) return CUDA_ERROR_NOT_SUPPORTED;
+  if (gy * gz * by * bz != 1 || !stream || extra) return CUDA_ERROR_NOT_SUPPORTED;
   block.function = function;
   block.parameters = parameters;
   const auto began = std::chrono::steady_clock::now();

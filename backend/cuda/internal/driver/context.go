@@ -5,22 +5,20 @@ package driver
 import (
 	"errors"
 	"fmt"
+	"sync"
 	"unsafe"
 
 	"gorgonia.org/cu"
 )
 
-// Context is a card in use, with its modules, its constants and the arena. All its calls must
-// come from the locked thread that attached it.
-//
-// Everything goes to the default stream, so it runs in the order of the calls. Only Download and
-// Wait wait for kernels, and so they are where a kernel's fault shows.
+// Context is a card in use. Its calls, and those of its streams, must come from locked threads
+// that have attached or entered it.
 type Context struct {
-	device    cu.Device
-	modules   []cu.Module
-	constants []cu.DevicePtr
-	arena     cu.DevicePtr
-	size      int
+	device  cu.Device
+	primary cu.CUContext
+
+	mu       sync.Mutex
+	releases []func() error
 }
 
 // Function is a loaded kernel.
@@ -36,12 +34,15 @@ func (c *Card) Attach() (*Context, error) {
 		return nil, fmt.Errorf("%s cannot be used (%w); nvidia-smi shows whether another process holds it or its memory",
 			c.Name, named("cuDevicePrimaryCtxRetain", err))
 	}
-	context := &Context{device: c.device}
-	if err := cu.SetCurrentContext(primary); err != nil {
-		return nil, errors.Join(named("cuCtxSetCurrent", err), context.Close())
+	context := &Context{device: c.device, primary: primary}
+	if err := context.Enter(); err != nil {
+		return nil, errors.Join(err, context.Close())
 	}
 	return context, nil
 }
+
+// Enter makes the context the calling thread's.
+func (c *Context) Enter() error { return named("cuCtxSetCurrent", cu.SetCurrentContext(c.primary)) }
 
 // Load loads a cubin or PTX, and returns its functions by name.
 func (c *Context) Load(image []byte, source string, names ...string) (map[string]Function, error) {
@@ -50,7 +51,7 @@ func (c *Context) Load(image []byte, source string, names ...string) (map[string
 	if err != nil {
 		return nil, named("cuModuleLoadData", err)
 	}
-	c.modules = append(c.modules, module)
+	c.onClose(func() error { return named("cuModuleUnload", module.Unload()) })
 	functions := map[string]Function{}
 	for _, name := range names {
 		handle, err := module.Function(name)
@@ -81,8 +82,8 @@ func (c *Context) Keep(data []byte) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	c.constants = append(c.constants, address)
-	return int(address), upload(address, data)
+	c.onClose(func() error { return named("cuMemFree", cu.MemFree(address)) })
+	return int(address), named("cuMemcpyHtoD", cu.MemcpyHtoD(address, unsafe.Pointer(&data[0]), int64(len(data))))
 }
 
 func allocate(size int) (cu.DevicePtr, error) {
@@ -90,70 +91,17 @@ func allocate(size int) (cu.DevicePtr, error) {
 	return address, named(fmt.Sprintf("cuMemAlloc of %d bytes", size), err)
 }
 
-func upload(to cu.DevicePtr, data []byte) error {
-	return named("cuMemcpyHtoD", cu.MemcpyHtoD(to, unsafe.Pointer(&data[0]), int64(len(data))))
+func (c *Context) onClose(release func() error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.releases = append(c.releases, release)
 }
 
-// Reserve makes the arena at least this large. Growing it loses what it held.
-func (c *Context) Reserve(size int) error {
-	if size <= c.size {
-		return nil
-	}
-	if err := c.free(); err != nil {
-		return err
-	}
-	size += size / 4 // so that batches that grow slowly seldom allocate
-	arena, err := allocate(size)
-	if err != nil {
-		return err
-	}
-	c.arena, c.size = arena, size
-	return nil
-}
-
-func (c *Context) free() error {
-	if c.size == 0 {
-		return nil
-	}
-	c.size = 0
-	return named("cuMemFree", cu.MemFree(c.arena))
-}
-
-// Upload copies data to the start of the arena. The caller may then reuse it.
-func (c *Context) Upload(data []byte) error { return upload(c.arena, data) }
-
-// Download waits for all launches, then fills data from an offset into the arena.
-func (c *Context) Download(data []byte, offset int) error {
-	return named("cuMemcpyDtoH", cu.MemcpyDtoH(unsafe.Pointer(&data[0]), c.arena+cu.DevicePtr(offset), int64(len(data))))
-}
-
-// Wait waits for all launches.
-func (c *Context) Wait() error { return named("cuCtxSynchronize", cu.Synchronize()) }
-
-// Launch queues a kernel whose parameters are the arena, then the arguments. Each takes 64 bits.
-func (c *Context) Launch(f Function, blocks, threads, sharedBytes int, arguments ...int) error {
-	slots := []unsafe.Pointer{unsafe.Pointer(&c.arena)}
-	for i := range arguments {
-		slots = append(slots, unsafe.Pointer(&arguments[i]))
-	}
-	if err := f.handle.Launch(blocks, 1, 1, threads, 1, 1, sharedBytes, cu.NoStream, slots); err != nil {
-		failure := named("cuLaunchKernel of "+f.name, err)
-		if errors.Is(err, cu.OutOfMemory) { // the driver reserves a stack for every thread that the card can hold
-			return fmt.Errorf("%w; the problem's step is too large for this card's free memory, so use --backend cpu", failure)
-		}
-		return failure
-	}
-	return nil
-}
-
-// Close releases everything, even after a failure.
+// Close releases everything, even after a failure. No other thread may still use the context.
 func (c *Context) Close() error {
-	errs := []error{c.free()}
-	for _, address := range c.constants {
-		errs = append(errs, named("cuMemFree", cu.MemFree(address)))
-	}
-	for _, module := range c.modules {
-		errs = append(errs, named("cuModuleUnload", module.Unload()))
+	var errs []error
+	for _, release := range c.releases {
+		errs = append(errs, release())
 	}
 	return errors.Join(append(errs, named("cuDevicePrimaryCtxRelease", c.device.ReleasePrimaryCtx()))...)
 }

@@ -1,7 +1,7 @@
 //go:build gpu
 
 // Package executor is the cuda backend proper. Callers on any goroutine queue their work for the
-// one thread that owns the card.
+// threads that drive the card.
 package executor
 
 import (
@@ -15,6 +15,7 @@ import (
 	"github.com/dpgpd/dpgpd/backend/cuda/internal/driver"
 	"github.com/dpgpd/dpgpd/backend/cuda/internal/nvrtc"
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/lift"
 	"github.com/dpgpd/dpgpd/kernels"
 )
 
@@ -29,8 +30,8 @@ type Backend struct {
 	// compiling has a slot for each thread: a sweep may ask for many large programs at once.
 	compiling chan struct{}
 	// tables holds the address of each run of tables, by their digests, so that kernels share them.
-	// Only the card's thread touches it.
-	tables map[identity]int
+	tables   map[identity]int
+	tablesMu sync.Mutex
 
 	mu      sync.Mutex
 	sums    map[engine.Precision]*module
@@ -72,16 +73,21 @@ func limitsOf(card *driver.Card, precision engine.Precision) batch.Limits {
 // Info names the card.
 func (b *Backend) Info() engine.Info { return b.info }
 
-// Close waits for the launch in flight, and fails the calls that remain.
+// Close waits for the launches in flight, and fails the calls that remain.
 func (b *Backend) Close() error { return b.worker.stop() }
 
 // Load returns the program's kernel. NVRTC cannot be interrupted, so a compile outlives a
-// cancelled Load, and serves the next. Loads from several goroutines compile side by side.
+// cancelled Load, and serves the next. Loads from several goroutines compile side by side, and
+// programs that differ only in their numbers compile once.
 func (b *Backend) Load(ctx context.Context, p *engine.Program) (engine.Kernel, error) {
 	if err := b.worker.refuse(ctx); err != nil {
 		return nil, err
 	}
-	k := b.kernelOf(p)
+	general, constants, err := lift.Program(p)
+	if err != nil {
+		return nil, err
+	}
+	k := b.kernelOf(general)
 	for _, m := range []*module{k.rollout, k.sums} {
 		if _, err := await(ctx, b.worker, m.ready); err != nil {
 			return nil, err
@@ -90,7 +96,7 @@ func (b *Backend) Load(ctx context.Context, p *engine.Program) (engine.Kernel, e
 	if err := cmp.Or(k.rollout.err, k.sums.err); err != nil {
 		return nil, fmt.Errorf("loading a kernel on %s: %w", b.info.Device, err)
 	}
-	return k, nil
+	return lift.Kernel{Original: p, General: general, Constants: constants, Shared: k}, nil
 }
 
 func (b *Backend) kernelOf(p *engine.Program) *kernel {
@@ -120,6 +126,8 @@ func (b *Backend) keepTables(card *driver.Context, layout *kernels.Layout, shape
 	for _, table := range layout.Tables {
 		id.key += string(table.Digest[:])
 	}
+	b.tablesMu.Lock()
+	defer b.tablesMu.Unlock()
 	if address, kept := b.tables[id]; kept || id.key == "" {
 		return address, nil
 	}

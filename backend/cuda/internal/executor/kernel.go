@@ -36,7 +36,7 @@ func (k *kernel) Run(ctx context.Context, tasks []engine.Task) ([]engine.Result,
 	for !job.Taken() {
 		b.Take(job, k.limits)
 		// After a failure the batch is not used again, since the card may still be writing to it.
-		if err := w.do(ctx, func(card *driver.Context) error { return k.run(ctx, card, b) }); err != nil {
+		if err := w.do(ctx, func(stream *driver.Stream) error { return k.run(ctx, stream, b) }); err != nil {
 			return nil, fmt.Errorf("running on %s: %w", k.backend.info.Device, err)
 		}
 		b.Merge()
@@ -47,30 +47,30 @@ func (k *kernel) Run(ctx context.Context, tasks []engine.Task) ([]engine.Result,
 
 // run usually waits for the card once. Some turns are known only from the sums; if the launches
 // did not cover them, more launches resume the lanes and the sums are taken again.
-func (k *kernel) run(ctx context.Context, card *driver.Context, b *batch.Batch) error {
-	if err := card.Reserve(b.ArenaSize); err != nil {
+func (k *kernel) run(ctx context.Context, stream *driver.Stream, b *batch.Batch) error {
+	if err := stream.Reserve(b.ArenaSize); err != nil {
 		return err
 	}
-	if err := card.Upload(b.Input); err != nil {
+	if err := stream.Upload(b.Input); err != nil {
 		return err
 	}
 	for first, turns := 0, b.KnownTurns(); first < turns; first += b.Stride() {
 		if err := k.backend.worker.refuse(ctx); err != nil {
 			return err
 		}
-		if err := k.rollout.launch(card, b.Rollout(first, k.tables)); err != nil {
+		if err := k.rollout.launch(stream, b.Rollout(first, k.tables)); err != nil {
 			return err
 		}
 		if first+b.Stride() < turns {
-			if err := card.Wait(); err != nil {
+			if err := stream.Wait(); err != nil {
 				return err
 			}
 			continue
 		}
-		if err := k.sums.launch(card, b.Sums()...); err != nil {
+		if err := k.sums.launch(stream, b.Sums()...); err != nil {
 			return err
 		}
-		if err := card.Download(b.Output, b.OutputAt); err != nil {
+		if err := stream.Download(b.Output, b.OutputAt); err != nil {
 			return err
 		}
 		turns = b.Turns()

@@ -17,7 +17,7 @@ type module struct {
 }
 
 // load compiles in the background. Printing a large program is slow too, so it happens there as well.
-// Once the module is on the card, prepare runs on the card's thread, unless it is nil.
+// Once the module is on the card, prepare runs on a thread of the card, unless it is nil.
 func (b *Backend) load(write func() string, names []string, prepare func(*driver.Context, *module) error) *module {
 	m := &module{ready: make(chan struct{})}
 	go func() {
@@ -33,7 +33,8 @@ func (b *Backend) load(write func() string, names []string, prepare func(*driver
 		if m.err = err; err != nil {
 			return
 		}
-		m.err = b.worker.do(context.Background(), func(card *driver.Context) (err error) {
+		m.err = b.worker.do(context.Background(), func(*driver.Stream) (err error) {
+			card := b.worker.card
 			if m.functions, err = card.Load(image, source, names...); err != nil || prepare == nil {
 				return err
 			}
@@ -52,9 +53,9 @@ func (m *module) failed() bool {
 	}
 }
 
-func (m *module) launch(card *driver.Context, launches ...batch.Launch) error {
+func (m *module) launch(stream *driver.Stream, launches ...batch.Launch) error {
 	for _, l := range launches {
-		if err := card.Launch(m.functions[l.Kernel], l.Blocks, l.Threads, l.SharedBytes, l.Arguments...); err != nil {
+		if err := stream.Launch(m.functions[l.Kernel], l.Blocks, l.Threads, l.SharedBytes, l.Arguments...); err != nil {
 			return err
 		}
 	}

@@ -39,8 +39,11 @@ FORWARD(cuModuleGetFunction, (CUfunction *function, CUmodule module, const char 
 FORWARD(cuMemAlloc, (CUdeviceptr *memory, size_t bytes), (memory, bytes))
 FORWARD(cuMemFree, (CUdeviceptr memory), (memory))
 FORWARD(cuMemcpyHtoD, (CUdeviceptr to, const void *from, size_t bytes), (to, from, bytes))
-FORWARD(cuMemcpyDtoH, (void *to, CUdeviceptr from, size_t bytes), (to, from, bytes))
-FORWARD(cuCtxSynchronize, (void), ())
+FORWARD(cuStreamCreate, (CUstream *stream, unsigned flags), (stream, flags))
+FORWARD(cuStreamDestroy, (CUstream stream), (stream))
+FORWARD(cuStreamSynchronize, (CUstream stream), (stream))
+FORWARD(cuMemcpyHtoDAsync, (CUdeviceptr to, const void *from, size_t bytes, CUstream stream), (to, from, bytes, stream))
+FORWARD(cuMemcpyDtoHAsync, (void *to, CUdeviceptr from, size_t bytes, CUstream stream), (to, from, bytes, stream))
 FORWARD(cuLaunchKernel,
         (CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
          unsigned shared, CUstream stream, void **arguments, void **extra),

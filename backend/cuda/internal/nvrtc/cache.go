@@ -12,7 +12,13 @@ import (
 
 // Cached is Compile behind a cache in the user's cache folder. The cache only saves time: a
 // damaged entry is compiled again, and an entry that cannot be written is not.
+// Callers that ask for one source at once share its compile.
 func (c *Compiler) Cached(source string) ([]byte, error) {
+	image, err, _ := c.inFlight.Do(source, func() (any, error) { return c.fetchOrCompile(source) })
+	return image.([]byte), err
+}
+
+func (c *Compiler) fetchOrCompile(source string) ([]byte, error) {
 	folder, err := os.UserCacheDir()
 	if err != nil {
 		return c.Compile(source)

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/ebitengine/purego"
+	"golang.org/x/sync/singleflight"
 	"golang.org/x/sys/unix"
 
 	"github.com/dpgpd/dpgpd/backend/cuda/internal/dynamic"
@@ -22,9 +23,10 @@ const oldestCUDA = 12
 
 // Compiler compiles for one card. It is safe for concurrent use.
 type Compiler struct {
-	lib     *library
-	options []string
-	output  output
+	lib      *library
+	options  []string
+	output   output
+	inFlight singleflight.Group
 }
 
 // Open finds the newest NVRTC whose output both the driver and the card can run. The driver
@@ -97,7 +99,7 @@ func (lib *library) compilerFor(capability int) (*Compiler, error) {
 	if nearest := slices.Max(known); int(nearest) != capability {
 		target, output = fmt.Sprint("compute_", nearest), lib.ptx
 	}
-	return &Compiler{lib, []string{"--gpu-architecture=" + target, "--std=c++17", "--ftz=true", "--disable-warnings"}, output}, nil
+	return &Compiler{lib: lib, output: output, options: []string{"--gpu-architecture=" + target, "--std=c++17", "--ftz=true", "--disable-warnings"}}, nil
 }
 
 type library struct {

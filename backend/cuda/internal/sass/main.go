@@ -1,8 +1,8 @@
 //go:build gpu
 
 // Sass compiles kernels with NVRTC and no GPU, and prints a table of docs/gpu.md. Given problem files,
-// it takes their gradient kernels; given none, every kernel that the methods run on the built-in
-// problems. It fails if a float32 kernel spills or loops in float64.
+// it takes the gradient kernels that train their networks; given none, every kernel that the methods run
+// on the built-in problems. It fails if a float32 kernel spills or loops in float64.
 package main
 
 import (
@@ -17,13 +17,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/dpgpd/dpgpd/backend"
 	"github.com/dpgpd/dpgpd/backend/cuda/internal/nvrtc"
 	"github.com/dpgpd/dpgpd/envs"
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
-	"github.com/dpgpd/dpgpd/internal/problem/features"
-	"github.com/dpgpd/dpgpd/internal/problem/model"
-	"github.com/dpgpd/dpgpd/internal/problem/rollout"
 	"github.com/dpgpd/dpgpd/kernels"
 	"github.com/dpgpd/dpgpd/solver"
 )
@@ -32,56 +28,58 @@ const newestCUDA = 13
 
 var capabilities = [...]int{80, 90}
 
-// jobs are those that simulate. The benchmark is the one with no method.
+// jobs are those that simulate. The benchmark is the one with no method, and pgdual runs the kernels of sampled.
 var jobs = []struct {
 	name     string
 	settings solver.Settings
 	listed   bool // in the table
 }{
 	{"bench", solver.Settings{}, true},
-	{"auto", solver.Settings{Method: "auto", Iterations: 45, MaxSteps: 1e8}, false},
-	{"sampled", solver.Settings{Method: "sampled"}, true},
-	{"sampled with sgd", solver.Settings{Method: "sampled", Critic: "sgd"}, false},
-	{"pgdual", solver.Settings{Method: "pgdual", Eta: 1e-4}, false},
+	{"auto", solver.Settings{Method: "auto", MaxSteps: 5e7}, false},
+	{"sampled", solver.Settings{Method: "sampled", Iterations: 2}, true},
+	{"sampled with sgd", solver.Settings{Method: "sampled", Critic: "sgd", Iterations: 2}, false},
 }
 
 const rolloutHeading = "| problem | job | sm_80: instructions | registers | sm_90: instructions | registers |\n|---|---|--:|--:|--:|--:|"
 
 func main() {
 	log.SetFlags(0)
-	heading, names, each := rolloutHeading, envs.BuiltIns(), func(name string) error { return report(context.Background(), name) }
+	heading, names, each := rolloutHeading, envs.BuiltIns(), report
 	if len(os.Args) > 1 {
 		heading, names, each = gradientHeading, os.Args[1:], reportGradients
 	}
 	fmt.Println(heading)
 	for _, name := range names {
-		if err := each(name); err != nil {
+		if err := each(context.Background(), name); err != nil {
 			log.Fatalf("%s: %v", name, err)
 		}
 	}
 }
 
-// report checks all of a problem's kernels, and prints each job's longest.
+// report checks all of a problem's kernels, and prints each listed job's longest.
 func report(ctx context.Context, name string) error {
-	seen := map[string][len(capabilities)]usage{}
+	problem, err := envs.BuiltIn(name)
+	if err != nil {
+		return err
+	}
 	for _, job := range jobs {
-		programs, err := programsOf(ctx, name, job.settings)
+		programs, err := programsOf(ctx, problem, job.settings, nil)
+		if err == nil {
+			err = checkAll(programs)
+		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", job.name, err)
-		}
-		for _, p := range programs {
-			if _, ok := seen[p.Key]; !ok {
-				if seen[p.Key], err = check(p, engine.Float32, engine.Float64); err != nil {
-					return fmt.Errorf("%s: %w", job.name, err)
-				}
-			}
 		}
 		if !job.listed {
 			continue
 		}
-		longest := slices.MaxFunc(programs, func(a, b *engine.Program) int { return len(a.Step.Code) - len(b.Step.Code) })
+		programs = slices.DeleteFunc(programs, func(p *engine.Program) bool { return p.Precision == engine.Float64 })
+		usages, err := measure(slices.MaxFunc(programs, func(a, b *engine.Program) int { return len(a.Step.Code) - len(b.Step.Code) }))
+		if err != nil {
+			return fmt.Errorf("%s: %w", job.name, err)
+		}
 		fmt.Printf("| `%s` | `%s` |", name, job.name)
-		for _, u := range seen[longest.Key] {
+		for _, u := range usages {
 			fmt.Printf(" %d | %d |", u.perStep, u.registers)
 		}
 		fmt.Println()
@@ -89,70 +87,55 @@ func report(ctx context.Context, name string) error {
 	return nil
 }
 
-// recorder notes the programs that a method loads.
-type recorder struct {
-	backend.Backend
-	programs []*engine.Program
-}
-
-func (r *recorder) Load(ctx context.Context, p *engine.Program) (engine.Kernel, error) {
-	r.programs = append(r.programs, p)
-	return r.Backend.Load(ctx, p)
-}
-
-func programsOf(ctx context.Context, name string, settings solver.Settings) ([]*engine.Program, error) {
-	problem, err := envs.BuiltIn(name)
-	if err != nil {
-		return nil, err
-	}
-	cpu, err := backend.Open("cpu", backend.Options{})
-	if err != nil {
-		return nil, err
-	}
-	defer cpu.Close()
-	on := &recorder{Backend: cpu}
-	if settings.Method != "" {
-		settings.Iterations, settings.Episodes = cmp.Or(settings.Iterations, 2), 256
-		_, err = solver.Train(ctx, problem, on, settings)
-		return on.programs, err
-	}
-	basis, err := features.New(model.Of(problem), "")
-	if err == nil {
-		_, err = rollout.Load(ctx, on, rollout.New(model.Of(problem), basis).Returns())
-	}
-	return on.programs, err
-}
-
 // layoutOf plans for an A100's shared memory, and an H100's more would change nothing.
 func layoutOf(p *engine.Program, precision engine.Precision) *kernels.Layout {
 	return kernels.NewLayout(p, precision, 163<<10)
 }
 
-// check compiles a program for each card, and inspects it in float32.
-func check(p *engine.Program, precisions ...engine.Precision) (usages [len(capabilities)]usage, err error) {
+// check compiles a program for a card, in the precision that it runs in, and inspects it if that is float32.
+func check(p *engine.Program, capability int) (usage, error) {
+	compiler, err := nvrtc.Open(newestCUDA, capability)
+	if err != nil {
+		return usage{}, err
+	}
+	precision := cmp.Or(p.Precision, engine.Float32)
+	source := layoutOf(p, precision).Source()
+	if _, err = compiler.Cached(kernels.Sums(precision)); err != nil {
+		return usage{}, err
+	}
+	if precision == engine.Float64 {
+		_, err = compiler.Cached(source)
+		return usage{}, err
+	}
+	u, err := inspect(compiler, source)
+	if err = errors.Join(err, u.fault()); err != nil {
+		return u, fmt.Errorf("sm_%d: %w", capability, err)
+	}
+	return u, nil
+}
+
+// checkAll checks programs for the newest card.
+func checkAll(programs []*engine.Program) error {
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, capability := range capabilities {
+	for _, p := range programs {
 		group.Go(func() error {
-			compiler, err := nvrtc.Open(newestCUDA, capability)
-			if err != nil {
-				return err
-			}
-			for _, precision := range precisions {
-				_, failure := compiler.Cached(kernels.Sums(precision))
-				err = errors.Join(err, failure)
-				if source := layoutOf(p, precision).Source(); precision == engine.Float32 {
-					usages[i], failure = inspect(compiler, source)
-				} else {
-					_, failure = compiler.Cached(source)
-				}
-				err = errors.Join(err, failure)
-			}
-			if err = errors.Join(err, usages[i].fault()); err != nil {
-				return fmt.Errorf("sm_%d: %w", capability, err)
-			}
-			return nil
+			_, err := check(p, capabilities[len(capabilities)-1])
+			return err
 		})
 	}
-	return usages, group.Wait()
+	return group.Wait()
+}
+
+// measure checks a program for each card.
+func measure(p *engine.Program) (usages [len(capabilities)]usage, err error) {
+	var group errgroup.Group
+	for i, capability := range capabilities {
+		group.Go(func() (err error) {
+			usages[i], err = check(p, capability)
+			return err
+		})
+	}
+	err = group.Wait()
+	return usages, err
 }

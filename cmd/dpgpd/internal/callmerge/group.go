@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/lift"
 )
 
 // patience is how long a call waits for members that are busy on the host. It is long
@@ -54,6 +55,10 @@ func (m *member) Load(ctx context.Context, p *engine.Program) (engine.Kernel, er
 	loaded, err := m.group.backend.Load(ctx, p)
 	if err != nil {
 		return nil, err
+	}
+	if lifted, ok := loaded.(lift.Kernel); ok { // programs that differ only in their numbers merge too
+		lifted.Shared = &kernel{member: m, program: lifted.General, loaded: lifted.Shared}
+		return lifted, nil
 	}
 	return &kernel{member: m, program: p, loaded: loaded}, nil
 }

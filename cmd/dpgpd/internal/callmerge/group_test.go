@@ -12,6 +12,7 @@ import (
 
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
+	"github.com/dpgpd/dpgpd/internal/compiler/lift"
 )
 
 const (
@@ -111,6 +112,35 @@ func TestCallsMergeAsMembersLeave(t *testing.T) {
 	if !slices.Equal(backend.sizes, []int{8, 6, 4, 2}) {
 		t.Errorf("the calls had %v tasks", backend.sizes)
 	}
+}
+
+// lifting is a backend whose programs differ only in the constant that their key spells.
+type lifting struct{ *echo }
+
+func (l lifting) Load(_ context.Context, p *engine.Program) (engine.Kernel, error) {
+	general := &engine.Program{Key: "general", Start: &lane.Program{Ports: []int{2}}}
+	return lift.Kernel{Original: p, General: general, Constants: []float64{float64(len(p.Key))}, Shared: l.echo}, nil
+}
+
+func TestProgramsThatDifferOnlyInNumbersMerge(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		backend := lifting{&echo{}}
+		group := New(backend)
+		var running sync.WaitGroup
+		for key, on := range map[string]engine.Backend{"a": group.Join(), "bb": group.Join()} {
+			running.Go(func() {
+				defer on.Close()
+				kernel, _ := on.Load(t.Context(), &engine.Program{Key: key, Start: &lane.Program{Ports: []int{1}}})
+				results, err := kernel.Run(t.Context(), []engine.Task{{Lanes: 1, Params: []float64{7}}})
+				if err != nil || !slices.Equal(results[0].Mean, []float64{7, float64(len(key))}) {
+					t.Errorf("%s got %v (error: %v)", key, results, err)
+				}
+			})
+		}
+		if running.Wait(); !slices.Equal(backend.sizes, []int{2}) {
+			t.Errorf("the calls had %v tasks", backend.sizes)
+		}
+	})
 }
 
 func TestProgramsRunSideBySide(t *testing.T) {

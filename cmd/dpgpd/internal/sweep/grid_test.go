@@ -74,3 +74,20 @@ func TestShardsCoverASweepOnceFromZeroOrOne(t *testing.T) {
 		}
 	}
 }
+
+func TestSizeGrowsWithThePointsAndCountsOnlyOtherKernels(t *testing.T) {
+	one, _ := request(1).Size(1)
+	for _, c := range []struct {
+		sets                     []string
+		shards, points, variants int
+	}{
+		{[]string{"keep=0.5,0.6,0.7", "bound.effort=1,2"}, 1, 12, 1},
+		{[]string{"param.keep=0.5,0.6", "solver.features=affine,quadratic"}, 1, 8, 2},
+		{[]string{"solver.features=linear,affine,quadratic"}, 3, 2, 2},
+		{[]string{"missing=1,2"}, 1, 0, 0},
+	} {
+		if steps, variants := request(2, c.sets...).Size(c.shards); one == 0 || steps != one*float64(c.points) || variants != c.variants {
+			t.Errorf("%v: %v steps, where a run has %v, and %d variants", c.sets, steps, one, variants)
+		}
+	}
+}

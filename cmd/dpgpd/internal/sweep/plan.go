@@ -32,6 +32,9 @@ type Request struct {
 	Seeds int
 }
 
+// shapingKeys need other kernels at each value. A GPU takes a param's values as data.
+var shapingKeys = []string{"solver.method", "solver.critic", "solver.features", "solver.hidden", "solver.memory"}
+
 // Size guesses the work of one of so many shards, for backend.Options: its steps, and how many of its
 // points compile differently. It is 0 for a request that NewPlan will refuse.
 func (r Request) Size(shards int) (steps float64, variants int) {
@@ -42,7 +45,7 @@ func (r Request) Size(shards int) (steps float64, variants int) {
 			return 0, 0
 		}
 		points, first = points*float64(len(axis.Values)), append(first, axis.Key+"="+axis.Values[0])
-		if kind, name, _ := strings.Cut(axis.Key, "."); kind != "bound" && (kind != "solver" || slices.Contains([]string{"method", "features", "hidden", "memory"}, name)) {
+		if slices.Contains(shapingKeys, axis.Key) {
 			kinds *= float64(len(axis.Values))
 		}
 	}

@@ -13,6 +13,8 @@ type row struct {
 	cells []string
 	line  int
 	width int // with those cells
+	// hole marks a lone "", which is how pandas and others tell an empty cell of one column from an empty row.
+	hole bool
 }
 
 func (r row) cell(i int) string {
@@ -54,6 +56,9 @@ func sample(data []byte, delimiter rune) (rows []row) {
 	const enoughRows, enoughCells, fewestRows = 300, 50_000, 8
 	cells := 0
 	_ = records(data, delimiter, func(r row) bool { // the whole reading reports any fault
+		if r.hole {
+			return true
+		}
 		r.cells = slices.Clone(r.cells)
 		rows, cells = append(rows, r), cells+len(r.cells)
 		return len(rows) < enoughRows && (cells < enoughCells || len(rows) < fewestRows)

@@ -55,12 +55,13 @@ func Parse(file string, data []byte) (*Table, error) {
 	return t, nil
 }
 
-// records calls visit with each row that is not empty, without the empty cells at its end, until it returns false.
+// records calls visit with each hole, and each row that is not empty, without the empty cells at its end, until it returns false.
 func records(data []byte, delimiter rune, visit func(row) bool) error {
 	reader := csv.NewReader(bytes.NewReader(data))
 	reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes, reader.ReuseRecord = delimiter, -1, true, true
 	reader.TrimLeadingSpace = delimiter != '\t'
 	for {
+		start := reader.InputOffset()
 		cells, err := reader.Read()
 		if errors.Is(err, io.EOF) {
 			return nil
@@ -74,7 +75,8 @@ func records(data []byte, delimiter rune, visit func(row) bool) error {
 				r.cells = cells[:i+1]
 			}
 		}
-		if r.cells != nil && !visit(r) {
+		r.hole = r.width == 1 && r.cells == nil && bytes.IndexByte(data[start:reader.InputOffset()], '"') >= 0
+		if (r.cells != nil || r.hole) && !visit(r) {
 			return nil
 		}
 	}
@@ -89,7 +91,9 @@ func (t *Table) read(data []byte) error {
 	var last cellAt // the first cell of the last row
 	err := records(data, t.delimiter, func(r row) bool {
 		switch {
-		case r.line < t.firstLine:
+		case r.hole && t.width == 1 && r.line > t.header.line:
+			t.columns[0].add("", r.line)
+		case r.hole || r.line < t.firstLine:
 			return true
 		case len(r.cells) > t.width:
 			refusal = fmt.Errorf("row %d has %d cells, and the table has %d columns; a number or a text with a %q in it needs quotes", r.line, len(r.cells), t.width, t.delimiter)
@@ -159,6 +163,11 @@ func (t *Table) Column(name string) ([]float64, error) {
 
 var spoiledNumber = regexp.MustCompile(`(^|[ ~<>])-?\p{Nd}`)
 
+var dateName = regexp.MustCompile(`(?i)^(date|datum|day|time|zeit|(date|time)[ _]?(time|stamp))\b`)
+
+// firstSerialDate is 1970 in a spreadsheet's count of days. Unix times and 20250131 lie above it too.
+const firstSerialDate = 25569
+
 // Matrix returns every column of numbers, row by row, and how many such columns there are.
 func (t *Table) Matrix() (values []float64, width int, err error) {
 	// Over one column, a title and a name look the same as a name and a first cell that is at fault.
@@ -171,6 +180,10 @@ func (t *Table) Matrix() (values []float64, width int, err error) {
 			numbers, err := t.numbers(i)
 			if err != nil {
 				return nil, 0, err
+			}
+			if name := t.header.cell(i); dateName.MatchString(name) && slices.Min(numbers) >= firstSerialDate {
+				return nil, 0, fault.Input("%s: row %d, column %.60q: %.12g could be a date, which a matrix leaves out, or a number; save the dates as dates, or rename the column",
+					t.file, t.firstLine, name, numbers[0])
 			}
 			columns = append(columns, numbers)
 		}

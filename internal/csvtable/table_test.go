@@ -46,6 +46,8 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 	}
 	for text, want := range map[string][]float64{
 		"speed\n1,5\n2\n3,25\n":                          {1.5, 2, 3.25},
+		"Title\n\"\"\nspeed\n1\n \n\n2\n":                {1, 2},
+		"time,v\n0,1\n\"\"\n86400,2\n":                   {0, 1, 86400, 2},
 		"Title\nspeed\n1.5\n":                            {1.5},
 		"1,2\n3,4\n":                                     {1, 2, 3, 4},
 		"Prices\n1,2.5,3\n4,5,6\n":                       {1, 2.5, 3, 4, 5, 6},
@@ -81,6 +83,9 @@ func TestFaultsNameTheFileTheRowAndTheColumn(t *testing.T) {
 		{"a,1,2\nb,3,4\n", "", "row 1 could be a header or data"},
 		{"day,v\nmon,1\ntue,2\nTotal,3\n", "v", `row 4, "Total", looks like a summary`},
 		{"v\nabout 1\n2\n", "", `row 2, column 1: "about 1" is not a number`},
+		{"v\n\"\"\n1\n", "v", `row 2, column "v": the cell is empty`},
+		{"1\r\n\r\n\"\"\r\n2\r\n", "", `row 3, column 1: the cell is empty`},
+		{"Date,v\n45658,1\n45659,2\n", "", `row 2, column "Date": 45658 could be a date`},
 		{"t,v\n", "v", "no rows of numbers"},
 		{"", "", "no rows of numbers"},
 		{"PK\x03\x04\x00", "", "save the table as CSV"},

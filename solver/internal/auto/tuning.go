@@ -22,6 +22,10 @@ var recipes = []recipe{
 	{Rate: 0.002, Noise: 0.05, Through: 1, FirstPrice: -1},
 	{Rate: 0.002, Noise: 0.05, Fade: 0.03, Halts: true},
 	{Afresh: true, Rate: 0.003, Noise: 0.2, Grown: 0.5, FirstPrice: -2},
+	{Afresh: true, Rate: 0.005, Noise: 0.3, Fade: 0.05, FirstPrice: -6, Free: 0.4},
+	{Afresh: true, Rate: 0.005, Noise: 0.3, Through: 1, FirstPrice: -3},
+	{Afresh: true, Rate: 0.003, Noise: 0.1, Drift: 0.5, Fade: 0.01, FirstPrice: -3, Free: 0.05},
+	{Afresh: true, Rate: 0.002, Noise: 0.05, Fade: 0.03, Through: 1, Halts: true},
 }
 
 // The descent.

@@ -22,12 +22,15 @@ type descent struct {
 	LogPrices, Excess []float64
 	// Gauges are the usual gaps of the comparisons, and Adjoints the usual size of the adjoint in each part of an episode.
 	Gauges, Adjoints []float64
-	Updates          int
+	// Average is a running mean of the weights. It wavers less than they do, so it is what the race judges.
+	Average []float64
+	Updates int
+	Spent   float64 // effort, in this leg
 }
 
 func (s *search) newDescent(start Candidate, r recipe, f frame) descent {
 	d := descent{
-		Candidate: start, Recipe: r, Frame: f, Gauges: s.Gauges, Adjoints: make([]float64, episodeParts),
+		Candidate: start, Average: start.Weights, Recipe: r, Frame: f, Gauges: s.Gauges, Adjoints: make([]float64, episodeParts),
 		LogPrices: slices.Repeat([]float64{r.FirstPrice}, len(s.goalsOf)), Excess: make([]float64, len(s.goalsOf)),
 	}
 	for _, layer := range f.matrices() {
@@ -64,13 +67,13 @@ func (s *search) dialsOf(d *descent, progress float64) dials[[]float64] {
 	}
 	caps := slices.Repeat([]float64{blownUp}, episodeParts)
 	for i, usual := range d.Adjoints {
-		caps[i] = firstPositive(min(adjointCap*usual, blownUp), blownUp)
+		caps[i] = firstPositive(min(firstPositive(r.Cap, adjointCap)*usual, blownUp), blownUp)
 	}
 	return dials[[]float64]{
 		Prices: prices, White: scaled(r.Noise*noise, s.ActionUnits), Steady: scaled(r.Drift*noise, s.ActionUnits),
 		PerGauge: reciprocals(d.Gauges), Spread: d.Frame.Spread, Caps: caps,
-		Length: one(float64(r.length(s.spec.Horizon, progress))), Width: one(lastWidth * math.Pow(firstWidth/lastWidth, until(sharpBy, progress))),
-		Through: one(r.Through), Fade: one(r.Fade * until(sharpBy, progress)), Halt: one(indicator(r.Halts && noise > 0)),
+		Length: one(float64(r.length(s.spec.Horizon, progress))), Width: one(firstPositive(r.LastWidth, lastWidth) * math.Pow(firstWidth/firstPositive(r.LastWidth, lastWidth), until(sharpBy, progress))),
+		Through: one(r.Through), Fade: one(r.LastFade + (r.Fade-r.LastFade)*until(sharpBy, progress)), Halt: one(indicator(r.Halts && noise > 0)),
 		Inward: one(1), Exposure: one(exposureWeight),
 	}
 }
@@ -99,6 +102,7 @@ func (s *search) update(d *descent, r engine.Result, lanes int, progress, pace f
 		}
 		rate := d.Recipe.Rate * min(float64(d.Updates)/warmUp, 1) * (lastRate + (1+math.Cos(math.Pi*progress))/2)
 		floats.AddScaled(d.Weights, -rate, d.Frame.weights(gradient))
+		d.Average = moved(d.Average, max(averagePace, 8/float64(7+d.Updates)), moved(d.Weights, -1, d.Average))
 	}
 
 	for i, goal := range s.goals(d.At) {

@@ -60,7 +60,7 @@ func (s *search) openRace(ctx context.Context, f int) (r race, err error) {
 		// A network's hidden layers are fitted to the states that a good policy sees.
 		around, length := start, recipe.length(s.spec.Horizon, 0)
 		if !family.linear() {
-			around, length = s.Starts[0], s.spec.Horizon
+			around = s.Starts[0]
 		}
 		frame, err := s.frameAround(ctx, around, recipe.Noise, length)
 		if err != nil {
@@ -166,7 +166,7 @@ func (s *search) advance(ctx context.Context, r *race, progress float64) error {
 func (s *search) cull(ctx context.Context, r *race) error {
 	policies := make([]Candidate, len(r.Descents))
 	for i, d := range r.Descents {
-		policies[i] = d.Candidate
+		policies[i] = Candidate{Family: d.Family, Weights: d.Average}
 	}
 	f := policies[0].Family
 	lanes := roundLanes(min(judgingLanes*max(1, 0.04/s.rarestChance()), judgingLanes*(s.Effort-r.Began)/(20*float64(len(policies))*s.evaluationCost(f, judgingLanes))))

@@ -9,6 +9,7 @@ type recipe struct {
 	// Noise is added to the actions at each step, and Drift once for an episode. Both are in action units.
 	Noise, Drift float64
 	Fade         float64 // the share of the adjoint that each step loses
+	LastFade, Cap, LastWidth float64
 	Through      float64 // the share of its slope that a jump in the dynamics gets
 	Grown        float64 // the progress by which its episodes, short at first, reach the horizon
 	Halts        bool    // an episode ends at its first forbidden event
@@ -36,6 +37,7 @@ var (
 	// smooth steps narrow from firstWidth to lastWidth, in gauges.
 	noiseEnds, sharpBy    = 0.6, 0.8
 	firstWidth, lastWidth = 0.3, 0.03
+	averagePace = 0.02
 	gaugePace             = 0.02
 	exposureWeight        = 0.1
 	// A lane's adjoint is capped at this many times the usual one, in each of so many parts of an episode.

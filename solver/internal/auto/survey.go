@@ -83,7 +83,7 @@ func (s *search) findRest(ctx context.Context, stream philox.Stream) (rest []flo
 }
 
 // measureActions finds, by bisection, the least constant change of each action that some signal notices.
-// An action's unit is half its range, unless that is far more.
+// An action's unit is half its range, unless that is a large number and far more: such a bound only stands for none.
 func (s *search) measureActions(ctx context.Context, stream philox.Stream, rest []float64, length int, at practiceReport) ([]float64, error) {
 	const widestExponent, rounds = 64.0, 9
 	notices := func(after practiceReport) bool {
@@ -118,7 +118,7 @@ func (s *search) measureActions(ctx context.Context, stream philox.Stream, rest 
 	units := make([]float64, len(rest))
 	for i := range units {
 		reach := (s.spec.Max[i] - s.spec.Min[i]) / 2
-		if units[i] = firstPositive(reach, 1); noticed[i] && exponents[i] > 1-widestExponent && !(reach < widestRange*math.Exp2(exponents[i])) {
+		if units[i] = firstPositive(reach, 1); noticed[i] && exponents[i] > 1-widestExponent && reach >= max(looseBound, widestRange*math.Exp2(exponents[i])) {
 			units[i] = 2 * math.Exp2(exponents[i])
 		}
 	}

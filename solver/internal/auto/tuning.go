@@ -66,7 +66,8 @@ const (
 	// Visits are taken with this much noise on the actions: at rest, and under a policy.
 	surveyNoise, probeNoise = 0.5, 0.1
 	// widestRange is how many times the least noticed change an action's range may be, and still be its unit.
-	widestRange = 1000
+	// A range under looseBound always is.
+	widestRange, looseBound = 1000, 100
 	farOut      = 20 // a visit this many ranges from the rest ran away
 	// blownUp is a size that no sound state reaches, and whose square float32 still holds.
 	blownUp = 1e18

@@ -7,12 +7,12 @@ type recipe struct {
 	Afresh bool    // it starts at rest, and not from the best policy so far
 	Rate   float64 // of the primal step
 	// Noise is added to the actions at each step, and Drift once for an episode. Both are in action units.
-	Noise, Drift float64
-	Fade         float64 // the share of the adjoint that each step loses
+	Noise, Drift             float64
+	Fade                     float64 // the share of the adjoint that each step loses
 	LastFade, Cap, LastWidth float64
-	Through      float64 // the share of its slope that a jump in the dynamics gets
-	Grown        float64 // the progress by which its episodes, short at first, reach the horizon
-	Halts        bool    // an episode ends at its first forbidden event
+	Through                  float64 // the share of its slope that a jump in the dynamics gets
+	Grown                    float64 // the progress by which its episodes, short at first, reach the horizon
+	Halts                    bool    // an episode ends at its first forbidden event
 	// The multipliers' logarithms start at FirstPrice, and stay there until the progress is Free.
 	FirstPrice, Free float64
 }
@@ -22,7 +22,7 @@ var recipes = []recipe{
 	{Afresh: true, Rate: 0.005, Noise: 0.3, Fade: 0.03, Through: 1, FirstPrice: -4, Free: 0.1},
 	{Rate: 0.002, Noise: 0.05, Through: 1, FirstPrice: -1},
 	{Rate: 0.002, Noise: 0.05, Fade: 0.03, Halts: true},
-	{Afresh: true, Rate: 0.003, Noise: 0.2, Grown: 0.5, FirstPrice: -2},
+	{Afresh: true, Rate: 0.005, Noise: 0.3, Grown: 0.25, FirstPrice: -2},
 	{Afresh: true, Rate: 0.005, Noise: 0.3, Fade: 0.05, FirstPrice: -6, Free: 0.4},
 	{Afresh: true, Rate: 0.005, Noise: 0.3, Through: 1, FirstPrice: -3},
 	{Afresh: true, Rate: 0.003, Noise: 0.1, Drift: 0.5, Fade: 0.01, FirstPrice: -3, Free: 0.05},
@@ -37,7 +37,7 @@ var (
 	// smooth steps narrow from firstWidth to lastWidth, in gauges.
 	noiseEnds, sharpBy    = 0.6, 0.8
 	firstWidth, lastWidth = 0.3, 0.03
-	averagePace = 0.02
+	averagePace           = 0.02
 	gaugePace             = 0.02
 	exposureWeight        = 0.1
 	// A lane's adjoint is capped at this many times the usual one, in each of so many parts of an episode.
@@ -68,7 +68,7 @@ const (
 	// widestRange is how many times the least noticed change an action's range may be, and still be its unit.
 	// A range under looseBound always is.
 	widestRange, looseBound = 1000, 100
-	farOut      = 20 // a visit this many ranges from the rest ran away
+	farOut                  = 20 // a visit this many ranges from the rest ran away
 	// blownUp is a size that no sound state reaches, and whose square float32 still holds.
 	blownUp = 1e18
 )
@@ -145,7 +145,7 @@ var (
 const (
 	// A network's default effort buys networkSteps steps of a gradient, within these bounds. 4e10 is about a second of a core.
 	networkSteps                          = 3e8
-	leastNetworkEffort, mostNetworkEffort = 1.6e12, 5e12
+	leastNetworkEffort, mostNetworkEffort = 1.2e12, 5e12
 	// longestStretch is how many times its default effort a time limit may give a network.
 	longestStretch = 64
 	// A calibration, or a try of the certificate, takes at most this part of the aim's share.

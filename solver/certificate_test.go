@@ -122,3 +122,21 @@ func TestAThousandGeneratedProblems(t *testing.T) {
 	testtool.Long(t)
 	trainTraps(t, 1000, 18, 0.9)
 }
+
+func TestAPlantThatAlwaysDivergesIsViolated(t *testing.T) {
+	for _, budget := range []string{"", `constraint = [{name = "c", value = "u^2", at_most = 1}]`} {
+		problem, err := envs.Parse("runaway", []byte(`discount = 1
+horizon = 100
+state = [{name = "x", init = "uniform(1, 2)", next = "x^3 + u"}]
+action = [{name = "u", min = -0.01, max = 0.01}]
+objective = {minimize = "x^2"}
+`+budget), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		result, err := solver.Train(t.Context(), problem, defaultCPU(t), solver.Settings{MaxSteps: 1e7})
+		if err != nil || result.Status != solver.Violated || result.Diverged == 0 {
+			t.Errorf("got %+v, %v", result, err)
+		}
+	}
+}

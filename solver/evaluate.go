@@ -19,9 +19,6 @@ import (
 )
 
 func judge(ctx context.Context, spec *model.Spec, on backend.Backend, p *policy.Policy, purpose uint32, seed uint64, episodes int) (*certify.Verdict, error) {
-	if episodes == 0 {
-		episodes = certify.DefaultEpisodes(spec)
-	}
 	return certify.Judge(ctx, on, spec, feedback.Of(p), philox.Stream{Seed: seed, Purpose: purpose}, episodes, certify.Risk)
 }
 
@@ -48,9 +45,6 @@ func EvaluateEach(ctx context.Context, problem *envs.Problem, on backend.Backend
 	trial := certify.Trial{Backend: on, Spec: spec, Law: feedback.Of(p), Stream: philox.Stream{Seed: seed, Purpose: engine.PurposeEval}, Episodes: settings.Episodes}
 	if !on.Info().Chosen {
 		trial.Backend = engine.In(engine.Float64, on)
-	}
-	if trial.Episodes == 0 {
-		trial.Episodes = certify.DefaultEpisodes(spec)
 	}
 	if each != nil {
 		trial.Watch = func(rows []float64) error { return eachEpisode(rows, len(spec.Signals), each) }

@@ -31,13 +31,16 @@ type Trial struct {
 	Spec     *model.Spec
 	Law      *feedback.Law
 	Stream   philox.Stream
-	Episodes int
+	Episodes int // 0 takes DefaultEpisodes
 	// Watch, if not nil, sees the rows of Loop.Returns, in order.
 	Watch func(rows []float64) error
 }
 
 // Judge runs the trial.
 func (t Trial) Judge(ctx context.Context, risk float64) (*Verdict, error) {
+	if t.Episodes <= 0 {
+		t.Episodes = DefaultEpisodes(t.Spec)
+	}
 	plain, rounded, err := t.load(ctx)
 	if err != nil {
 		return nil, err

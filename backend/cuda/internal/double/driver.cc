@@ -10,10 +10,10 @@
 //   CUDA_DOUBLE_FAIL=cuMemAlloc:2   that call fails with that code
 //   CUDA_DOUBLE_VERSION=12020       the driver's CUDA version
 //   CUDA_DOUBLE_MAJOR=8             the card's compute capability
-//   CUDA_DOUBLE_KILOHERTZ, CUDA_DOUBLE_MEGABYTES   its clock and memory
+//   CUDA_DOUBLE_MULTIPROCESSORS, CUDA_DOUBLE_KILOHERTZ, CUDA_DOUBLE_MEGABYTES   its size, clock and memory
 //   CUDA_DOUBLE_SHARED_KILOBYTES    the most shared memory of a block
 //   CUDA_DOUBLE_SEED                of the shuffles
-//   CUDA_DOUBLE_TRACE=FILE          gets a line for each launch: kernel, blocks, threads and seconds
+//   CUDA_DOUBLE_TRACE=FILE          gets a line for each launch: kernel, blocks, threads and CPU seconds
 #include <cuda.h>
 #include <dlfcn.h>
 #include <elf.h>
@@ -22,10 +22,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <ctime>
 #include <fstream>
 #include <map>
 #include <mutex>
@@ -97,6 +97,12 @@ char *guarded(size_t bytes) {
   if (pages == MAP_FAILED) return nullptr;
   mprotect(pages + bytes, PAGE, PROT_NONE);
   return pages + bytes;
+}
+
+double thread_seconds() {
+  timespec now;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return now.tv_sec + 1e-9 * now.tv_nsec;
 }
 
 int shared_limit() { return setting("CUDA_DOUBLE_SHARED_KILOBYTES", 227) << 10; }
@@ -299,7 +305,7 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *value = setting("CUDA_DOUBLE_MAJOR", 9); break;
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = 0; break;
     case CU_DEVICE_ATTRIBUTE_CLOCK_RATE: *value = setting("CUDA_DOUBLE_KILOHERTZ", 100000); break;
-    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = 2; break;
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = setting("CUDA_DOUBLE_MULTIPROCESSORS", 2); break;
     case CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO: *value = 2; break;
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: *value = shared_limit(); break;
     default: return CUDA_ERROR_INVALID_VALUE;
@@ -429,7 +435,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned gy, unsig
   if (gy * gz * by * bz != 1 || !stream || extra) return CUDA_ERROR_NOT_SUPPORTED;
   block.function = function;
   block.parameters = parameters;
-  const auto began = std::chrono::steady_clock::now();
+  const double began = thread_seconds();
   std::mt19937_64 random(setting("CUDA_DOUBLE_SEED", 0));
   auto order = count_to(blocks);
   std::shuffle(order.begin(), order.end(), random);
@@ -438,8 +444,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned gy, unsig
     if (!run_block(threads, shared, random)) return CUDA_ERROR_LAUNCH_FAILED;
   }
   if (const char *trace = getenv("CUDA_DOUBLE_TRACE")) {
-    const std::chrono::duration<double> took = std::chrono::steady_clock::now() - began;
-    std::ofstream(trace, std::ios::app) << function->name << ' ' << blocks << ' ' << threads << ' ' << took.count() << '\n';
+    std::ofstream(trace, std::ios::app) << function->name << ' ' << blocks << ' ' << threads << ' ' << thread_seconds() - began << '\n';
   }
   return CUDA_SUCCESS;
 }

@@ -1,0 +1,3 @@
+package batch
+
+func (s *Shape) StepCost() int { return s.stepCost }

@@ -51,7 +51,6 @@ func BenchmarkTraining(b *testing.B) {
 			}
 			b.ReportMetric(float64(on.blocksHolding(0.9)), "blocks")
 			b.ReportMetric(float64(on.host.Microseconds())/float64(on.updates), "host-µs/update")
-			b.Log(on.work)
 		})
 	}
 }

@@ -16,6 +16,7 @@ import (
 type descent struct {
 	Candidate
 	Recipe recipe
+	Origin []float64 // the weights that it started from
 	Frame  frame
 	Layers []optim.Soap
 	// LogPrices and Excess have an element for each goal: its multiplier's logarithm, and its recent relative violation.
@@ -25,12 +26,11 @@ type descent struct {
 	// Average is a running mean of the weights. It wavers less than they do, so it is what the race judges.
 	Average []float64
 	Updates int
-	Spent   float64 // effort, in this leg
 }
 
 func (s *search) newDescent(start Candidate, r recipe, f frame) descent {
 	d := descent{
-		Candidate: start, Average: start.Weights, Recipe: r, Frame: f, Gauges: s.Gauges, Adjoints: make([]float64, episodeParts),
+		Candidate: start, Origin: start.Weights, Average: start.Weights, Recipe: r, Frame: f, Gauges: s.Gauges, Adjoints: make([]float64, episodeParts),
 		LogPrices: slices.Repeat([]float64{r.FirstPrice}, len(s.goalsOf)), Excess: make([]float64, len(s.goalsOf)),
 	}
 	for _, layer := range f.matrices() {
@@ -57,6 +57,20 @@ func (r recipe) length(horizon int, progress float64) int {
 	}
 	first := min(max(float64(horizon)*shortestShare, fewestSteps), float64(horizon))
 	return int(math.Round(float64(horizon) * math.Pow(first/float64(horizon), until(r.Grown, progress))))
+}
+
+// highestPrice bounds the multipliers' logarithms. Where episodes halt, a learner's mishaps would
+// drive them so high at first that it learned only to stand still.
+func (r recipe) highestPrice(progress float64) float64 {
+	if !r.Halts {
+		return logPriceRange
+	}
+	return learnersPrice + (logPriceRange-learnersPrice)*max(progress-noiseEnds, 0)/(1-noiseEnds)
+}
+
+// outing is like the recipe's own episodes at some progress.
+func (r recipe) outing(horizon int, progress float64, lanes int) outing {
+	return outing{noise: max(r.Noise*until(noiseEnds, progress), probeNoise/4), length: r.length(horizon, progress), halts: r.Halts, lanes: lanes}
 }
 
 func (s *search) dialsOf(d *descent, progress float64) dials[[]float64] {
@@ -111,7 +125,7 @@ func (s *search) update(d *descent, r engine.Result, lanes int, progress, pace f
 		}
 		d.Excess[i] += excessPace * (min(max(-goal/s.unit(i), -1), greatestExcess) - d.Excess[i])
 		if progress >= d.Recipe.Free {
-			d.LogPrices[i] = min(max(d.LogPrices[i]+min(dualPace*pace, 0.1)*min(d.Excess[i], 1), -logPriceRange), logPriceRange)
+			d.LogPrices[i] = min(max(d.LogPrices[i]+min(dualPace*pace, 0.1)*min(d.Excess[i], 1), -logPriceRange), d.Recipe.highestPrice(progress))
 		}
 	}
 }

@@ -89,11 +89,11 @@ func pick[T any](items []T, order []int) (picked []T) {
 
 // beginTry takes steps of many sizes from the next start, and goes on from the best.
 func (s *search) beginTry(ctx context.Context, x *exploration) (err error) {
-	start, length := s.Starts[x.Tries%min(len(s.Starts), 2)], s.spec.Horizon
+	start, o := s.Starts[x.Tries%min(len(s.Starts), 2)], s.near(probeNoise)
 	if x.BestRank[0] > 0 || slices.Equal(start.Weights, s.Rest.Weights) {
-		length = s.Calm
+		o.length = s.Calm
 	}
-	if x.Frame, err = s.frameAround(ctx, start, probeNoise, length); err != nil {
+	if x.Frame, err = s.frameAround(ctx, start, o); err != nil {
 		return err
 	}
 	policies, sizes := make([]Candidate, offspring), make([]float64, offspring)
@@ -146,7 +146,7 @@ func (s *search) enterFamily(ctx context.Context, f int) error {
 		return nil
 	}
 	if basis := s.families[f].basis; basis.PlacementSize() > 0 && s.Placement == nil {
-		visits, err := s.visit(ctx, s.Leader, probeNoise, s.spec.Horizon)
+		visits, err := s.visit(ctx, s.Leader, s.near(probeNoise))
 		if err != nil {
 			return err
 		}

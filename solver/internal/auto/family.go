@@ -223,11 +223,23 @@ func (s *search) practise(ctx context.Context, stream philox.Stream, lanes int, 
 	return reports, err
 }
 
-// visit samples the states that a policy passes through in so many steps, with some noise on its actions.
-func (s *search) visit(ctx context.Context, c Candidate, noise float64, length int) ([]visit, error) {
-	family, d := s.families[c.Family], s.plainDials(length)
-	d.White, d.Steady = scaled(noise, s.ActionUnits), scaled(noise/2, s.ActionUnits)
-	lanes := min(max(frameVisits, 4*family.Features), max(roundLanes(s.budget()/(100*s.cost(c.Family, visiting, 1024, length))*1024), probeLanes))
+// outing says how a policy's states are sampled.
+type outing struct {
+	noise         float64 // on the actions, in their units
+	length, lanes int
+	halts         bool // an episode ends at its first forbidden event, past which a model may be nonsense
+}
+
+// near is an outing that keeps close to what a policy does by itself.
+func (s *search) near(noise float64) outing {
+	return outing{noise, s.spec.Horizon, frameVisits, true}
+}
+
+// visit samples the states that a policy passes through.
+func (s *search) visit(ctx context.Context, c Candidate, o outing) ([]visit, error) {
+	family, d := s.families[c.Family], s.plainDials(o.length)
+	d.White, d.Steady, d.Halt = scaled(o.noise, s.ActionUnits), scaled(o.noise/2, s.ActionUnits), one(indicator(o.halts))
+	lanes := min(max(o.lanes, 4*family.Features), max(roundLanes(s.budget()/(100*s.cost(c.Family, visiting, 1024, o.length))*1024), probeLanes))
 	results, err := s.run(ctx, c.Family, visiting, []engine.Task{{Stream: s.fresh(), Lanes: lanes, Params: family.params(s.params(c), d), Rows: true}})
 	if err != nil {
 		return nil, err
@@ -244,7 +256,7 @@ func (s *search) frameOf(f int, visits []visit) frame {
 }
 
 // frameAround fits a frame to a policy's own visits.
-func (s *search) frameAround(ctx context.Context, c Candidate, noise float64, length int) (frame, error) {
-	visits, err := s.visit(ctx, c, noise, length)
+func (s *search) frameAround(ctx context.Context, c Candidate, o outing) (frame, error) {
+	visits, err := s.visit(ctx, c, o)
 	return s.frameOf(c.Family, visits), err
 }

@@ -20,6 +20,9 @@ type frame struct {
 	White []float64
 	// Outputs has each output's unit, and Spread each state's.
 	Outputs, Spread []float64
+	// Centres and Units are those of the features. Constant is the one that is always 1, or -1.
+	Centres, Units []float64
+	Constant       int
 }
 
 // newFrame fits a frame to some visits. The ridge keeps nearly collinear features from taking huge
@@ -29,17 +32,15 @@ func newFrame(network lane.Network, visits []visit, actionUnits []float64, state
 	for len(f.Outputs) < network.Outputs {
 		f.Outputs = append(f.Outputs, memoryUnit)
 	}
-	white := optim.Identity(network.Inputs)
 	if len(visits) == 0 {
-		f.White, f.Spread = white.RawMatrix().Data, slices.Repeat([]float64{1}, states)
+		f.White, f.Spread = optim.Identity(network.Inputs).RawMatrix().Data, slices.Repeat([]float64{1}, states)
 		return f
 	}
 	for i := range states {
 		f.Spread = append(f.Spread, spreadOf(column(visits, func(v visit) float64 { return v.x[i] })))
 	}
-	n := len(visits[0].features)
-	white.Slice(0, n, 0, n).(*mat.Dense).Copy(whiten(visits, ridge))
-	f.White = white.RawMatrix().Data
+	f.standardize(visits)
+	f.whiten(visits, ridge)
 	return f
 }
 
@@ -60,30 +61,81 @@ func spreadOf(values []float64) float64 {
 	return firstPositive(math.Abs(centre), 1)
 }
 
-// whiten centres the features if one of them is the constant 1, scales them, and takes out their correlations.
-func whiten(visits []visit, ridge float64) *mat.Dense {
+// standardize finds the features' units, and centres them if one is the constant 1.
+func (f *frame) standardize(visits []visit) {
 	n := len(visits[0].features)
-	constant := -1
+	f.Centres, f.Units, f.Constant = make([]float64, n), make([]float64, n), -1
 	for j := range n {
 		if !slices.ContainsFunc(visits, func(v visit) bool { return v.features[j] != 1 }) {
-			constant = j
+			f.Constant = j
 		}
 	}
-	standard, sample := mat.NewDense(n, n, nil), mat.NewDense(len(visits), n, nil)
 	for j := range n {
 		values := column(visits, func(v visit) float64 { return v.features[j] })
-		centre, unit := 0.0, firstPositive(floats.Norm(values, 2)/math.Sqrt(float64(len(values))), 1)
-		if constant >= 0 && j != constant {
-			centre, unit = stat.Mean(values, nil), spreadOf(values)
-			standard.Set(j, constant, -centre/unit)
+		if f.Units[j] = firstPositive(floats.Norm(values, 2)/math.Sqrt(float64(len(values))), 1); f.Constant >= 0 && j != f.Constant {
+			f.Centres[j], f.Units[j] = stat.Mean(values, nil), spreadOf(values)
+		}
+	}
+}
+
+// ranges says how far some visits take each feature from its centre.
+func (f frame) ranges(visits []visit) []float64 {
+	ranges := make([]float64, len(f.Units))
+	for j := range ranges {
+		ranges[j] = floats.Norm(column(visits, func(v visit) float64 { return v.features[j] - f.Centres[j] }), 2) / math.Sqrt(float64(len(visits)))
+	}
+	return ranges
+}
+
+func (f frame) outgrownBy(visits []visit) bool {
+	return slices.ContainsFunc(floats.DivTo(make([]float64, len(f.Units)), f.ranges(visits), f.Units), func(ratio float64) bool { return ratio > outgrown })
+}
+
+// widened has units that cover some further visits. None narrows: a policy in a rut would shrink them to nothing.
+func (f frame) widened(visits []visit) frame {
+	ranges := f.ranges(visits)
+	for j, unit := range f.Units {
+		ranges[j] = max(ranges[j], unit)
+	}
+	f.Units = ranges
+	f.whiten(visits, networkRidge)
+	return f
+}
+
+// carry restates what was learned in this frame for a wider one. A weight that was sized for a
+// feature's old range would rule the policy over its new one, so it shrinks as the range grew.
+func (f frame) carry(learned []float64, wider frame) []float64 {
+	learned = slices.Clone(learned)
+	for _, layer := range f.matrices()[:min(2, 1+len(f.Network.Hidden))] {
+		for i := range layer.Rows {
+			row := layer.Row(learned, i)
+			for j, unit := range f.Units {
+				lost := row[j] * (1 - unit/wider.Units[j])
+				if row[j] -= lost; f.Constant >= 0 {
+					row[f.Constant] += lost * f.Centres[j]
+				}
+			}
+		}
+	}
+	return learned
+}
+
+// whiten standardizes the features, and takes out their correlations.
+func (f *frame) whiten(visits []visit, ridge float64) {
+	n, white := len(f.Units), optim.Identity(f.Network.Inputs)
+	f.White = white.RawMatrix().Data
+	standard, sample := white.Slice(0, n, 0, n).(*mat.Dense), mat.NewDense(len(visits), n, nil)
+	for j, unit := range f.Units {
+		if f.Constant >= 0 {
+			standard.Set(j, f.Constant, -f.Centres[j]/unit)
 		}
 		standard.Set(j, j, 1/unit)
-		for i, value := range values {
-			sample.Set(i, j, (value-centre)/unit)
+		for i, v := range visits {
+			sample.Set(i, j, (v.features[j]-f.Centres[j])/unit)
 		}
 	}
 	if n > mostWhitened {
-		return standard
+		return
 	}
 	var moments mat.SymDense
 	moments.SymOuterK(1/float64(len(visits)), sample.T())
@@ -91,7 +143,6 @@ func whiten(visits []visit, ridge float64) *mat.Dense {
 		moments.SetSym(j, j, 1)
 	}
 	standard.Mul(optim.Apply(&moments, func(v float64) float64 { return math.Sqrt((1 + ridge) / (max(v, 0) + ridge)) }), mat.DenseCopyOf(standard))
-	return standard
 }
 
 // typicalVisits leaves out those that are not finite, and those of the few episodes that ran away.

@@ -82,7 +82,7 @@ func (s *search) nextRound(ctx context.Context, lanes int) (err error) {
 	if err := s.checkPrecision(ctx, c.Candidate); err != nil {
 		return err
 	}
-	if c.Frame, err = s.frameAround(ctx, c.Candidate, probeNoise/4, s.spec.Horizon); err != nil {
+	if c.Frame, err = s.frameAround(ctx, c.Candidate, s.near(probeNoise/4)); err != nil {
 		return err
 	}
 	if c.Candidate, err = s.evaluateOne(ctx, c.Stream, lanes, c.Candidate); err != nil {

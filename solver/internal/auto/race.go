@@ -58,18 +58,19 @@ func (s *search) openRace(ctx context.Context, f int) (r race, err error) {
 			start = s.Rest
 		}
 		// A network's hidden layers are fitted to the states that a good policy sees.
-		around, length := start, recipe.length(s.spec.Horizon, 0)
+		around := start
 		if !family.linear() {
 			around = s.Starts[0]
 		}
-		frame, err := s.frameAround(ctx, around, recipe.Noise, length)
+		frame, err := s.frameAround(ctx, around, recipe.outing(s.spec.Horizon, 0, frameVisits))
 		if err != nil {
 			return r, err
 		}
+		d := s.newDescent(start, recipe, frame)
 		if s.isBare(start) {
-			start.Weights = s.kindle(start.Weights, frame)
+			d.Weights = s.kindle(start.Weights, frame)
 		}
-		r.Descents = append(r.Descents, s.newDescent(start, recipe, frame))
+		r.Descents = append(r.Descents, d)
 	}
 	s.openLeg(&r)
 	return r, nil
@@ -119,6 +120,11 @@ func (s *search) race(ctx context.Context) (done bool, err error) {
 			return false, err
 		}
 	}
+	for i := 0; i < len(r.Descents) && r.Progress < noiseEnds && !s.families[r.Descents[i].Family].linear(); i++ {
+		if err := s.widen(ctx, &r.Descents[i], r.Progress); err != nil {
+			return false, err
+		}
+	}
 	s.Leader = r.Descents[0].Candidate
 	if r.Progress >= end {
 		if err := s.cull(ctx, &r); err != nil {
@@ -130,6 +136,20 @@ func (s *search) race(ctx context.Context) (done bool, err error) {
 		return true, nil
 	}
 	return false, nil
+}
+
+// widen gives a descent a new frame if its policy has reached states that the old one never saw.
+func (s *search) widen(ctx context.Context, d *descent, progress float64) error {
+	visits, err := s.visit(ctx, d.Candidate, d.Recipe.outing(s.spec.Horizon, progress, tileLanes))
+	if err != nil || !d.Frame.outgrownBy(visits) {
+		return err
+	}
+	wider := d.Frame.widened(visits)
+	carry := func(weights []float64) []float64 {
+		return moved(d.Origin, 1, d.Frame.carry(moved(weights, -1, d.Origin), wider))
+	}
+	d.Weights, d.Average, d.Frame = carry(d.Weights), carry(d.Average), wider
+	return nil
 }
 
 // advance is one update of every descent, on the same fresh noise.
@@ -194,7 +214,7 @@ func (s *search) cull(ctx context.Context, r *race) error {
 	// The states that a policy sees change as it learns.
 	for i := 0; i < kept && s.families[f].linear(); i++ {
 		d := &r.Descents[i]
-		if d.Frame, err = s.frameAround(ctx, d.Candidate, d.Recipe.Noise*until(noiseEnds, r.Progress)+probeNoise/4, d.Recipe.length(s.spec.Horizon, r.Progress)); err != nil {
+		if d.Frame, err = s.frameAround(ctx, d.Candidate, d.Recipe.outing(s.spec.Horizon, r.Progress, frameVisits)); err != nil {
 			return err
 		}
 	}

@@ -131,7 +131,7 @@ func (s *search) seed(ctx context.Context, rest []float64) error {
 	s.Rest = s.holding(rest)
 	s.Starts = nil
 	if s.families[first].linear() {
-		visits, err := s.visitFor(ctx, first, s.Rest, surveyNoise, s.Calm)
+		visits, err := s.visitFor(ctx, first, s.Rest, outing{noise: surveyNoise, length: s.Calm, lanes: frameVisits})
 		if err != nil {
 			return err
 		}
@@ -177,8 +177,8 @@ func (s *search) seed(ctx context.Context, rest []float64) error {
 }
 
 // visitFor samples one policy's states, with the features that another family has there.
-func (s *search) visitFor(ctx context.Context, f int, c Candidate, noise float64, length int) ([]visit, error) {
-	visits, err := s.visit(ctx, c, noise, length)
+func (s *search) visitFor(ctx context.Context, f int, c Candidate, o outing) ([]visit, error) {
+	visits, err := s.visit(ctx, c, o)
 	if err != nil || f == c.Family {
 		return visits, err
 	}
@@ -196,6 +196,6 @@ func (s *search) visitFor(ctx context.Context, f int, c Candidate, noise float64
 
 // imitateInitial comes as near to the user's policy as a linear family can.
 func (s *search) imitateInitial(ctx context.Context, f int) (Candidate, error) {
-	visits, err := s.visitFor(ctx, f, *s.initial, 0, s.spec.Horizon)
+	visits, err := s.visitFor(ctx, f, *s.initial, s.near(0))
 	return Candidate{Family: f, Weights: s.frameOf(f, visits).imitate(visits, func(v visit) []float64 { return v.learned })}, err
 }

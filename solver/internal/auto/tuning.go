@@ -21,12 +21,12 @@ type recipe struct {
 var recipes = []recipe{
 	{Afresh: true, Rate: 0.005, Noise: 0.3, Fade: 0.03, Through: 1, FirstPrice: -4, Free: 0.1},
 	{Rate: 0.002, Noise: 0.05, Through: 1, FirstPrice: -1},
-	{Rate: 0.002, Noise: 0.05, Fade: 0.03, Halts: true},
+	{Rate: 0.003, Noise: 0.05, Fade: 0.03, Halts: true},
 	{Afresh: true, Rate: 0.005, Noise: 0.3, Grown: 0.25, FirstPrice: -2},
 	{Afresh: true, Rate: 0.005, Noise: 0.3, Fade: 0.05, FirstPrice: -6, Free: 0.4},
 	{Afresh: true, Rate: 0.005, Noise: 0.3, Through: 1, FirstPrice: -3},
 	{Afresh: true, Rate: 0.003, Noise: 0.1, Drift: 0.5, Fade: 0.01, FirstPrice: -3, Free: 0.05},
-	{Afresh: true, Rate: 0.002, Noise: 0.05, Fade: 0.03, Through: 1, Halts: true},
+	{Afresh: true, Rate: 0.005, Noise: 0.05, Fade: 0.03, Through: 1, Halts: true},
 }
 
 // The descent.
@@ -55,6 +55,8 @@ const episodeParts = 8
 var (
 	// The ridges are shares of a feature's variance.
 	linearRidge, networkRidge = 1e-4, 0.1
+	outgrown                  = 4.0
+	learnersPrice             = 0.5
 	// hiddenUnit and memoryUnit are the sizes of a step in a weight on a hidden unit, and in one that feeds the memory.
 	hiddenUnit, memoryUnit = 2.0, 0.3
 	slowestMemory          = 0.1 // the least share that a number of a new memory forgets at each step

@@ -167,7 +167,7 @@ func (s *search) aim(ctx context.Context) (done bool, err error) {
 	cost := s.iterationCost(c.Family, c.At.Lanes)
 	switch {
 	case s.Calibrations == 0:
-		if err := s.takeBestKnown(ctx); err != nil {
+		if err := s.takeBestKnown(ctx, 0); err != nil {
 			return false, err
 		}
 	case !s.onTarget(c) && !s.hopeless(c) && (c.Age < aimIterations || c.Quiet < patience && c.Age < 4*aimIterations) && s.leavesATry(cost):

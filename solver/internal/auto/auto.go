@@ -9,6 +9,7 @@
 package auto
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -90,9 +91,9 @@ type state struct {
 	Exploration exploration
 	Race        race
 	Climb       climb
-	// Dissent is how far behind the last race's runner-up was, as a share of the objective's worth.
-	Dissent float64
-	Settled bool // the climb found no more to gain
+	// Finalists are the best two of the last race, when its runner-up dropped out.
+	Finalists []estimate
+	Settled   bool // the climb found no more to gain
 
 	// Margins says how far inside each signal's bound the search aims, for a certificate of Episodes.
 	Margins                []float64
@@ -128,7 +129,7 @@ func New(spec *model.Spec, backend engine.Backend, config Config) (*Auto, Config
 	}
 	a.schedule()
 	first := a.ladder[0]
-	a.saved = state{Margins: make([]float64, len(spec.Signals)), Leader: Candidate{Family: first, Weights: make([]float64, a.families[first].Network.Weights())}}
+	a.saved = state{Episodes: cmp.Or(config.Episodes, fewestEpisodes), Margins: make([]float64, len(spec.Signals)), Leader: Candidate{Family: first, Weights: make([]float64, a.families[first].Network.Weights())}}
 	if a.initial != nil {
 		a.saved.Leader = *a.initial
 	}
@@ -158,7 +159,7 @@ func (a *Auto) Step(ctx context.Context) error {
 	case s.Stage < len(a.plan) && s.Iterations >= a.config.Iterations:
 		s.Stop = method.IterationLimit
 	case s.Stage < len(a.plan):
-	case s.Settled && s.Dissent <= disagreement && !(s.pressedForTime() && !s.families[s.top()].linear()):
+	case s.Settled && !s.disputed() && !(s.pressedForTime() && !s.families[s.top()].linear()):
 		s.Stop = method.Converged
 	case s.pressedForTime():
 		s.Stop = method.TimeLimit

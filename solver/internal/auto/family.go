@@ -4,8 +4,12 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/lower"
 	"github.com/dpgpd/dpgpd/internal/compiler/philox"
 	"github.com/dpgpd/dpgpd/internal/problem/features"
 	"github.com/dpgpd/dpgpd/internal/problem/feedback"
@@ -152,12 +156,41 @@ func (s *search) on() engine.Backend {
 	return s.backend
 }
 
+// load compiles a scan. A GPU's compiler is slow, so there the rest of the ladder's compile beside it.
+func (s *search) load(ctx context.Context, f int, of use) error {
+	var loads errgroup.Group
+	var storing sync.Mutex
+	for i, family := range s.families {
+		for u, scan := range [uses]func() engine.Scan{family.Returns, family.scan, family.gradientScan, family.visitScan} {
+			key, needed := kernelKey{use(u), s.on().Info().Precision}, i == f && use(u) == of
+			if !needed && (s.backend.Info().Name != "cuda" || !slices.Contains(s.ladder, i)) {
+				continue
+			}
+			program, err := lower.Scan(scan())
+			loads.Go(func() error {
+				var kernel engine.Kernel
+				if err == nil {
+					kernel, err = s.on().Load(ctx, program)
+				}
+				storing.Lock()
+				defer storing.Unlock()
+				if err == nil {
+					family.kernels[key] = kernel
+				} else if needed {
+					return err
+				}
+				return nil
+			})
+		}
+	}
+	return loads.Wait()
+}
+
 // run makes one backend call, and pays for it.
 func (s *search) run(ctx context.Context, f int, of use, tasks []engine.Task) (results []engine.Result, err error) {
 	family, key := s.families[f], kernelKey{of, s.on().Info().Precision}
 	if family.kernels[key] == nil {
-		scan := [uses]func() engine.Scan{family.Returns, family.scan, family.gradientScan, family.visitScan}[of]
-		if family.kernels[key], err = rollout.Load(ctx, s.on(), scan()); err != nil {
+		if err := s.load(ctx, f, of); err != nil {
 			return nil, err
 		}
 	}

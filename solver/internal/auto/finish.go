@@ -46,13 +46,31 @@ func (a *Auto) Finish(ctx context.Context) (outcome method.Outcome, err error) {
 	return outcome, nil
 }
 
+// disputed reports whether no other start came near the winner, and the polish has not left both behind.
+func (s *search) disputed() bool {
+	if len(s.Finalists) < 2 || s.Finalists[0].Diverged > 0 {
+		return false
+	}
+	winner, second := s.promise(s.Finalists[0])[1], s.promise(s.Finalists[1])[1]
+	near := disagreement * s.worth(s.Finalists[0]) / s.Worth
+	return !(second-winner <= near) && !(s.Settled && winner-s.promise(s.Leader.At)[1] > near)
+}
+
 // advice says what more effort might bring.
 func (s *search) advice() []string {
-	if s.Dissent <= disagreement || s.Stop == method.Infeasible {
+	if !s.disputed() || s.Stop == method.Infeasible {
 		return nil
 	}
-	return []string{fmt.Sprintf("the starts still disagree: the runner-up ended behind by %.0f%% of the objective's size, so a better policy may exist. "+
-		"More steps (solver.max_steps, or --init on this run) or more starts (--width) may find it", 100*min(s.Dissent, 99))}
+	var ends []any
+	for _, e := range s.Finalists {
+		end := fmt.Sprintf("%.4g", e.Mean[0])
+		if !s.keeps(e) {
+			end += " (outside the budgets)"
+		}
+		ends = append(ends, end)
+	}
+	return []string{fmt.Sprintf("the starts still disagree: the best two reached %s and %s, so a better policy may exist. "+
+		"More steps (solver.max_steps, or --init on this run) or more starts (--width) may find it", ends...)}
 }
 
 // wrapUp brings a search that was cut short to where a certificate has a chance, in a fraction of the effort that it took.
@@ -80,7 +98,7 @@ func (s *search) wrapUp(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := s.takeBestKnown(ctx); err != nil {
+	if err := s.takeBestKnown(ctx, 0); err != nil {
 		return err
 	}
 	if err := s.calibrate(ctx, s.Episodes); err != nil {
@@ -108,6 +126,10 @@ func (s *search) prepare(ctx context.Context, try int) error {
 		}
 	}
 	if err := s.backAway(ctx); err != nil {
+		return err
+	}
+	// Aiming may have cost more than an earlier policy, the user's above all, lags behind.
+	if err := s.takeBestKnown(ctx, 2*marginCost); err != nil {
 		return err
 	}
 	if at := s.Climb.At; !s.keeps(at) || try > 0 && !s.onTarget(&s.Climb) && !s.clears(at) {

@@ -37,11 +37,11 @@ func (s *search) openRace(ctx context.Context, f int) (r race, err error) {
 	if err := s.enterFamily(ctx, f); err != nil {
 		return r, err
 	}
-	family, field := s.families[f], networkField
+	family, field, updates := s.families[f], networkField, float64(fewestUpdates)
 	if family.linear() {
-		field = linearField
+		field, updates = linearField, fewestLinearUpdates
 	}
-	field = min(field*s.config.Width, int(legs[0].share*s.left()/(fewestUpdates*s.updateCost(f, legs[0].lanes))))
+	field = min(field*s.config.Width, int(legs[0].share*s.left()/(updates*s.updateCost(f, legs[0].lanes))))
 	if field == 0 && s.left() < warmUp*s.updateCost(f, legs[0].lanes) {
 		return r, nil
 	}
@@ -52,7 +52,7 @@ func (s *search) openRace(ctx context.Context, f int) (r race, err error) {
 	for i := range max(field, 1) {
 		recipe, start := recipes[i%len(recipes)], s.Starts[0]
 		if s.initial != nil && i == 0 { // the user's policy always gets a gentle descent
-			recipe = recipes[1]
+			recipe = recipes[gentle]
 		}
 		if recipe.Afresh && s.Rest.Family == f {
 			start = s.Rest
@@ -73,6 +73,7 @@ func (s *search) openRace(ctx context.Context, f int) (r race, err error) {
 		r.Descents = append(r.Descents, d)
 	}
 	s.openLeg(&r)
+	s.Finalists = nil
 	return r, nil
 }
 
@@ -152,13 +153,32 @@ func (s *search) widen(ctx context.Context, d *descent, progress float64) error 
 	return nil
 }
 
-// advance is one update of every descent, on the same fresh noise.
+// advance spends on every descent the effort of one update on whole episodes. Short ones buy several.
 func (s *search) advance(ctx context.Context, r *race, progress float64) error {
-	f, stream := r.Descents[0].Family, s.fresh()
-	tasks := make([]engine.Task, len(r.Descents))
+	f := r.Descents[0].Family
+	updates := func(d *descent) int {
+		return int(s.cost(f, differentiating, r.Lanes, s.spec.Horizon) / s.cost(f, differentiating, r.Lanes, d.Recipe.length(s.spec.Horizon, progress)))
+	}
+	var due []*descent
 	for i := range r.Descents {
-		d := &r.Descents[i]
-		tasks[i] = engine.Task{Stream: stream, Lanes: r.Lanes, Params: s.families[f].params(s.params(d.Candidate), s.dialsOf(d, progress))}
+		due = append(due, &r.Descents[i])
+	}
+	for taken, pace := 1, progress-r.Progress; len(due) > 0; taken, pace = taken+1, 0 {
+		if err := s.updateAll(ctx, due, r.Lanes, progress, pace); err != nil {
+			return err
+		}
+		due = slices.DeleteFunc(due, func(d *descent) bool { return updates(d) <= taken })
+	}
+	r.Progress = progress
+	return nil
+}
+
+// updateAll is one update of some descents, on the same fresh noise and in one backend call.
+func (s *search) updateAll(ctx context.Context, descents []*descent, lanes int, progress, pace float64) error {
+	f, stream := descents[0].Family, s.fresh()
+	tasks := make([]engine.Task, len(descents))
+	for i, d := range descents {
+		tasks[i] = engine.Task{Stream: stream, Lanes: lanes, Params: s.families[f].params(s.params(d.Candidate), s.dialsOf(d, progress))}
 	}
 	results, err := s.run(ctx, f, differentiating, tasks)
 	if err != nil {
@@ -166,20 +186,18 @@ func (s *search) advance(ctx context.Context, r *race, progress float64) error {
 	}
 	var host errgroup.Group
 	host.SetLimit(s.backend.Info().Threads)
-	for i := range r.Descents {
+	for i, d := range descents {
 		update := func() error {
-			s.update(&r.Descents[i], results[i], r.Lanes, progress, progress-r.Progress)
+			s.update(d, results[i], lanes, progress, pace)
 			return nil
 		}
-		if len(r.Descents) == 1 || s.families[f].linear() { // waking a thread would take longer
+		if len(descents) == 1 || s.families[f].linear() { // waking a thread would take longer
 			_ = update()
 		} else {
 			host.Go(update)
 		}
 	}
-	err = host.Wait()
-	r.Progress = progress
-	return err
+	return host.Wait()
 }
 
 // cull judges the descents on the problem as it is, and keeps the better half.
@@ -196,7 +214,7 @@ func (s *search) cull(ctx context.Context, r *race) error {
 	}
 	order := ranking(len(policies), func(i int) []float64 { return s.promise(policies[i].At) })
 	if s.Leader = policies[order[0]]; len(order) > 1 {
-		s.Dissent = (s.promise(policies[order[1]].At)[1] - s.promise(s.Leader.At)[1]) * s.Worth / s.worth(s.Leader.At)
+		s.Finalists = []estimate{s.Leader.At, policies[order[1]].At}
 	}
 	if safest := best(policies, s.strictly); s.clears(safest.At) {
 		s.Known = append(s.Known, safest)

@@ -14,7 +14,7 @@ import (
 func (s *search) slopes(ctx context.Context, c *climb, goals []int, noise float64) (slopes [][]float64, err error) {
 	family, stream, d := s.families[c.Family], s.fresh(), s.plainDials(s.spec.Horizon)
 	// The two ways to look at a jump take turns, since either may mislead.
-	d.Width, d.Through = one(lastWidth*float64(1+2*(c.Age%2))), one(float64(1-c.Age%2))
+	d.Width, d.Through = one(polishWidth*float64(1+2*(c.Age%2))), one(float64(1-c.Age%2))
 	d.White, d.Spread, d.Caps = scaled(noise, s.ActionUnits), c.Frame.Spread, slices.Repeat([]float64{blownUp}, episodeParts)
 	tasks := make([]engine.Task, len(goals))
 	for i, goal := range goals {

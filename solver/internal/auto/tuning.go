@@ -7,41 +7,51 @@ type recipe struct {
 	Afresh bool    // it starts at rest, and not from the best policy so far
 	Rate   float64 // of the primal step
 	// Noise is added to the actions at each step, and Drift once for an episode. Both are in action units.
-	Noise, Drift             float64
-	Fade                     float64 // the share of the adjoint that each step loses
-	LastFade, Cap, LastWidth float64
-	Through                  float64 // the share of its slope that a jump in the dynamics gets
-	Grown                    float64 // the progress by which its episodes, short at first, reach the horizon
-	Halts                    bool    // an episode ends at its first forbidden event
+	Noise, Drift float64
+	// Each step loses this share of the adjoint: Fade at first, and LastFade in the end.
+	Fade, LastFade float64
+	Cap            float64 // on a lane's adjoint, in usual ones
+	Through        float64 // the share of its slope that a jump in the dynamics gets
+	LastWidth      float64 // of the smooth steps, in gauges
+	Grown          float64 // the progress by which its episodes, short at first, reach the horizon
+	Halts          bool    // an episode ends at its first forbidden event
 	// The multipliers' logarithms start at FirstPrice, and stay there until the progress is Free.
 	FirstPrice, Free float64
 }
 
-// recipes are in the order in which a race takes them.
+// recipes are in the order in which a race takes them. Each is named by the obstacle that it is for.
 var recipes = []recipe{
-	{Afresh: true, Rate: 0.005, Noise: 0.3, Fade: 0.03, Through: 1, FirstPrice: -4, Free: 0.1},
-	{Rate: 0.002, Noise: 0.05, Through: 1, FirstPrice: -1},
-	{Rate: 0.003, Noise: 0.05, Fade: 0.03, Halts: true},
-	{Afresh: true, Rate: 0.005, Noise: 0.3, Grown: 0.25, FirstPrice: -2},
-	{Afresh: true, Rate: 0.005, Noise: 0.3, Fade: 0.05, FirstPrice: -6, Free: 0.4},
-	{Afresh: true, Rate: 0.005, Noise: 0.3, Through: 1, FirstPrice: -3},
-	{Afresh: true, Rate: 0.003, Noise: 0.1, Drift: 0.5, Fade: 0.01, FirstPrice: -3, Free: 0.05},
-	{Afresh: true, Rate: 0.005, Noise: 0.05, Fade: 0.03, Through: 1, Halts: true},
+	// A switch between strategies, which only the few lanes with a large adjoint see.
+	{Afresh: true, Rate: 0.01, Noise: 0.3, Fade: 0.03, LastFade: 0.015, Cap: 20, Through: 1, LastWidth: 0.03, FirstPrice: -4, Free: 0.1},
+	// None: the start is nearly right.
+	gentle: {Rate: 0.002, Noise: 0.05, Cap: 5, Through: 1, LastWidth: 0.03, FirstPrice: -1},
+	// A model that is nonsense past its limits.
+	{Afresh: true, Rate: 0.005, Noise: 0.05, Fade: 0.03, Cap: 5, Through: 1, LastWidth: 0.03, Halts: true},
+	// A plant that runs away before anything is learned.
+	{Afresh: true, Rate: 0.005, Noise: 0.3, Cap: 5, LastWidth: 0.03, Grown: 0.25, FirstPrice: -2},
+	// Long episodes, which leave few updates.
+	{Afresh: true, Rate: 0.003, Noise: 0.15, Fade: 0.02, LastFade: 0.02, Cap: 5, LastWidth: 0.1, Grown: 1, FirstPrice: -2},
+	// A budget that blocks the way to a good strategy.
+	{Afresh: true, Rate: 0.01, Noise: 0.3, Fade: 0.04, LastFade: 0.015, Cap: 5, LastWidth: 0.03, FirstPrice: -5, Free: 0.15},
+	// A manoeuvre that first makes things worse.
+	{Afresh: true, Rate: 0.008, Noise: 0.1, Drift: 0.5, Cap: 5, LastWidth: 0.03, FirstPrice: -3, Free: 0.05},
+	// A good start whose exact derivative misleads, since the plant jumps or is chaotic.
+	{Rate: 0.003, Noise: 0.05, Fade: 0.03, Cap: 5, LastWidth: 0.03, Halts: true},
 }
+
+const gentle = 1
 
 // The descent.
 var (
 	warmUp   = 30.0  // updates, over which the rate rises
 	lastRate = 0.005 // of the recipe's
 	// The action noise is gone by the progress noiseEnds, and the fade by sharpBy. Until then too, the
-	// smooth steps narrow from firstWidth to lastWidth, in gauges.
-	noiseEnds, sharpBy    = 0.6, 0.8
-	firstWidth, lastWidth = 0.3, 0.03
-	averagePace           = 0.02
-	gaugePace             = 0.02
-	exposureWeight        = 0.1
-	// A lane's adjoint is capped at this many times the usual one, in each of so many parts of an episode.
-	adjointCap = 5.0
+	// smooth steps narrow from firstWidth to the recipe's last.
+	noiseEnds, sharpBy = 0.6, 0.8
+	firstWidth         = 0.3
+	averagePace        = 0.02
+	gaugePace          = 0.02
+	exposureWeight     = 0.1
 	// Episodes that grow start at this share of the horizon, and no shorter than fewestSteps.
 	shortestShare, fewestSteps = 0.1, 4.0
 	// A multiplier's logarithm moves by up to dualPace over a whole descent, within ±logPriceRange.
@@ -49,6 +59,7 @@ var (
 	excessPace, greatestExcess = 0.2, 30.0
 )
 
+// The usual size of the adjoint is measured in each of so many parts of an episode.
 const episodeParts = 8
 
 // The frame.
@@ -87,9 +98,9 @@ var legs = []leg{{0.3, 0.25, 64}, {0.25, 0.5, 64}, {0.25, 0.8, 128}, {0.2, 1, 51
 const (
 	linearField, networkField = 4, 8
 	// A field is cut until each start has fewestUpdates in a leg. A linear policy needs no more than mostLinearUpdates.
-	fewestUpdates, mostLinearUpdates = 200, 400
-	iterationsInLeg                  = 12
-	judgingLanes                     = 512
+	fewestUpdates, fewestLinearUpdates, mostLinearUpdates = 200, 40, 400
+	iterationsInLeg                                       = 12
+	judgingLanes                                          = 512
 	// chancePenalty is what a chance's excess costs in a race, in units of the objective's worth.
 	chancePenalty = 3
 	// Finalists that end further apart than this share of the objective's worth disagree.
@@ -110,6 +121,7 @@ const (
 const (
 	firstRadius, leastRadius      = 0.1, 1e-5
 	farthest                      = 3    // the longest step tried, in radii
+	polishWidth                   = 0.03 // of the smooth steps
 	leastStencil                  = 1e-3 // keeps differences above float32's rounding
 	pastSteps                     = 2    // among the directions: they bend the path along valleys
 	surprise                      = 0.25 // the violation that a step may walk into, whatever it gains

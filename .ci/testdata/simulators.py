@@ -17,7 +17,8 @@ def dpgpd(*args: str) -> Any:
 
 
 def pendulum_scores_the_same_in_gymnasium() -> None:
-    dpgpd("train", "pendulum-v1.toml", "--out", "pendulum", *QUICK)
+    # A network swings the pendulum up, which takes the right dynamics. One that hangs would score alike on many.
+    dpgpd("train", "pendulum-v1.toml", "--out", "pendulum", "--hidden", "16,16", *QUICK)
     result = dpgpd("eval", "pendulum", "--simulator", "python gym_adapter.py Pendulum-v1", "--episodes", "300")
     there, here = result["objective"], result["model"]["objective"]
     print(f"Pendulum-v1: {there['mean']:.1f} ± {there['stderr']:.1f}, and {here['mean']:.1f} on the model")

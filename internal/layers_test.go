@@ -21,7 +21,7 @@ var layers = [][]string{
 	{"kernels"},
 	{"backend", "envs", "policy"},
 	{"solver"},
-	{"cmd"},
+	{"cmd", "bench"},
 	// Test suites and tools that compile real problems.
 	{"backend/internal/backendtest", "backend/cuda/internal/sass"},
 }

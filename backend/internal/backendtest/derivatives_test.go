@@ -15,6 +15,7 @@ import (
 	"github.com/dpgpd/dpgpd/backend/tape"
 	"github.com/dpgpd/dpgpd/envs"
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/graph"
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 	"github.com/dpgpd/dpgpd/internal/problem/features"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
@@ -96,15 +97,34 @@ func TestGradientsOfEveryExample(t *testing.T) {
 	}
 }
 
-// checkExample closes a problem with a small network that has memory, and weighs all its signals.
 func (s suite) checkExample(path string) {
 	problem, err := envs.ReadFile(path, nil)
 	s.must(err)
 	spec := *model.Of(problem)
 	spec.Horizon, spec.Hidden, spec.Memory = min(spec.Horizon, 6), []int{5, 4}, 1
-	basis, err := features.New(&spec, "")
+	if s.checkClosedLoop(&spec) {
+		return
+	}
+	// A plant that rounds its actions has no slope in them. A leak into its states tests the rest of it.
+	// A drawn count has the slope of its mean, which differences cannot see, so the noise is detached.
+	next, noise := spec.Next, spec.Noise
+	spec.Noise.Func, err = graph.Define(func(args ...graph.Expr) graph.Expr { return graph.Detach(noise.Call(args...)) },
+		spec.FullSize, 1, noise.Uniforms, noise.Normals)
 	s.must(err)
-	loop := rollout.New(&spec, basis)
+	spec.Next, err = graph.Define(func(args ...graph.Expr) graph.Expr { return next.Call(args...).Add(args[1].Sum().Mul(0.0137)) },
+		spec.FullSize, spec.ActionSize, spec.NoiseSize, 1)
+	s.must(err)
+	rounds := slices.ContainsFunc(spec.Dynamics.Code, func(in lane.Instr) bool { return in.Op == lane.Floor })
+	if !rounds || !s.checkClosedLoop(&spec) {
+		s.Error("no weights give a gradient")
+	}
+}
+
+// checkClosedLoop closes a problem with its network, and weighs all its signals. It reports whether there was a gradient to check.
+func (s suite) checkClosedLoop(spec *model.Spec) bool {
+	basis, err := features.New(spec, "")
+	s.must(err)
+	loop := rollout.New(spec, basis)
 	p, prices := s.compile(loop.Gradient()), weightsFor(1, lane.Network{Inputs: len(loop.Signals), Outputs: 1})
 	// Large observations saturate the actions, and then there is nothing to compare. Smaller weights bring them back.
 	weights := weightsFor(0, loop.Network)
@@ -113,11 +133,11 @@ func (s suite) checkExample(path string) {
 		task := engine.Task{Stream: stream, Lanes: 4, Params: slices.Concat(weights, basis.Place(nil), prices)}
 		if got := s.agreeOnGradient(p, task); got.Lost == 0 && floats.Norm(got.Gradient, 2) > 0 {
 			s.checkDifferences(p, task, got.Gradient, len(weights), func(row []float64) float64 { return floats.Dot(row[:len(prices)], prices) })
-			return
+			return true
 		}
 		floats.Scale(-0.25, weights)
 	}
-	s.Error("no weights give a gradient")
+	return false
 }
 
 // centre holds the last hidden unit at 1, and has it put each bounded action in the middle of its range.

@@ -174,6 +174,13 @@ func TestKilledRunsResumeToTheSameBits(t *testing.T) {
 	}
 }
 
+// A race of networks has the most state to lose: optimizers, frames, gauges and multipliers.
+func TestKilledRacesOfNetworksResumeToTheSameBits(t *testing.T) {
+	for _, signal := range []os.Signal{os.Kill, os.Interrupt} {
+		killAndResume(t, signal, 10, "testdata/tank.toml --features=affine --hidden=4,4 --memory=1 --set=solver.max_steps=1e7")
+	}
+}
+
 func TestFiftyKills(t *testing.T) {
 	testtool.Long(t)
 	killAndResume(t, os.Kill, 17, "nav-abs --method=auto", "burgers --method=sampled --iterations=400", "nav-abs --method=pgdual --iterations=400")
@@ -201,8 +208,12 @@ func killAndResume(t *testing.T, signal os.Signal, kills int, jobs ...string) {
 		p := startProcess(t, "", args...)
 		p.await(unbroken)
 		began := time.Now()
-		p.expect(t, exitDone)
-		span, runs := time.Since(began), 0
+		<-p.ended
+		span, runs, status := time.Since(began), 0, exitDone
+		if p.ProcessState.ExitCode() == exitInfeasible { // the verdict is for other tests
+			status = exitInfeasible
+		}
+		p.expect(t, status)
 		for killed := 0; killed < kills; runs++ {
 			dir, args := fresh()
 			for ; ; killed++ {
@@ -213,7 +224,7 @@ func killAndResume(t *testing.T, signal os.Signal, kills int, jobs ...string) {
 					_ = p.Process.Signal(signal) // it may have ended
 				}
 				if <-p.ended; p.ProcessState.Exited() && p.ProcessState.ExitCode() != exitInterrupted {
-					p.expect(t, exitDone)
+					p.expect(t, status)
 					break
 				}
 				args = []string{"train", "--resume", dir, "--checkpoint-every=2ms"}

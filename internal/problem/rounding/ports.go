@@ -5,7 +5,6 @@ package rounding
 import (
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/internal/compiler/graph"
-	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/internal/problem/rollout"
 )
@@ -18,7 +17,7 @@ func toSingle(x graph.Expr) graph.Expr {
 
 // AtPorts is Loop.Returns, for a float64 backend, with all that enters and leaves the policy
 // rounded to float32: its inputs, its actions, and what it keeps between steps.
-func AtPorts(spec *model.Spec, l *feedback.Law) (scan engine.Scan, err error) {
+func AtPorts(spec *model.Spec, closeLoop func(*model.Spec) (*rollout.Loop, error)) (scan engine.Scan, err error) {
 	rounded := *spec
 	if rounded.Observe, err = graph.Define(func(args ...graph.Expr) graph.Expr {
 		return toSingle(spec.Observe.Call(args...))
@@ -33,7 +32,7 @@ func AtPorts(spec *model.Spec, l *feedback.Law) (scan engine.Scan, err error) {
 			return scan, err
 		}
 	}
-	loop, err := rollout.OfLaw(&rounded, l)
+	loop, err := closeLoop(&rounded)
 	if err != nil {
 		return scan, err
 	}

@@ -156,8 +156,13 @@ func (s *search) tryCost(f int) float64 {
 }
 
 // leavesATry reports whether so much more effort leaves the budget for one try of the certificate.
+// Once the search is over, it may go on to the last of its steps for a verdict.
 func (s *search) leavesATry(effort float64) bool {
-	return s.Effort+effort+s.tryCost(s.Climb.Family) <= s.budget()
+	spare := s.budget() - s.Effort
+	if s.Stage >= len(s.plan) && s.Allowance == 0 && s.config.TimeLimit <= 0 {
+		spare = max(spare, float64(s.config.MaxSteps-s.Steps)*s.families[s.Climb.Family].effort[returning])
+	}
+	return effort+s.tryCost(s.Climb.Family) <= spare
 }
 
 // aim alternates a few iterations with a calibration, until the calibration finds the policy on target.

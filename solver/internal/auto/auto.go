@@ -71,7 +71,8 @@ type state struct {
 	Effort, Allowance float64
 	Notes             []string
 	// Parted holds once the precisions have been seen to differ, and Precise if the search then moved to float64.
-	Parted, Precise bool
+	// Ported holds once rounding a policy's ports has been seen to cost a constraint.
+	Parted, Precise, Ported bool
 
 	// What the survey found. Calm is how long the plant takes to run away.
 	ActionUnits, SignalUnits, Gauges []float64

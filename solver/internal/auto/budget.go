@@ -158,7 +158,7 @@ func (s *search) cost(f int, of use, lanes, length int) float64 {
 
 // evaluationCost is that of one policy on so many whole episodes.
 func (s *search) evaluationCost(f, lanes int) float64 {
-	return s.cost(f, returning, s.distinct(lanes), s.spec.Horizon) * s.slowdown()
+	return s.cost(f, returning, s.distinct(lanes), s.spec.Horizon) * s.slowdown() * (1 + indicator(s.Ported))
 }
 
 // distinct is how many of so many episodes differ.

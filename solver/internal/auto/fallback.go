@@ -70,6 +70,9 @@ func (s *search) fallBack(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if known[len(known)-1].At.Diverged > 0 || c.At.Diverged > 0 {
+		return s.retreat(ctx, known[:len(known)-1])
+	}
 	own, safe := known[len(known)-1], slices.DeleteFunc(slices.Clone(known), func(c Candidate) bool { return !s.clears(c.At) })
 	if len(safe) == 0 {
 		if nearest := best(append([]Candidate{own}, known...), s.strictly); !slices.Equal(nearest.Weights, own.Weights) {
@@ -92,6 +95,29 @@ func (s *search) fallBack(ctx context.Context) error {
 				return nil
 			}
 		}
+	}
+	return s.switchTo(ctx, target)
+}
+
+// retreat takes a climb with rare episodes that diverge towards the best known policy with none: twice
+// as far as it takes for a sample to have none.
+func (s *search) retreat(ctx context.Context, known []Candidate) error {
+	c := &s.Climb
+	known = slices.DeleteFunc(known, func(k Candidate) bool { return k.At.Diverged > 0 })
+	if len(known) == 0 {
+		return nil
+	}
+	target, stream, lanes := best(known, s.strictly), s.fresh(), s.reviewLanes()*len(known)
+	for share, found := 1.0/32, false; share < 1 && s.lifts(target.Family, c.Family) && s.leavesATry(s.evaluationCost(c.Family, lanes)); share *= 2 {
+		way := moved(s.lift(target, c.Family).Weights, -1, c.Weights)
+		blend, err := s.evaluateOne(ctx, stream, lanes, Candidate{Family: c.Family, Weights: moved(c.Weights, share, way)})
+		if err != nil {
+			return err
+		}
+		if found && blend.At.Diverged == 0 {
+			return s.switchTo(ctx, best([]Candidate{target, blend}, s.strictly))
+		}
+		found = blend.At.Diverged == 0
 	}
 	return s.switchTo(ctx, target)
 }

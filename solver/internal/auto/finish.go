@@ -34,7 +34,9 @@ func (a *Auto) Finish(ctx context.Context) (outcome method.Outcome, err error) {
 		if s.Leader = c.Candidate; outcome.Verdict.Status == certify.Feasible || try+1 == len(riskShares) {
 			break
 		}
-		s.learnFrom(outcome.Verdict, try+1)
+		if err := s.learnFrom(ctx, outcome.Verdict, try+1); err != nil {
+			return outcome, err
+		}
 	}
 	if outcome.Verdict.Status != certify.Feasible {
 		if err := s.explainFailure(ctx, &outcome); err != nil {
@@ -51,9 +53,12 @@ func (s *search) disputed() bool {
 	if len(s.Finalists) < 2 || s.Finalists[0].Diverged > 0 {
 		return false
 	}
-	winner, second := s.promise(s.Finalists[0])[1], s.promise(s.Finalists[1])[1]
-	near := disagreement * s.worth(s.Finalists[0]) / s.Worth
-	return !(second-winner <= near) && !(s.Settled && winner-s.promise(s.Leader.At)[1] > near)
+	return !s.agree(s.Finalists[0], s.Finalists[1]) && (!s.Settled || s.agree(s.Leader.At, s.Finalists[0]))
+}
+
+// agree reports whether a policy lags behind another by little, or not at all.
+func (s *search) agree(leader, other estimate) bool {
+	return s.promise(other)[1]-s.promise(leader)[1] <= disagreement*s.worth(leader)/s.Worth
 }
 
 // advice says what more effort might bring.
@@ -120,7 +125,7 @@ func (s *search) correct(ctx context.Context) error {
 
 // prepare readies the climb's policy for a try. The last try takes no chances.
 func (s *search) prepare(ctx context.Context, try int) error {
-	if try > 0 {
+	if try > 0 && s.Climb.At.Diverged == 0 {
 		if err := s.correct(ctx); err != nil {
 			return err
 		}
@@ -152,13 +157,17 @@ func (s *search) judge(ctx context.Context, c Candidate, try int) (*certify.Verd
 }
 
 // learnFrom aims the next try by a verdict that failed.
-func (s *search) learnFrom(v *certify.Verdict, try int) {
+func (s *search) learnFrom(ctx context.Context, v *certify.Verdict, try int) error {
+	if doubt, _ := v.Doubt(); doubt == certify.Rounding && !s.Ported {
+		s.Parted, s.Precise, s.Ported = true, true, true
+		return s.nextRound(ctx, s.Climb.At.Lanes)
+	}
 	truth := estimate{Lanes: v.Episodes, Diverged: float64(v.Diverged) / float64(v.Episodes)}
 	for _, signal := range v.Signals {
 		truth.Mean, truth.SD = append(truth.Mean, signal.Mean), append(truth.SD, signal.StdErr*math.Sqrt(float64(v.Episodes)))
 	}
 	if s.Climb.At.Diverged = truth.Diverged; truth.Diverged > 0 {
-		return
+		return nil
 	}
 	s.setMargins(truth, try)
 	for i := 1; i < len(s.Margins); i++ {
@@ -168,4 +177,5 @@ func (s *search) learnFrom(v *certify.Verdict, try int) {
 		}
 	}
 	s.rebias(truth)
+	return nil
 }

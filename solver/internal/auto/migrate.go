@@ -1,26 +1,49 @@
 package auto
 
 import (
+	"math"
 	"slices"
 
 	"github.com/dpgpd/dpgpd/internal/fault"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
 
 // FirstEdition is what is still of use in a checkpoint of the first release, whose search was another.
 type FirstEdition struct {
-	Iterations  int
-	Steps       int64
-	SignalScale []float64
-	Population  [][]float64
-	Explored    []float64
-	Placement   []float64
-	Climbs      []struct {
-		K  []float64
-		At struct {
-			Mean     []float64
+	Iterations                int
+	Steps                     int64
+	Lanes                     int
+	SignalScale, Bias, Margin []float64
+	Population                [][]float64
+	Explored                  []float64
+	Placement                 []float64
+	Climbs                    []struct {
+		K, Penalty []float64
+		At         struct {
+			Mean, SD []float64
 			Diverged bool
 		}
 	}
+}
+
+// leader is the climb whose policy that release showed: by merit if it keeps the constraints, and otherwise by violation.
+func (old FirstEdition) leader(spec *model.Spec) int {
+	orZero := func(values []float64, i int) float64 {
+		return append(values[min(i, len(values)):len(values):len(values)], 0)[0]
+	}
+	return ranking(len(old.Climbs), func(k int) []float64 {
+		c, merit, violation, keeps := old.Climbs[k], 0.0, 0.0, true
+		for i, signal := range spec.Signals {
+			goal := signal.Sign*(c.At.Mean[i]+orZero(old.Bias, i)-signal.Bound) - orZero(old.Margin, i)
+			if i == 0 {
+				merit = goal
+				continue
+			}
+			merit, violation = merit+orZero(c.Penalty, i)*min(goal, 0), math.Hypot(violation, min(goal, 0)/old.SignalScale[i])
+			keeps = keeps && goal >= -orZero(c.At.SD, i)/math.Sqrt(float64(old.Lanes))-1e-4*old.SignalScale[i]
+		}
+		return []float64{indicator(c.At.Diverged), violation * indicator(!keeps), -merit}
+	})[0]
 }
 
 // Migrate starts the search anew, with the checkpoint's policy as one of its starts and as one to fall back on.
@@ -43,8 +66,7 @@ func (a *Auto) Migrate(old FirstEdition) error {
 		return fault.Input("the checkpoint is of another problem, or of other settings")
 	}
 	if len(climbs) > 0 {
-		s.SignalUnits, s.Worth = old.SignalScale, 1
-		if s.Leader = best(climbs, s.strictly); old.Explored != nil && len(old.Population) > 0 {
+		if s.Leader = climbs[old.leader(a.spec)]; old.Explored != nil && len(old.Population) > 0 {
 			s.Leader.Weights = old.Population[0]
 		}
 		s.Inherited = s.Leader

@@ -67,7 +67,12 @@ func (s *search) openClimb(ctx context.Context, starts []Candidate, iterations f
 	if err != nil {
 		return err
 	}
-	s.Climb = s.newClimb(best(starts, s.promise))
+	starts = pick(starts, ranking(len(starts), func(i int) []float64 { return s.promise(starts[i].At) }))
+	// The random search is a start too, and one that owes nothing to a gradient.
+	if len(starts) > 1 && s.families[starts[0].Family].linear() && s.agree(starts[0].At, starts[1].At) {
+		s.Finalists = nil
+	}
+	s.Climb = s.newClimb(starts[0])
 	return s.nextRound(ctx, lanes)
 }
 
@@ -80,6 +85,9 @@ func (s *search) nextRound(ctx context.Context, lanes int) (err error) {
 	c := &s.Climb
 	c.Round, c.Age, c.Quiet, c.History, c.Stream, c.Bias = c.Round+1, 0, 0, nil, s.fresh(), make([]float64, len(s.spec.Signals))
 	if err := s.checkPrecision(ctx, c.Candidate); err != nil {
+		return err
+	}
+	if err := s.checkPorts(ctx, c.Candidate); err != nil {
 		return err
 	}
 	if c.Frame, err = s.frameAround(ctx, c.Candidate, s.near(probeNoise/4)); err != nil {

@@ -27,3 +27,34 @@ func (s *search) checkPrecision(ctx context.Context, c Candidate) error {
 	s.Notes = append(s.Notes, fmt.Sprintf(note, gap))
 	return err
 }
+
+// checkPorts sets Ported if a policy keeps some constraint clearly worse with float32 ports.
+func (s *search) checkPorts(ctx context.Context, c Candidate) error {
+	if s.Ported || len(s.goalsOf) == 1 || s.on().Info().Precision != engine.Float64 {
+		return nil
+	}
+	stream, both := s.fresh(), [2]estimate{}
+	for i, of := range []use{returning, rounded} {
+		policies, err := s.rollOut(ctx, of, stream, firstLanes, []Candidate{c})
+		if err != nil {
+			return err
+		}
+		both[i] = policies[0].At
+	}
+	exact, coarse := s.goals(both[0]), s.goals(both[1])
+	for i := 1; i < len(exact); i++ {
+		s.Ported = s.Ported || coarse[i] < min(exact[i], 0)-s.stdErr(both[0], i)-s.Margins[s.goalsOf[i].signal]/4
+	}
+	return nil
+}
+
+// worseOf takes each constraint's value from the estimate that has it nearer to breaking.
+func (s *search) worseOf(a, b estimate) estimate {
+	for i, c := range s.spec.Signals {
+		if low, high := c.Range(); i > 0 && min(b.Mean[i]-low, high-b.Mean[i]) < min(a.Mean[i]-low, high-a.Mean[i]) {
+			a.Mean[i], a.SD[i] = b.Mean[i], b.SD[i]
+		}
+	}
+	a.Diverged = max(a.Diverged, b.Diverged)
+	return a
+}

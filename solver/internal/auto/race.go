@@ -216,9 +216,7 @@ func (s *search) cull(ctx context.Context, r *race) error {
 	if s.Leader = policies[order[0]]; len(order) > 1 {
 		s.Finalists = []estimate{s.Leader.At, policies[order[1]].At}
 	}
-	if safest := best(policies, s.strictly); s.clears(safest.At) {
-		s.Known = append(s.Known, safest)
-	}
+	s.Known = append(s.Known, best(policies, s.strictly))
 	kept := (len(order) + 1) / 2
 	if r.Leg++; r.Leg >= len(legs)-1 {
 		kept = 1

@@ -90,7 +90,7 @@ func (t Trial) load(ctx context.Context) (plain, rounded engine.Kernel, err erro
 	if plain, err = rollout.Load(ctx, t.Backend, rounding.Dithered(loop.Returns())); err != nil || len(t.Spec.Constraints()) == 0 {
 		return plain, nil, err
 	}
-	scan, err := rounding.AtPorts(t.Spec, t.Law)
+	scan, err := rounding.AtPorts(t.Spec, func(spec *model.Spec) (*rollout.Loop, error) { return rollout.OfLaw(spec, t.Law) })
 	if err == nil {
 		rounded, err = rollout.Load(ctx, t.Backend, rounding.Dithered(scan))
 	}

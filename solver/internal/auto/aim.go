@@ -59,13 +59,13 @@ func (s *search) room(signal int) float64 {
 // aimFor sizes the certificate for a policy like this one, and sets the margins that go with it.
 func (s *search) aimFor(c Candidate) {
 	s.Episodes = s.sizeCertificate(c)
-	s.setMargins(c.At, 0)
+	s.setMargins(c.At)
 }
 
-func (s *search) setMargins(e estimate, try int) {
+func (s *search) setMargins(e estimate) {
 	s.Margins = make([]float64, len(s.spec.Signals))
 	for i := 1; i < len(s.Margins); i++ {
-		s.Margins[i] = min(s.margin(e, i, s.Episodes, try), s.room(i))
+		s.Margins[i] = min(s.margin(e, i, s.Episodes, s.tries), s.room(i))
 	}
 }
 
@@ -172,7 +172,7 @@ func (s *search) aim(ctx context.Context) (done bool, err error) {
 	cost := s.iterationCost(c.Family, c.At.Lanes)
 	switch {
 	case s.Calibrations == 0:
-		if err := s.takeBestKnown(ctx, 0); err != nil {
+		if err := s.review(ctx, 0); err != nil {
 			return false, err
 		}
 	case !s.onTarget(c) && !s.hopeless(c) && (c.Age < aimIterations || c.Quiet < patience && c.Age < 4*aimIterations) && s.leavesATry(cost):

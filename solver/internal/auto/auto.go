@@ -108,7 +108,8 @@ type state struct {
 type search struct {
 	*Auto
 	state
-	only int // a goal that is being raised alone, or 0
+	only  int // a goal that is being raised alone, or 0
+	tries int // of the certificate, so far
 }
 
 // New checks the settings, and returns them with their defaults filled in.

@@ -46,7 +46,7 @@ func (s *search) tryOut(ctx context.Context, x *exploration, policies []Candidat
 		ranks = append(ranks, s.rank(r))
 	}
 	order = ranking(len(ranks), func(i int) []float64 { return ranks[i] })
-	if first := order[0]; x.BestRank == nil || ranking(2, func(i int) []float64 { return [][]float64{x.BestRank, ranks[first]}[i] })[0] == 1 {
+	if first := order[0]; x.BestRank == nil || precedes(ranks[first], x.BestRank) {
 		x.Best, x.BestRank = policies[first], ranks[first]
 		x.Best.At = estimate{reports[first].values, reports[first].spreads, probeLanes, indicator(!reports[first].sound())}
 	}

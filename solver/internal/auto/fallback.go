@@ -37,16 +37,18 @@ func (s *search) reviewLanes() int {
 	return roundLanes(min(float64(s.mostEpisodes(f))*s.families[f].effort[returning]/cost, float64(max(s.Episodes/4, fewestEpisodes)), float64(s.Episodes)))
 }
 
-// takeBestKnown goes back to an earlier policy, if that keeps the constraints and leads the
+// review goes back to an earlier policy, if that keeps the constraints and leads the
 // climb's by some share of the objective's worth.
-func (s *search) takeBestKnown(ctx context.Context, lead float64) error {
+func (s *search) review(ctx context.Context, lead float64) error {
 	known, err := s.reviewKnown(ctx, s.reviewLanes())
 	if err != nil {
 		return err
 	}
 	own := known[len(known)-1]
 	s.Worth = s.worth(best(known, s.strictly).At)
-	known = slices.DeleteFunc(known, func(c Candidate) bool { return c.At.Diverged > 0 || !s.keeps(c.At) && own.At.Diverged == 0 })
+	known = slices.DeleteFunc(known, func(c Candidate) bool {
+		return c.At.Diverged > 0 || own.At.Diverged == 0 && (!s.keeps(c.At) || s.tries > 0 && !s.clears(c.At))
+	})
 	// It must win by more than the climb's policy may yet have to give up.
 	rival := best(append([]Candidate{own}, known...), s.promise)
 	if slices.Equal(rival.Weights, own.Weights) || own.At.Diverged == 0 && s.promise(rival.At)[1]+lead > -s.goals(own.At)[0]/s.Worth {

@@ -12,31 +12,14 @@ import (
 	"github.com/dpgpd/dpgpd/solver/internal/method"
 )
 
-// Finish implements method.Method. A failed try of the certificate becomes a calibration for the
-// next, which draws fresh noise.
+// Finish implements method.Method.
 func (a *Auto) Finish(ctx context.Context) (outcome method.Outcome, err error) {
 	s := a.begin()
 	if err := s.wrapUp(ctx); err != nil {
 		return outcome, err
 	}
-	c := &s.Climb
-	for try := range riskShares {
-		if err := s.prepare(ctx, try); err != nil {
-			return outcome, err
-		}
-		if try > 0 && (slices.Equal(c.Weights, s.Leader.Weights) && outcome.Verdict.Status == certify.Violated || !s.leavesATry(-s.tryCost(c.Family)/2)) {
-			c.Candidate = s.Leader
-			break
-		}
-		if outcome.Verdict, err = s.judge(ctx, c.Candidate, try); err != nil {
-			return outcome, err
-		}
-		if s.Leader = c.Candidate; outcome.Verdict.Status == certify.Feasible || try+1 == len(riskShares) {
-			break
-		}
-		if err := s.learnFrom(ctx, outcome.Verdict, try+1); err != nil {
-			return outcome, err
-		}
+	if outcome.Verdict, err = s.certify(ctx); err != nil {
+		return outcome, err
 	}
 	if outcome.Verdict.Status != certify.Feasible {
 		if err := s.explainFailure(ctx, &outcome); err != nil {
@@ -46,6 +29,52 @@ func (a *Auto) Finish(ctx context.Context) (outcome method.Outcome, err error) {
 	outcome.Notes, outcome.Precision = slices.Concat(s.Notes, s.advice(), outcome.Notes), s.on().Info().Precision
 	a.saved = s.state
 	return outcome, nil
+}
+
+// certify tries the certificate until it passes. A failed try becomes a calibration for the next, which
+// draws fresh noise. If all fail, the Leader is the policy that came nearest.
+func (s *search) certify(ctx context.Context) (nearest *certify.Verdict, err error) {
+	c, standing := &s.Climb, []float64(nil)
+	for try := range riskShares {
+		if err := s.prepare(ctx); err != nil {
+			return nil, err
+		}
+		if try > 0 && (slices.Equal(c.Weights, s.Leader.Weights) && nearest.Status == certify.Violated || !s.leavesATry(-s.tryCost(c.Family)/2)) {
+			break
+		}
+		verdict, err := s.judge(ctx, c.Candidate, try)
+		if err != nil {
+			return nil, err
+		}
+		if key := s.standing(verdict); standing == nil || !precedes(standing, key) {
+			nearest, standing, s.Leader = verdict, key, c.Candidate
+		}
+		if verdict.Status == certify.Feasible || try+1 == len(riskShares) {
+			break
+		}
+		if err := s.learnFrom(ctx, verdict); err != nil {
+			return nil, err
+		}
+	}
+	return nearest, nil
+}
+
+// standing is the key that ranks verdicts, by the bounds themselves.
+func (s *search) standing(v *certify.Verdict) []float64 {
+	e := estimateOf(v)
+	goals := s.goals(e)
+	for i, g := range s.goalsOf {
+		goals[i] += s.Margins[g.signal]
+	}
+	return []float64{indicator(v.Status != certify.Feasible), e.Diverged, s.violation(goals)}
+}
+
+func estimateOf(v *certify.Verdict) estimate {
+	e := estimate{Lanes: v.Episodes, Diverged: float64(v.Diverged) / float64(v.Episodes)}
+	for _, signal := range v.Signals {
+		e.Mean, e.SD = append(e.Mean, signal.Mean), append(e.SD, signal.StdErr*math.Sqrt(float64(v.Episodes)))
+	}
+	return e
 }
 
 // disputed reports whether no other start came near the winner, and the polish has not left both behind.
@@ -103,7 +132,7 @@ func (s *search) wrapUp(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := s.takeBestKnown(ctx, 0); err != nil {
+	if err := s.review(ctx, 0); err != nil {
 		return err
 	}
 	if err := s.calibrate(ctx, s.Episodes); err != nil {
@@ -123,9 +152,10 @@ func (s *search) correct(ctx context.Context) error {
 	return nil
 }
 
-// prepare readies the climb's policy for a try. The last try takes no chances.
-func (s *search) prepare(ctx context.Context, try int) error {
-	if try > 0 && s.Climb.At.Diverged == 0 {
+// prepare readies the climb's policy for a try.
+func (s *search) prepare(ctx context.Context) error {
+	c := &s.Climb
+	if s.tries > 0 && c.At.Diverged == 0 {
 		if err := s.correct(ctx); err != nil {
 			return err
 		}
@@ -133,14 +163,14 @@ func (s *search) prepare(ctx context.Context, try int) error {
 	if err := s.backAway(ctx); err != nil {
 		return err
 	}
-	// Aiming may have cost more than an earlier policy, the user's above all, lags behind.
-	if err := s.takeBestKnown(ctx, 2*marginCost); err != nil {
-		return err
-	}
-	if at := s.Climb.At; !s.keeps(at) || try > 0 && !s.onTarget(&s.Climb) && !s.clears(at) {
+	if !s.keeps(c.At) || s.tries > 0 && !s.onTarget(c) && !s.clears(c.At) {
 		return s.fallBack(ctx)
 	}
-	return nil
+	if s.tries > 0 && !s.leavesATry(s.tryCost(c.Family)) {
+		return nil
+	}
+	// Aiming may have cost more than an earlier policy, the user's above all, lags behind.
+	return s.review(ctx, 2*marginCost)
 }
 
 func (s *search) judge(ctx context.Context, c Candidate, try int) (*certify.Verdict, error) {
@@ -157,22 +187,20 @@ func (s *search) judge(ctx context.Context, c Candidate, try int) (*certify.Verd
 }
 
 // learnFrom aims the next try by a verdict that failed.
-func (s *search) learnFrom(ctx context.Context, v *certify.Verdict, try int) error {
+func (s *search) learnFrom(ctx context.Context, v *certify.Verdict) error {
+	s.tries++
 	if doubt, _ := v.Doubt(); doubt == certify.Rounding && !s.Ported {
 		s.Parted, s.Precise, s.Ported = true, true, true
 		return s.nextRound(ctx, s.Climb.At.Lanes)
 	}
-	truth := estimate{Lanes: v.Episodes, Diverged: float64(v.Diverged) / float64(v.Episodes)}
-	for _, signal := range v.Signals {
-		truth.Mean, truth.SD = append(truth.Mean, signal.Mean), append(truth.SD, signal.StdErr*math.Sqrt(float64(v.Episodes)))
-	}
+	truth := estimateOf(v)
 	if s.Climb.At.Diverged = truth.Diverged; truth.Diverged > 0 {
 		return nil
 	}
-	s.setMargins(truth, try)
+	s.setMargins(truth)
 	for i := 1; i < len(s.Margins); i++ {
 		// The certificate's own interval knows of the sample's tail.
-		if margin := v.Margin(s.spec, i, s.Episodes, certify.Risk*riskShares[try], leeway); margin < s.room(i) && !s.isNever(i) {
+		if margin := v.Margin(s.spec, i, s.Episodes, certify.Risk*riskShares[s.tries], leeway); margin < s.room(i) && !s.isNever(i) {
 			s.Margins[i] = max(s.Margins[i], margin)
 		}
 	}

@@ -62,7 +62,8 @@ func (s *search) keeps(e estimate) bool {
 }
 
 func (s *search) breaks(e estimate, goal int, value float64) bool {
-	return !(value >= -s.stdErr(e, goal)-s.Margins[s.goalsOf[goal].signal]/4)
+	signal := s.goalsOf[goal].signal
+	return !(value >= -(s.stdErr(e, goal)+s.Margins[signal]/4)*indicator(!s.isNever(signal)))
 }
 
 // clears reports whether an estimate is inside every aim.

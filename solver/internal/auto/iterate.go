@@ -51,7 +51,10 @@ func (s *search) iterate(ctx context.Context, c *climb) error {
 	if !restoring {
 		s.raisePenalties(c, here, chosen)
 	}
-	if c.Radius = max(min(1.5*distance, farthest*c.Radius), c.Radius/4, leastRadius); gained {
+	flat := !slices.ContainsFunc(trials, func(t trial) bool { return s.violation(t.goals) != s.violation(here.goals) })
+	if restoring && flat && c.Radius < longestProbe { // the way off a plateau lies further out
+		c.Radius, c.Quiet = farthest*farthest*max(c.Radius, width), 0
+	} else if c.Radius = max(min(1.5*distance, farthest*c.Radius), c.Radius/4, leastRadius); gained {
 		c.Quiet = 0
 	}
 	return nil
@@ -135,6 +138,9 @@ func (s *search) updateMultipliers(c *climb, models []optim.Quadratic, taken opt
 		}
 	}
 	c.Lambda, c.Penalty = unhindered.Multipliers, penalty
+	if c.Radius < pricingRadius && c.Prices != nil && c.LeastWidth == 0 {
+		return taken.Reaches || unhindered.Reaches
+	}
 	c.Prices = append([][]float64{s.propose(atBounds, radius).Multipliers}, c.Prices[:min(len(c.Prices), priceMemory-1)]...)
 	return taken.Reaches || unhindered.Reaches
 }

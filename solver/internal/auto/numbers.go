@@ -58,3 +58,8 @@ func ranking(count int, key func(i int) []float64) []int {
 	slices.SortStableFunc(order, func(i, j int) int { return slices.Compare(keys[i], keys[j]) })
 	return order
 }
+
+// precedes reports whether one key ranks strictly before another.
+func precedes(a, b []float64) bool {
+	return ranking(2, func(i int) []float64 { return [][]float64{b, a}[i] })[0] == 1
+}

@@ -51,8 +51,8 @@ func (s *search) openRace(ctx context.Context, f int) (r race, err error) {
 	}
 	for i := range max(field, 1) {
 		recipe, start := recipes[i%len(recipes)], s.Starts[0]
-		if s.initial != nil && i == 0 { // the user's policy always gets a gentle descent
-			recipe = recipes[gentle]
+		if (s.initial != nil || family.linear()) && i <= gentle { // the least field gives a good start a gentle descent
+			recipe = recipes[gentle-i]
 		}
 		if recipe.Afresh && s.Rest.Family == f {
 			start = s.Rest

@@ -123,6 +123,7 @@ const (
 	farthest                      = 3    // the longest step tried, in radii
 	polishWidth                   = 0.03 // of the smooth steps
 	leastStencil                  = 1e-3 // keeps differences above float32's rounding
+	pricingRadius                 = 0.01 // within it, the models' curvature is too much rounding to give a multiplier
 	pastSteps                     = 2    // among the directions: they bend the path along valleys
 	surprise                      = 0.25 // the violation that a step may walk into, whatever it gains
 	patience                      = 4    // iterations in a row that may gain nothing

@@ -46,12 +46,13 @@ func (s *search) review(ctx context.Context, lead float64) error {
 	}
 	own := known[len(known)-1]
 	s.Worth = s.worth(best(known, s.strictly).At)
-	known = slices.DeleteFunc(known, func(c Candidate) bool {
-		return c.At.Diverged > 0 || own.At.Diverged == 0 && (!s.keeps(c.At) || s.tries > 0 && !s.clears(c.At))
-	})
+	if own.At.Diverged > 0 {
+		return s.retreat(ctx, known)
+	}
+	known = slices.DeleteFunc(known, func(c Candidate) bool { return !s.keeps(c.At) || s.tries > 0 && !s.clears(c.At) })
 	// It must win by more than the climb's policy may yet have to give up.
 	rival := best(append([]Candidate{own}, known...), s.promise)
-	if slices.Equal(rival.Weights, own.Weights) || own.At.Diverged == 0 && s.promise(rival.At)[1]+lead > -s.goals(own.At)[0]/s.Worth {
+	if slices.Equal(rival.Weights, own.Weights) || s.promise(rival.At)[1]+lead > -s.goals(own.At)[0]/s.Worth {
 		return nil
 	}
 	return s.switchTo(ctx, rival)

@@ -28,24 +28,24 @@ func (s *search) checkPrecision(ctx context.Context, c Candidate) error {
 	return err
 }
 
-// checkPorts sets Ported if a policy keeps some constraint clearly worse with float32 ports.
-func (s *search) checkPorts(ctx context.Context, c Candidate) error {
+// checkPorts sets Ported if one of some policies keeps a constraint clearly worse with float32 ports.
+func (s *search) checkPorts(ctx context.Context, policies ...Candidate) error {
 	if s.Ported || len(s.goalsOf) == 1 || s.on().Info().Precision != engine.Float64 {
 		return nil
 	}
-	stream, both := s.fresh(), [2]estimate{}
-	for i, of := range []use{returning, rounded} {
-		policies, err := s.rollOut(ctx, of, stream, firstLanes, []Candidate{c})
-		if err != nil {
-			return err
+	stream := s.fresh()
+	exact, err := s.rollOut(ctx, returning, stream, firstLanes, policies)
+	if err != nil {
+		return err
+	}
+	coarse, err := s.rollOut(ctx, rounded, stream, firstLanes, policies)
+	for k := 0; k < len(policies) && err == nil; k++ {
+		before, after := s.goals(exact[k].At), s.goals(coarse[k].At)
+		for i := 1; i < len(before); i++ {
+			s.Ported = s.Ported || after[i] < min(before[i], 0)-s.stdErr(exact[k].At, i)-s.Margins[s.goalsOf[i].signal]/4
 		}
-		both[i] = policies[0].At
 	}
-	exact, coarse := s.goals(both[0]), s.goals(both[1])
-	for i := 1; i < len(exact); i++ {
-		s.Ported = s.Ported || coarse[i] < min(exact[i], 0)-s.stdErr(both[0], i)-s.Margins[s.goalsOf[i].signal]/4
-	}
-	return nil
+	return err
 }
 
 // worseOf takes each constraint's value from the estimate that has it nearer to breaking.

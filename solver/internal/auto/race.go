@@ -208,6 +208,9 @@ func (s *search) cull(ctx context.Context, r *race) error {
 	}
 	f := policies[0].Family
 	lanes := roundLanes(min(judgingLanes*max(1, 0.04/s.rarestChance()), judgingLanes*(s.Effort-r.Began)/(20*float64(len(policies))*s.evaluationCost(f, judgingLanes))))
+	if err := s.checkPorts(ctx, policies...); err != nil {
+		return err
+	}
 	policies, err := s.evaluate(ctx, s.fresh(), max(lanes, probeLanes), policies...)
 	if err != nil {
 		return err

@@ -146,6 +146,7 @@ func (s *search) seed(ctx context.Context, rest []float64) error {
 		for _, regulator := range s.regulators(rest, visits) {
 			s.Starts = append(s.Starts, imitation(regulator))
 		}
+		s.Known = append(s.Known, s.Starts[1:]...)
 	}
 	if s.initial != nil {
 		if s.Known = append(s.Known, *s.initial); s.initial.Family == first {

@@ -54,10 +54,11 @@ type dials[T any] struct {
 	Halt          T // 1 if an episode ends at its first forbidden event
 	Inward        T // 1 if a clipped action keeps the slope that leads back inside
 	Exposure      T // the weight of the time spent in an event, against that of its nearest approach
+	Stress        T // how far the start's draws are pushed outwards
 }
 
 func (d *dials[T]) fields() []*T {
-	return []*T{&d.Prices, &d.White, &d.Steady, &d.PerGauge, &d.Spread, &d.Caps, &d.Length, &d.Width, &d.Through, &d.Fade, &d.Halt, &d.Inward, &d.Exposure}
+	return []*T{&d.Prices, &d.White, &d.Steady, &d.PerGauge, &d.Spread, &d.Caps, &d.Length, &d.Width, &d.Through, &d.Fade, &d.Halt, &d.Inward, &d.Exposure, &d.Stress}
 }
 
 // practice builds the episodes that the search learns from. Beside the true values, they sum a smooth
@@ -68,7 +69,7 @@ type practice struct {
 }
 
 func (p practice) sizes() []int {
-	return []int{len(p.Signals), p.ActionSize, p.ActionSize, p.comparisons(), p.StateSize, episodeParts, 1, 1, 1, 1, 1, 1, 1}
+	return []int{len(p.Signals), p.ActionSize, p.ActionSize, p.comparisons(), p.StateSize, episodeParts, 1, 1, 1, 1, 1, 1, 1, 1}
 }
 
 // params lays out a policy's params and the dials. One that is left empty is 0.
@@ -108,12 +109,19 @@ func (p practice) unpack(c *graph.Cursor) practiceLane {
 }
 
 func (p practice) start(in engine.Inputs) practiceLane {
-	normals, zero := graph.Read(in.Normals), graph.Vector(0)
-	e := p.Begin(p.Init.Call(graph.Read(in.Uniforms).Take(p.Init.Uniforms), normals.Take(p.Init.Normals)))
+	normals, zero, d := graph.Read(in.Normals), graph.Vector(0), p.dials(in.Params)
+	e := p.Begin(p.Init.Call(outwards(graph.Read(in.Uniforms).Take(p.Init.Uniforms), d.Stress), normals.Take(p.Init.Normals).Mul(d.Stress.Div(8).Add(1))))
 	return practiceLane{
 		e, graph.Zeros(len(p.Signals)), graph.Zeros(len(p.Signals)).Sub(relax.Certain), graph.Zeros(p.dynamics.Comparisons + p.running.Comparisons),
-		normals.Take(p.ActionSize).Mul(p.dials(in.Params).Steady), graph.Vector(1), zero, zero, zero,
+		normals.Take(p.ActionSize).Mul(d.Steady), graph.Vector(1), zero, zero, zero,
 	}
+}
+
+// outwards moves uniforms towards the ends of their range, and leaves them as they are if stress is 0.
+func outwards(uniforms, stress graph.Expr) graph.Expr {
+	z := uniforms.Mul(2).Sub(1)
+	pull := z.Abs().Mul(stress)
+	return uniforms.Add(z.Mul(stress.Sub(pull)).Div(pull.Add(1)).Mul(0.5))
 }
 
 // options gives one of the three functions its part of the gauges.

@@ -141,6 +141,9 @@ func (s *search) race(ctx context.Context) (done bool, err error) {
 
 // widen gives a descent a new frame if its policy has reached states that the old one never saw.
 func (s *search) widen(ctx context.Context, d *descent, progress float64) error {
+	if d.Recipe.Hemmed {
+		return nil
+	}
 	visits, err := s.visit(ctx, d.Candidate, d.Recipe.outing(s.spec.Horizon, progress, tileLanes))
 	if err != nil || !d.Frame.outgrownBy(visits) {
 		return err
@@ -200,6 +203,17 @@ func (s *search) updateAll(ctx context.Context, descents []*descent, lanes int, 
 	return host.Wait()
 }
 
+// checkRareStarts sets Stressed if the leader diverges in a few of many episodes: too few for an update to see.
+func (s *search) checkRareStarts(ctx context.Context, spent float64) error {
+	if s.Stressed || s.spec.Deterministic() {
+		return nil
+	}
+	lanes := roundLanes(fewestEpisodes * min(1, spent/(20*s.evaluationCost(s.Leader.Family, fewestEpisodes))))
+	leader, err := s.evaluateOne(ctx, s.fresh(), lanes, s.Leader)
+	s.Stressed = leader.At.Diverged > 0 && leader.At.Diverged < 1.0/probeLanes
+	return err
+}
+
 // cull judges the descents on the problem as it is, and keeps the better half.
 func (s *search) cull(ctx context.Context, r *race) error {
 	policies := make([]Candidate, len(r.Descents))
@@ -224,11 +238,18 @@ func (s *search) cull(ctx context.Context, r *race) error {
 	if r.Leg++; r.Leg >= len(legs)-1 {
 		kept = 1
 	}
+	// A start from rest lags behind one from a good policy until late in the race, so one always stays.
+	if first := slices.IndexFunc(order, func(i int) bool { return r.Descents[i].Recipe.Afresh }); first >= kept && kept > 1 {
+		order[kept-1] = order[first]
+	}
 	if r.Descents = pick(r.Descents, order[:kept]); r.Leg == len(legs) {
 		return nil
 	}
 	if s.Leader.At.Diverged == 0 {
 		s.aimFor(s.Leader)
+	}
+	if err := s.checkRareStarts(ctx, s.Effort-r.Began); err != nil {
+		return err
 	}
 	// The states that a policy sees change as it learns.
 	for i := 0; i < kept && s.families[f].linear(); i++ {

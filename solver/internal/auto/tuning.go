@@ -15,6 +15,7 @@ type recipe struct {
 	LastWidth      float64 // of the smooth steps, in gauges
 	Grown          float64 // the progress by which its episodes, short at first, reach the horizon
 	Halts          bool    // an episode ends at its first forbidden event
+	Hemmed         bool    // states outside its frame have run away, so the frame is not widened for them
 	// The multipliers' logarithms start at FirstPrice, and stay there until the progress is Free.
 	FirstPrice, Free float64
 }
@@ -28,7 +29,7 @@ var recipes = []recipe{
 	// A model that is nonsense past its limits.
 	{Afresh: true, Rate: 0.005, Noise: 0.05, Fade: 0.03, Cap: 5, Through: 1, LastWidth: 0.03, Halts: true},
 	// A plant that runs away before anything is learned.
-	{Afresh: true, Rate: 0.005, Noise: 0.3, Cap: 5, LastWidth: 0.03, Grown: 0.25, FirstPrice: -2},
+	{Afresh: true, Rate: 0.005, Noise: 0.3, Cap: 5, LastWidth: 0.03, Grown: 0.25, Hemmed: true, FirstPrice: -2},
 	// Long episodes, which leave few updates.
 	{Afresh: true, Rate: 0.003, Noise: 0.15, Fade: 0.02, LastFade: 0.02, Cap: 5, LastWidth: 0.1, Grown: 1, FirstPrice: -2},
 	// A budget that blocks the way to a good strategy.
@@ -52,6 +53,8 @@ var (
 	averagePace        = 0.02
 	gaugePace          = 0.02
 	exposureWeight     = 0.1
+	// stress is how hard practice pushes its starts outwards, once rare ones have been seen to diverge.
+	stress = 4.0
 	// Episodes that grow start at this share of the horizon, and no shorter than fewestSteps.
 	shortestShare, fewestSteps = 0.1, 4.0
 	// A multiplier's logarithm moves by up to dualPace over a whole descent, within ±logPriceRange.

@@ -6,8 +6,7 @@ package auto
 type recipe struct {
 	Afresh bool    // it starts at rest, and not from the best policy so far
 	Rate   float64 // of the primal step
-	// Noise is added to the actions at each step, and Drift once for an episode. Both are in action units.
-	Noise, Drift float64
+	Noise  float64 // added to the actions at each step, in their units
 	// Each step loses this share of the adjoint: Fade at first, and LastFade in the end.
 	Fade, LastFade float64
 	Cap            float64 // on a lane's adjoint, in usual ones
@@ -16,6 +15,7 @@ type recipe struct {
 	Grown          float64 // the progress by which its episodes, short at first, reach the horizon
 	Halts          bool    // an episode ends at its first forbidden event
 	Hemmed         bool    // states outside its frame have run away, so the frame is not widened for them
+	Saturates      bool    // a clipped action gets no slope that leads back inside
 	// The multipliers' logarithms start at FirstPrice, and stay there until the progress is Free.
 	FirstPrice, Free float64
 }
@@ -34,8 +34,8 @@ var recipes = []recipe{
 	{Afresh: true, Rate: 0.003, Noise: 0.15, Fade: 0.02, LastFade: 0.02, Cap: 5, LastWidth: 0.1, Grown: 1, FirstPrice: -2},
 	// A budget that blocks the way to a good strategy.
 	{Afresh: true, Rate: 0.01, Noise: 0.3, Fade: 0.04, LastFade: 0.015, Cap: 5, LastWidth: 0.03, FirstPrice: -5, Free: 0.15},
-	// A manoeuvre that first makes things worse.
-	{Afresh: true, Rate: 0.008, Noise: 0.1, Drift: 0.5, Cap: 5, LastWidth: 0.03, FirstPrice: -3, Free: 0.05},
+	// A manoeuvre that first makes things worse, and swings the actions from bound to bound.
+	{Afresh: true, Rate: 0.002, Noise: 0.5, Cap: 5, LastWidth: 0.03, Saturates: true, FirstPrice: -2},
 	// A good start whose exact derivative misleads, since the plant jumps or is chaotic.
 	{Rate: 0.003, Noise: 0.05, Fade: 0.03, Cap: 5, LastWidth: 0.03, Halts: true},
 }

@@ -73,7 +73,7 @@ type state struct {
 	// Parted holds once the precisions have been seen to differ, and Precise if the search then moved to float64.
 	// Ported holds once rounding a policy's ports has been seen to cost a constraint.
 	Parted, Precise, Ported bool
-	// Stressed holds once practice favours the outermost starts.
+	// Stressed holds once practice favours the outermost draws.
 	Stressed bool
 
 	// What the survey found. Calm is how long the plant takes to run away.

@@ -97,6 +97,9 @@ func (a *Auto) schedule() {
 	}
 	for i, f := range a.ladder {
 		family, part := a.families[f], linearShares
+		if a.rugged() {
+			part = ruggedShares
+		}
 		effort := a.linearSteps(family) * family.effort[returning]
 		if !family.linear() {
 			part, effort = networkShares, min(max(networkSteps*family.effort[differentiating], leastNetworkEffort), mostNetworkEffort)

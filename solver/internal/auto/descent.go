@@ -56,7 +56,7 @@ func (r recipe) length(horizon int, progress float64) int {
 		return horizon
 	}
 	first := min(max(float64(horizon)*shortestShare, fewestSteps), float64(horizon))
-	return int(math.Round(float64(horizon) * math.Pow(first/float64(horizon), until(r.Grown, progress))))
+	return int(math.Round(float64(horizon) * math.Pow(first/float64(horizon), 1-math.Pow(min(progress/r.Grown, 1), 1+r.Lingers))))
 }
 
 // highestPrice bounds the multipliers' logarithms. Where episodes halt, a learner's mishaps would

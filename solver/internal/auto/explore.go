@@ -73,7 +73,7 @@ func (s *search) explore(ctx context.Context) (done bool, err error) {
 		err = s.breed(ctx, &x)
 	}
 	s.Exploration, s.Leader = x, x.Best
-	settled := x.Stale > staleGenerations && x.Tries >= 2 && x.BestRank[0] == 0 && x.BestRank[1] == 0
+	settled := x.Stale > staleGenerations && x.Tries >= 2 && x.BestRank[0] == 0 && x.BestRank[1] == 0 && !s.rugged()
 	if done = settled || s.left() < offspring*s.cost(f, practising, s.distinct(probeLanes), s.spec.Horizon); done {
 		s.Starts, s.Known, s.Exploration = []Candidate{x.Best, s.Starts[0]}, append(s.Known, x.Best), exploration{}
 	}
@@ -87,13 +87,20 @@ func pick[T any](items []T, order []int) (picked []T) {
 	return picked
 }
 
+// rugged reports whether values jump and no noise smooths them. Local optima then abound, and no effort goes to large samples.
+func (a *Auto) rugged() bool { return a.jumps() && a.spec.Deterministic() }
+
 // beginTry takes steps of many sizes from the next start, and goes on from the best.
 func (s *search) beginTry(ctx context.Context, x *exploration) (err error) {
 	start, o := s.Starts[x.Tries%min(len(s.Starts), 2)], s.near(probeNoise)
-	if x.BestRank[0] > 0 || slices.Equal(start.Weights, s.Rest.Weights) {
+	around := start
+	if x.Tries%3 > 0 && x.BestRank[0] == 0 { // a start may stay far from the states that a good policy sees
+		around = x.Best
+	}
+	if x.BestRank[0] > 0 || slices.Equal(around.Weights, s.Rest.Weights) {
 		o.length = s.Calm
 	}
-	if x.Frame, err = s.frameAround(ctx, start, o); err != nil {
+	if x.Frame, err = s.frameAround(ctx, around, o); err != nil {
 		return err
 	}
 	policies, sizes := make([]Candidate, offspring), make([]float64, offspring)
@@ -136,6 +143,9 @@ func (s *search) breed(ctx context.Context, x *exploration) error {
 		if value != x.Record[i] {
 			break
 		}
+	}
+	if x.Evolution.Size > longestProbe*longestProbe { // every action is at a bound, and only the scale still grows
+		x.Stale = staleGenerations + 1
 	}
 	return nil
 }

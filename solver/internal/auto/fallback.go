@@ -102,29 +102,6 @@ func (s *search) fallBack(ctx context.Context) error {
 	return s.switchTo(ctx, target)
 }
 
-// retreat takes a climb with rare episodes that diverge towards the best known policy with none: twice
-// as far as it takes for a sample to have none.
-func (s *search) retreat(ctx context.Context, known []Candidate) error {
-	c := &s.Climb
-	known = slices.DeleteFunc(known, func(k Candidate) bool { return k.At.Diverged > 0 })
-	if len(known) == 0 {
-		return nil
-	}
-	target, stream, lanes := best(known, s.strictly), s.fresh(), s.reviewLanes()*len(known)
-	for share, found := 1.0/32, false; share < 1 && s.lifts(target.Family, c.Family) && s.leavesATry(s.evaluationCost(c.Family, lanes)); share *= 2 {
-		way := moved(s.lift(target, c.Family).Weights, -1, c.Weights)
-		blend, err := s.evaluateOne(ctx, stream, lanes, Candidate{Family: c.Family, Weights: moved(c.Weights, share, way)})
-		if err != nil {
-			return err
-		}
-		if found && blend.At.Diverged == 0 {
-			return s.switchTo(ctx, best([]Candidate{target, blend}, s.strictly))
-		}
-		found = blend.At.Diverged == 0
-	}
-	return s.switchTo(ctx, target)
-}
-
 // backAway leaves the policies that break a constraint with no inside, down its slope, until a sample
 // larger than the certificate's has no episode that does.
 func (s *search) backAway(ctx context.Context) error {
@@ -154,8 +131,9 @@ func (s *search) backAway(ctx context.Context) error {
 			}
 			return err
 		}
-		if away == nil {
-			if away, err = s.wayOut(ctx, c, never); away == nil {
+		// The episodes that break it are rare, so it may take more noise for a gradient to see one.
+		for noise := probeNoise / 4; away == nil; noise *= 4 {
+			if away, err = s.wayOut(ctx, c, never, noise); err != nil || away == nil && noise > surveyNoise {
 				return err
 			}
 		}
@@ -165,14 +143,14 @@ func (s *search) backAway(ctx context.Context) error {
 }
 
 // wayOut is a step of length 1 up some goals' slopes, which spares the other active ones. It is nil if they show none.
-func (s *search) wayOut(ctx context.Context, c *climb, goals []int) ([]float64, error) {
+func (s *search) wayOut(ctx context.Context, c *climb, goals []int, noise float64) ([]float64, error) {
 	wanted := len(goals)
 	for i := 1; i < len(s.goalsOf); i++ {
 		if c.Lambda[i] > 0 && !slices.Contains(goals, i) {
 			goals = append(goals, i)
 		}
 	}
-	slopes, err := s.slopes(ctx, c, goals, probeNoise/4)
+	slopes, err := s.slopes(ctx, c, goals, noise)
 	if err != nil {
 		return nil, err
 	}

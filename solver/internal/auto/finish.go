@@ -61,7 +61,7 @@ func (s *search) certify(ctx context.Context) (nearest *certify.Verdict, err err
 
 // standing is the key that ranks verdicts, by the bounds themselves.
 func (s *search) standing(v *certify.Verdict) []float64 {
-	e := estimateOf(v)
+	e := s.estimateOf(v)
 	goals := s.goals(e)
 	for i, g := range s.goalsOf {
 		goals[i] += s.Margins[g.signal]
@@ -69,12 +69,12 @@ func (s *search) standing(v *certify.Verdict) []float64 {
 	return []float64{indicator(v.Status != certify.Feasible), e.Diverged, s.violation(goals)}
 }
 
-func estimateOf(v *certify.Verdict) estimate {
+func (s *search) estimateOf(v *certify.Verdict) estimate {
 	e := estimate{Lanes: v.Episodes, Diverged: float64(v.Diverged) / float64(v.Episodes)}
 	for _, signal := range v.Signals {
 		e.Mean, e.SD = append(e.Mean, signal.Mean), append(e.SD, signal.StdErr*math.Sqrt(float64(v.Episodes)))
 	}
-	return e
+	return s.countRunaways(e)
 }
 
 // disputed reports whether no other start came near the winner, and the polish has not left both behind.
@@ -193,7 +193,7 @@ func (s *search) learnFrom(ctx context.Context, v *certify.Verdict) error {
 		s.Parted, s.Precise, s.Ported = true, true, true
 		return s.nextRound(ctx, s.Climb.At.Lanes)
 	}
-	truth := estimateOf(v)
+	truth := s.estimateOf(v)
 	if s.Climb.At.Diverged = truth.Diverged; truth.Diverged > 0 {
 		return nil
 	}

@@ -119,6 +119,10 @@ func (s *search) watchBounds(e estimate) {
 		case g.sign*(e.Mean[g.signal]-g.bound) > 0:
 			s.Crossed |= 1 << g.signal
 		}
+		if s.isNever(g.signal) && s.Margins[g.signal] > 0 { // no policy could meet it
+			s.Margins = slices.Clone(s.Margins)
+			s.Margins[g.signal] = 0
+		}
 	}
 }
 

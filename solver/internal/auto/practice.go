@@ -54,7 +54,7 @@ type dials[T any] struct {
 	Halt          T // 1 if an episode ends at its first forbidden event
 	Inward        T // 1 if a clipped action keeps the slope that leads back inside
 	Exposure      T // the weight of the time spent in an event, against that of its nearest approach
-	Stress        T // how far the start's draws are pushed outwards
+	Stress        T // how far the start and the noise are pushed outwards
 }
 
 func (d *dials[T]) fields() []*T {
@@ -110,7 +110,7 @@ func (p practice) unpack(c *graph.Cursor) practiceLane {
 
 func (p practice) start(in engine.Inputs) practiceLane {
 	normals, zero, d := graph.Read(in.Normals), graph.Vector(0), p.dials(in.Params)
-	e := p.Begin(p.Init.Call(outwards(graph.Read(in.Uniforms).Take(p.Init.Uniforms), d.Stress), normals.Take(p.Init.Normals).Mul(d.Stress.Div(8).Add(1))))
+	e := p.Begin(p.Init.Call(outwards(graph.Read(in.Uniforms).Take(p.Init.Uniforms), d.Stress), wider(normals.Take(p.Init.Normals), d.Stress)))
 	return practiceLane{
 		e, graph.Zeros(len(p.Signals)), graph.Zeros(len(p.Signals)).Sub(relax.Certain), graph.Zeros(p.dynamics.Comparisons + p.running.Comparisons),
 		normals.Take(p.ActionSize).Mul(d.Steady), graph.Vector(1), zero, zero, zero,
@@ -123,6 +123,9 @@ func outwards(uniforms, stress graph.Expr) graph.Expr {
 	pull := z.Abs().Mul(stress)
 	return uniforms.Add(z.Mul(stress.Sub(pull)).Div(pull.Add(1)).Mul(0.5))
 }
+
+// wider is the like for normals, which have no ends.
+func wider(normals, stress graph.Expr) graph.Expr { return normals.Mul(stress.Div(8).Add(1)) }
 
 // options gives one of the three functions its part of the gauges.
 func (p practice) options(d dials[graph.Expr], of *relax.Program) relax.Options {
@@ -138,7 +141,7 @@ func (p practice) options(d dials[graph.Expr], of *relax.Program) relax.Options 
 
 func (p practice) move(in engine.Inputs, d dials[graph.Expr], l practiceLane) rollout.Move {
 	normals := graph.Read(in.Normals)
-	m := p.Decide(in.Params, l.State, in.Index, in.Uniforms, normals.Take(p.Noise.Normals))
+	m := p.Decide(in.Params, l.State, in.Index, in.Uniforms, wider(normals.Take(p.Noise.Normals), d.Stress))
 	m = m.Wanting(m.Wanted.Add(l.steady).Add(normals.Take(p.ActionSize).Mul(d.White)))
 	excess := m.Wanted.Sub(m.Action)
 	m.Action = graph.WithSlope(m.Action, m.Action.Add(graph.OneWay(excess, excess).Mul(d.Inward)))

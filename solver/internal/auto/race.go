@@ -203,17 +203,6 @@ func (s *search) updateAll(ctx context.Context, descents []*descent, lanes int, 
 	return host.Wait()
 }
 
-// checkRareStarts sets Stressed if the leader diverges in a few of many episodes: too few for an update to see.
-func (s *search) checkRareStarts(ctx context.Context, spent float64) error {
-	if s.Stressed || s.spec.Deterministic() {
-		return nil
-	}
-	lanes := roundLanes(fewestEpisodes * min(1, spent/(20*s.evaluationCost(s.Leader.Family, fewestEpisodes))))
-	leader, err := s.evaluateOne(ctx, s.fresh(), lanes, s.Leader)
-	s.Stressed = leader.At.Diverged > 0 && leader.At.Diverged < 1.0/probeLanes
-	return err
-}
-
 // cull judges the descents on the problem as it is, and keeps the better half.
 func (s *search) cull(ctx context.Context, r *race) error {
 	policies := make([]Candidate, len(r.Descents))
@@ -248,7 +237,7 @@ func (s *search) cull(ctx context.Context, r *race) error {
 	if s.Leader.At.Diverged == 0 {
 		s.aimFor(s.Leader)
 	}
-	if err := s.checkRareStarts(ctx, s.Effort-r.Began); err != nil {
+	if err := s.checkRareEpisodes(ctx, s.Effort-r.Began); err != nil {
 		return err
 	}
 	// The states that a policy sees change as it learns.

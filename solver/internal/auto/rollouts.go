@@ -111,7 +111,7 @@ func (s *search) rollOut(ctx context.Context, of use, stream philox.Stream, lane
 	results, err := s.run(ctx, policies[0].Family, of, tasks)
 	policies, signals := slices.Clone(policies), len(s.spec.Signals)
 	for i, r := range results {
-		policies[i].At = estimate{slices.Clone(r.Mean[:signals]), roots(r.Variance[:signals]), lanes, r.Mean[signals]}
+		policies[i].At = s.countRunaways(estimate{slices.Clone(r.Mean[:signals]), roots(r.Variance[:signals]), lanes, r.Mean[signals]})
 	}
 	return policies, err
 }

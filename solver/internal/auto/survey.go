@@ -92,7 +92,7 @@ func (s *search) measureActions(ctx context.Context, stream philox.Stream, rest 
 				return true
 			}
 		}
-		return !after.sound()
+		return false
 	}
 	exponents, noticed := make([]float64, len(rest)), make([]bool, len(rest))
 	for round, jump := 0, widestExponent/2; round < rounds; round, jump = round+1, jump/2 {
@@ -108,8 +108,10 @@ func (s *search) measureActions(ctx context.Context, stream philox.Stream, rest 
 		}
 		at = reports[len(policies)]
 		for i := range exponents {
-			if notices(reports[2*i]) || notices(reports[2*i+1]) {
-				exponents[i], noticed[i] = exponents[i]-jump, true
+			up, down := reports[2*i], reports[2*i+1]
+			if seen := notices(up) || notices(down); seen || !up.sound() || !down.sound() {
+				// A huge change that only overflows says nothing of the plant.
+				exponents[i], noticed[i] = exponents[i]-jump, seen || exponents[i] < widestExponent/4
 			} else {
 				exponents[i] += jump
 			}

@@ -13,6 +13,7 @@ type recipe struct {
 	Through        float64 // the share of its slope that a jump in the dynamics gets
 	LastWidth      float64 // of the smooth steps, in gauges
 	Grown          float64 // the progress by which its episodes, short at first, reach the horizon
+	Lingers        float64 // the more, the later in that time they grow
 	Halts          bool    // an episode ends at its first forbidden event
 	Hemmed         bool    // states outside its frame have run away, so the frame is not widened for them
 	Saturates      bool    // a clipped action gets no slope that leads back inside
@@ -53,7 +54,7 @@ var (
 	averagePace        = 0.02
 	gaugePace          = 0.02
 	exposureWeight     = 0.1
-	// stress is how hard practice pushes its starts outwards, once rare ones have been seen to diverge.
+	// stress is how hard practice pushes its draws outwards, once rare episodes have been seen to diverge.
 	stress = 4.0
 	// Episodes that grow start at this share of the horizon, and no shorter than fewestSteps.
 	shortestShare, fewestSteps = 0.1, 4.0
@@ -84,7 +85,8 @@ const (
 	// widestRange is how many times the least noticed change an action's range may be, and still be its unit.
 	// A range under looseBound always is.
 	widestRange, looseBound = 1000, 100
-	farOut                  = 20 // a visit this many ranges from the rest ran away
+	farOut                  = 20  // a visit this many ranges from the rest ran away
+	runaway                 = 1e8 // units of a signal, in one episode
 	// blownUp is a size that no sound state reaches, and whose square float32 still holds.
 	blownUp = 1e18
 )
@@ -157,6 +159,7 @@ var riskShares = []float64{0.7, 0.2, 0.1}
 // The budget. Its shares are those of a linear policy's search, and of a network's after it.
 var (
 	linearShares  = shares{explore: 0.12, race: 0.18, polish: 0.35, aim: 0.35}
+	ruggedShares  = shares{explore: 0.7, race: 0.12, polish: 0.15, aim: 0.03}
 	networkShares = shares{race: 0.75, polish: 0.1, aim: 0.15}
 )
 

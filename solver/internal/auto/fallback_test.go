@@ -1,0 +1,49 @@
+package auto
+
+import (
+	"testing"
+)
+
+func TestAReviewReturnsToABetterPolicyOnlyIfItKeepsTheBudget(t *testing.T) {
+	for known, want := range map[float64]float64{-0.45: -0.45, -0.1: -0.2, -0.7: -0.2} {
+		s := halfway.climbing(t, affine(-0.2, 0), affine(known, 0))
+		if check(s.review(t.Context(), 0)); s.Climb.Weights[0] != want {
+			t.Errorf("knowing %v it is at %v, want %v", known, s.Climb.Weights[0], want)
+		}
+	}
+}
+
+func TestAFallBackGoesNoFurtherThanItMust(t *testing.T) {
+	s := halfway.climbing(t, affine(-0.55, 0), affine(0, 0))
+	if check(s.fallBack(t.Context())); !near(s.Climb.Weights[0], -0.46, 0.04) {
+		t.Errorf("it is at %v, and the budget allows -0.5", s.Climb.Weights)
+	}
+}
+
+func TestWithNoSafePolicyTheNearestIsKept(t *testing.T) {
+	s := halfway.climbing(t, affine(-2, 0), affine(-0.8, 0), affine(-1, 0))
+	if check(s.fallBack(t.Context())); s.Climb.Weights[0] != -0.8 {
+		t.Errorf("it is at %v", s.Climb.Weights)
+	}
+}
+
+func TestARetreatFromRareDivergenceKeepsMostOfTheGain(t *testing.T) {
+	vast := brink
+	vast.minimize = "-u + 1e15*(u > 0.9998)"
+	for _, p := range []plant{brink, vast} {
+		s := p.climbing(t, affine(1, 0), affine(0, 0))
+		if check(s.review(t.Context(), 0)); !near(s.Climb.Weights[0], 0.92, 0.07) {
+			t.Errorf("%s: it is at %v, and gains to 0.999 are safe", p.minimize, s.Climb.Weights)
+		}
+	}
+}
+
+func TestAConstraintWithNoInsideIsBackedAwayFrom(t *testing.T) {
+	p := plant{horizon: 2, init: "0", next: "u + 0.1*w", noisy: true, minimize: "-u", and: budget("max(x - 1, 0)", "sum", 0)}
+	s := p.climbing(t, affine(0, 0.7))
+	must(s.evaluateOne(t.Context(), s.fresh(), 64, affine(0, 0)))
+	// Three standard deviations are too few for a large sample, and seven are plenty.
+	if check(s.backAway(t.Context())); !near(s.Climb.Weights[1], 0.45, 0.15) {
+		t.Errorf("it is at %v", s.Climb.Weights)
+	}
+}

@@ -1,0 +1,83 @@
+package auto
+
+import (
+	"context"
+	"math"
+	"slices"
+)
+
+// countRunaways counts an episode as diverged if it is finite, but so vast that it alone makes up a mean.
+func (s *search) countRunaways(e estimate) estimate {
+	lanes := float64(e.Lanes)
+	for i, spread := range e.SD {
+		if greatest := spread * math.Sqrt(lanes); greatest > runaway*max(s.SignalUnits[i], s.Worth*indicator(i == 0)) && greatest > lanes*math.Abs(e.Mean[i])/3 {
+			e.Diverged = max(e.Diverged, 1/lanes)
+		}
+	}
+	return e
+}
+
+// checkRareEpisodes sets Stressed if the leader diverges in a few of many episodes: too few for an update to see.
+func (s *search) checkRareEpisodes(ctx context.Context, spent float64) error {
+	if s.Stressed || s.spec.Deterministic() {
+		return nil
+	}
+	lanes := roundLanes(fewestEpisodes * min(1, spent/(20*s.evaluationCost(s.Leader.Family, fewestEpisodes))))
+	leader, err := s.evaluateOne(ctx, s.fresh(), lanes, s.Leader)
+	s.Stressed = leader.At.Diverged > 0 && leader.At.Diverged < 1.0/probeLanes
+	return err
+}
+
+// holdsUp reports whether a policy has no episode that diverges among so many. Once a certificate has found
+// one that the search's samples missed, it must have none under stress either.
+func (s *search) holdsUp(ctx context.Context, c Candidate, lanes int) (bool, error) {
+	if c.At.Diverged > 0 || s.tries == 0 {
+		return c.At.Diverged == 0, nil
+	}
+	d := s.plainDials(s.spec.Horizon)
+	d.Stress = one(stress * float64(s.tries))
+	reports, err := s.practise(ctx, s.fresh(), lanes, d, c)
+	return err == nil && reports[0].sound() && s.countRunaways(estimate{Mean: reports[0].values, SD: reports[0].spreads, Lanes: lanes}).Diverged == 0, err
+}
+
+// refuge is the best of some policies that holds up or, failing that, that has not been seen to diverge.
+func (s *search) refuge(ctx context.Context, known []Candidate) (c Candidate, found bool, err error) {
+	known = slices.DeleteFunc(known, func(k Candidate) bool { return k.At.Diverged > 0 })
+	for _, i := range ranking(len(known), func(i int) []float64 { return s.strictly(known[i].At) }) {
+		if holds, err := s.holdsUp(ctx, known[i], known[i].At.Lanes); holds || err != nil {
+			return known[i], true, err
+		} else if !found {
+			c, found = known[i], true
+		}
+	}
+	return c, found, nil
+}
+
+// retreat takes a climb with rare episodes that diverge towards a refuge: twice as far as it takes to hold up.
+func (s *search) retreat(ctx context.Context, known []Candidate) error {
+	c, stream, lanes := &s.Climb, s.fresh(), s.reviewLanes()
+	target, found, err := s.refuge(ctx, known)
+	if !found || err != nil {
+		return err
+	}
+	if s.tries == 0 {
+		lanes *= len(known)
+	}
+	for share, held := 1.0/32, false; share < 1 && s.lifts(target.Family, c.Family) && s.leavesATry(s.evaluationCost(c.Family, lanes)); share *= 2 {
+		way := moved(s.lift(target, c.Family).Weights, -1, c.Weights)
+		blend, err := s.evaluateOne(ctx, stream, lanes, Candidate{Family: c.Family, Weights: moved(c.Weights, share, way)})
+		if err != nil {
+			return err
+		}
+		holds, err := s.holdsUp(ctx, blend, lanes)
+		if err != nil {
+			return err
+		}
+		if held && holds {
+			target = best([]Candidate{target, blend}, s.strictly)
+			break
+		}
+		held = holds
+	}
+	return s.switchTo(ctx, target)
+}

@@ -65,6 +65,30 @@ func TestPracticeEndsAsTheProblemIs(t *testing.T) {
 	}
 }
 
+func TestARecipeSetsItsDials(t *testing.T) {
+	s := plant{horizon: 100, init: "1", next: "x + u", action: unitBox, minimize: "x^2"}.surveyed(t, Config{})
+	d := s.descentOf(t, s.Rest, recipe{Rate: 0.01, Fade: 0.04, LastFade: 0.01, Cap: 7, Through: 1, LastWidth: 0.1, Grown: 1, Lingers: 5, Saturates: true})
+	descend(t, s, d, 0, 0.001, 1)
+	got := s.dialsOf(d, sharpBy/2)
+	if !near(got.Fade[0], 0.025, 1e-12) || got.Caps[0] != 7*d.Adjoints[0] || got.Through[0] != 1 || got.Inward[0] != 0 || got.Length[0] != 10 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestTheMeanOfADescentsWeightsWaversLessThanTheyDo(t *testing.T) {
+	s := cancelling.surveyed(t, Config{})
+	d := s.descentOf(t, affine(-1, 0), recipe{Rate: 0.1, Noise: 1, Cap: 5, LastWidth: 0.1})
+	descend(t, s, d, 0, 0, 200)
+	own, mean := 0.0, 0.0
+	for range 100 {
+		descend(t, s, d, 0, 0, 1)
+		own, mean = own+math.Abs(d.Weights[0]+1), mean+math.Abs(d.Average[0]+1)
+	}
+	if mean > own/2 {
+		t.Errorf("the weights stray by %v, and their mean by %v", own/100, mean/100)
+	}
+}
+
 func TestAShortEpisodeIsHeldToItsShareOfABudget(t *testing.T) {
 	s := plant{horizon: 100, init: "1", next: "x", minimize: "u^2", and: budget("x", "sum", 50)}.surveyed(t, Config{})
 	d := s.descentOf(t, s.Rest, recipe{Rate: 0.01, LastWidth: 0.1, Grown: 1})

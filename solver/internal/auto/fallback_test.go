@@ -38,6 +38,16 @@ func TestARetreatFromRareDivergenceKeepsMostOfTheGain(t *testing.T) {
 	}
 }
 
+func TestAfterAFailedTryAPolicyMustHoldUpUnderStress(t *testing.T) {
+	// It diverges once in a million steps.
+	s := plant{horizon: 10, init: "0", next: "w", noisy: true, minimize: "sqrt(4.75 - u)"}.surveyed(t, Config{})
+	for s.tries = range 2 {
+		if holds := must(s.holdsUp(t.Context(), affine(1, 0), 4096)); holds != (s.tries == 0) {
+			t.Errorf("after %d tries it gave %v", s.tries, holds)
+		}
+	}
+}
+
 func TestAConstraintWithNoInsideIsBackedAwayFrom(t *testing.T) {
 	p := plant{horizon: 2, init: "0", next: "u + 0.1*w", noisy: true, minimize: "-u", and: budget("max(x - 1, 0)", "sum", 0)}
 	s := p.climbing(t, affine(0, 0.7))

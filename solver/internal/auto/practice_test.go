@@ -53,6 +53,31 @@ func TestTheFadeShortensTheAdjointsReach(t *testing.T) {
 	}
 }
 
+func TestAFinalValueStillReachesEarlyStepsThroughTheFade(t *testing.T) {
+	p := plant{horizon: 200, init: "0", next: "x + u", minimize: "x", and: "over = 'final'"}
+	if gradient, _ := learn(t, p, affine(0, 0), one(1), func(d *dials[[]float64]) { d.Fade = one(0.05) }); !near(gradient[1], 200, 20) {
+		t.Errorf("got %v, want about 1 for each step", gradient[1])
+	}
+}
+
+func TestTimeSpentInAnEventCounts(t *testing.T) {
+	// The deepest point is the start, which no action changes.
+	p := plant{horizon: 10, init: "5", next: "1 + u", minimize: "u^2", and: budget("x > 0.9", "ever", 0.1)}
+	if gradient, _ := learn(t, p, affine(0, 0), []float64{0, 1}, plainly); !(gradient[1] > 0.1) {
+		t.Errorf("got %v", gradient[1])
+	}
+}
+
+func TestAJumpInTheDynamicsHasASlopeIfAsked(t *testing.T) {
+	p := plant{horizon: 2, init: "0", next: "u + w > 0", noisy: true, minimize: "x"}
+	for through, want := range []float64{0, 1 / math.Sqrt(2*math.Pi)} {
+		gradient, _ := learn(t, p, affine(0, 0), one(1), func(d *dials[[]float64]) { d.PerGauge, d.Width, d.Through = one(1), one(0.1), one(float64(through)) })
+		if !near(gradient[1], want, 0.05) {
+			t.Errorf("got %v, want %v", gradient[1], want)
+		}
+	}
+}
+
 func TestTheCapHoldsAnAdjointThatExplodes(t *testing.T) {
 	p := plant{horizon: 40, init: "0", next: "2*x + u", minimize: "x"}
 	gradient, _ := learn(t, p, affine(0, 0), one(1), func(d *dials[[]float64]) { d.Caps = slices.Repeat([]float64{3}, episodeParts) })

@@ -44,6 +44,15 @@ func TestAnUnstablePlantIsMeasuredEarlyAndGetsARegulator(t *testing.T) {
 	}
 }
 
+func TestTheRandomSearchReachesOutOnAPlateau(t *testing.T) {
+	s := plant{horizon: 1, init: "0", next: "x", action: unitBox, minimize: "u > 5"}.surveyed(t, Config{}).at(exploring)
+	must(s.explore(t.Context()))
+	before := s.Exploration.Evolution.Size
+	if must(s.explore(t.Context())); s.Exploration.Evolution.Size != 2*before {
+		t.Errorf("its steps went from %v to %v", before, s.Exploration.Evolution.Size)
+	}
+}
+
 func TestTheRandomSearchFindsARewardWithNoSlope(t *testing.T) {
 	s := plant{horizon: 5, init: "uniform(0, 1)", next: "x", action: "min = -10\nmax = 10", minimize: "floor(u) != 7"}.surveyed(t, Config{}).at(exploring)
 	for done := false; !done; {

@@ -32,7 +32,7 @@ var recipes = []recipe{
 	// A plant that runs away before anything is learned.
 	{Afresh: true, Rate: 0.005, Noise: 0.3, Cap: 5, LastWidth: 0.03, Grown: 0.25, Hemmed: true, FirstPrice: -2},
 	// Long episodes, which leave few updates.
-	{Afresh: true, Rate: 0.003, Noise: 0.15, Fade: 0.02, LastFade: 0.02, Cap: 5, LastWidth: 0.1, Grown: 1, FirstPrice: -2},
+	{Afresh: true, Rate: 0.003, Noise: 0.4, Fade: 0.02, LastFade: 0.02, Cap: 5, LastWidth: 0.1, Grown: 1, Lingers: 5, Saturates: true, FirstPrice: -2},
 	// A budget that blocks the way to a good strategy.
 	{Afresh: true, Rate: 0.01, Noise: 0.3, Fade: 0.04, LastFade: 0.015, Cap: 5, LastWidth: 0.03, FirstPrice: -5, Free: 0.15},
 	// A manoeuvre that first makes things worse, and swings the actions from bound to bound.
@@ -44,7 +44,7 @@ var recipes = []recipe{
 const gentle = 1
 
 // The descent.
-var (
+const (
 	warmUp   = 30.0  // updates, over which the rate rises
 	lastRate = 0.005 // of the recipe's
 	// The action noise is gone by the progress noiseEnds, and the fade by sharpBy. Until then too, the
@@ -67,7 +67,7 @@ var (
 const episodeParts = 8
 
 // The frame.
-var (
+const (
 	// The ridges are shares of a feature's variance.
 	linearRidge, networkRidge = 1e-4, 0.1
 	outgrown                  = 4.0
@@ -166,7 +166,7 @@ var (
 const (
 	// A network's default effort buys networkSteps steps of a gradient, within these bounds. 4e10 is about a second of a core.
 	networkSteps                          = 3e8
-	leastNetworkEffort, mostNetworkEffort = 1.2e12, 5e12
+	leastNetworkEffort, mostNetworkEffort = 1e12, 3e12
 	// longestStretch is how many times its default effort a time limit may give a network.
 	longestStretch = 64
 	// A calibration, or a try of the certificate, takes at most this part of the aim's share.

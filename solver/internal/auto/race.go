@@ -49,11 +49,8 @@ func (s *search) openRace(ctx context.Context, f int) (r race, err error) {
 		s.Worth = s.worth(s.Leader.At)
 		s.aimFor(s.Leader)
 	}
-	for i := range max(field, 1) {
-		recipe, start := recipes[i%len(recipes)], s.Starts[0]
-		if (s.initial != nil || family.linear()) && i <= gentle { // the least field gives a good start a gentle descent
-			recipe = recipes[gentle-i]
-		}
+	for _, recipe := range s.lineUp(max(field, 1), family.linear()) {
+		start := s.Starts[0]
 		if recipe.Afresh && s.Rest.Family == f {
 			start = s.Rest
 		}
@@ -75,6 +72,18 @@ func (s *search) openRace(ctx context.Context, f int) (r race, err error) {
 	s.openLeg(&r)
 	s.Finalists = nil
 	return r, nil
+}
+
+// lineUp gives each start of a field its recipe.
+func (s *search) lineUp(field int, linear bool) []recipe {
+	order := slices.Clone(recipes)
+	if !linear && field <= brief { // whole episodes are too dear, which is what this recipe is for
+		order[0] = recipes[brief]
+	}
+	if s.initial != nil || linear { // the least field gives a good start a gentle descent
+		order[0], order[gentle] = order[gentle], order[0]
+	}
+	return slices.Repeat(order, field/len(order)+1)[:field]
 }
 
 // isBare reports whether a network has yet to be given hidden layers or a memory.

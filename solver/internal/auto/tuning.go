@@ -32,7 +32,7 @@ var recipes = []recipe{
 	// A plant that runs away before anything is learned.
 	{Afresh: true, Rate: 0.005, Noise: 0.3, Cap: 5, LastWidth: 0.03, Grown: 0.25, Hemmed: true, FirstPrice: -2},
 	// Long episodes, which leave few updates.
-	{Afresh: true, Rate: 0.003, Noise: 0.4, Fade: 0.02, LastFade: 0.02, Cap: 5, LastWidth: 0.1, Grown: 1, Lingers: 5, Saturates: true, FirstPrice: -2},
+	brief: {Afresh: true, Rate: 0.003, Noise: 0.4, Fade: 0.02, LastFade: 0.02, Cap: 5, LastWidth: 0.1, Grown: 1, Lingers: 5, Saturates: true, FirstPrice: -2},
 	// A budget that blocks the way to a good strategy.
 	{Afresh: true, Rate: 0.01, Noise: 0.3, Fade: 0.04, LastFade: 0.015, Cap: 5, LastWidth: 0.03, FirstPrice: -5, Free: 0.15},
 	// A manoeuvre that first makes things worse, and swings the actions from bound to bound.
@@ -41,7 +41,7 @@ var recipes = []recipe{
 	{Rate: 0.003, Noise: 0.05, Fade: 0.03, Cap: 5, LastWidth: 0.03, Halts: true},
 }
 
-const gentle = 1
+const gentle, brief = 1, 4
 
 // The descent.
 const (

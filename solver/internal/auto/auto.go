@@ -96,6 +96,8 @@ type state struct {
 	Climb       climb
 	// Finalists are the best two of the last race, when its runner-up dropped out.
 	Finalists []estimate
+	// Favourite is the recipe that won a linear policy's race, if that is being run again.
+	Favourite recipe
 	Settled   bool // the climb found no more to gain
 
 	// Margins says how far inside each signal's bound the search aims, for a certificate of Episodes.

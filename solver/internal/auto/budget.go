@@ -146,7 +146,11 @@ func (s *search) left() float64 {
 	if s.Stage >= len(s.plan) {
 		return s.budget() - s.Effort
 	}
-	return s.plan[s.Stage].end*s.budget() - s.Effort
+	end := s.plan[s.Stage].end
+	if s.inRematch() {
+		end += rematchShare * s.plan[s.Stage+1].share
+	}
+	return end*s.budget() - s.Effort
 }
 
 // cost is the effort of one task.

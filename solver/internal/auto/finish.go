@@ -98,7 +98,9 @@ func (s *search) advice() []string {
 	var ends []any
 	for _, e := range s.Finalists {
 		end := fmt.Sprintf("%.4g", e.Mean[0])
-		if !s.keeps(e) {
+		if e.Diverged > 0 {
+			end = "no finite value"
+		} else if !s.keeps(e) {
 			end += " (outside the budgets)"
 		}
 		ends = append(ends, end)

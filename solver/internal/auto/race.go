@@ -77,10 +77,13 @@ func (s *search) openRace(ctx context.Context, f int) (r race, err error) {
 // lineUp gives each start of a field its recipe.
 func (s *search) lineUp(field int, linear bool) []recipe {
 	order := slices.Clone(recipes)
+	if s.inRematch() {
+		order = s.Favourite.variations()
+	}
 	if !linear && field <= brief { // whole episodes are too dear, which is what this recipe is for
 		order[0] = recipes[brief]
 	}
-	if s.initial != nil || linear { // the least field gives a good start a gentle descent
+	if (s.initial != nil || linear) && !s.inRematch() { // the least field gives a good start a gentle descent
 		order[0], order[gentle] = order[gentle], order[0]
 	}
 	return slices.Repeat(order, field/len(order)+1)[:field]
@@ -105,6 +108,9 @@ func (s *search) openLeg(r *race) {
 	}
 	if s.families[f].linear() {
 		r.Most = mostLinearUpdates * starts * s.updateCost(f, r.Lanes)
+	}
+	if s.inRematch() {
+		r.Most *= rematchLength
 	}
 }
 
@@ -143,9 +149,20 @@ func (s *search) race(ctx context.Context) (done bool, err error) {
 	}
 	if s.Race = r; r.Leg == len(legs) {
 		s.Starts, s.Gauges, s.Race = append([]Candidate{s.Leader}, s.Starts...), r.Descents[0].Gauges, race{}
-		return true, nil
+		if !s.deservesRematch(r.Descents[0]) {
+			return true, nil
+		}
+		s.Favourite = r.Descents[0].Recipe
 	}
 	return false, nil
+}
+
+func (s *search) inRematch() bool { return s.Favourite != recipe{} && s.Stage < len(s.plan) && s.plan[s.Stage].kind == racing }
+
+// deservesRematch reports whether a linear policy's race was won from rest, and by a wide lead. Then local
+// optima abound, one recipe has found a way among them, and more of it gains more than the polish would.
+func (s *search) deservesRematch(winner descent) bool {
+	return !s.inRematch() && winner.Family == s.top() && s.families[winner.Family].linear() && winner.Recipe.Afresh && s.disputed()
 }
 
 // widen gives a descent a new frame if its policy has reached states that the old one never saw.
@@ -235,9 +252,11 @@ func (s *search) cull(ctx context.Context, r *race) error {
 	kept := (len(order) + 1) / 2
 	if r.Leg++; r.Leg >= len(legs)-1 {
 		kept = 1
+	} else if r.Leg == 1 && s.inRematch() { // a way out of a rut shows late
+		kept = len(order)
 	}
 	// A start from rest lags behind one from a good policy until late in the race, so one always stays.
-	if first := slices.IndexFunc(order, func(i int) bool { return r.Descents[i].Recipe.Afresh }); first >= kept && kept > 1 {
+	if first := slices.IndexFunc(order, func(i int) bool { return r.Descents[i].Recipe.Afresh }); first >= kept && kept > 1 && !s.inRematch() {
 		order[kept-1] = order[first]
 	}
 	if r.Descents = pick(r.Descents, order[:kept]); r.Leg == len(legs) {

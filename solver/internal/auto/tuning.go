@@ -43,6 +43,18 @@ var recipes = []recipe{
 
 const gentle, brief = 1, 4
 
+// variations are the field of a rematch. Two go on from the winner, shaken and with the exact derivative,
+// and one of those with its budgets unpriced at first. Two start again, one with longer steps.
+func (r recipe) variations() []recipe {
+	shaken, hasty := r, r
+	shaken.Afresh, shaken.Noise, shaken.Fade, shaken.LastFade = false, max(r.Noise, 0.15), 0, 0
+	unpriced := shaken
+	unpriced.FirstPrice, unpriced.Free = -3, 0.4
+	shaken.Rate *= 2
+	hasty.Rate, hasty.Grown = 3*r.Rate, min(2*r.Grown, 1)
+	return []recipe{unpriced, hasty, shaken, r}
+}
+
 // The descent.
 const (
 	warmUp   = 30.0  // updates, over which the rate rises
@@ -106,6 +118,8 @@ const (
 	fewestUpdates, fewestLinearUpdates, mostLinearUpdates = 200, 40, 400
 	iterationsInLeg                                       = 12
 	judgingLanes                                          = 512
+	// A rematch may take rematchLength times the updates, and rematchShare of the polish's effort.
+	rematchLength, rematchShare = 4, 0.8
 	// chancePenalty is what a chance's excess costs in a race, in units of the objective's worth.
 	chancePenalty = 3
 	// Finalists that end further apart than this share of the objective's worth disagree.

@@ -25,6 +25,8 @@ type descent struct {
 	Gauges, Adjoints []float64
 	// Average is a running mean of the weights. It wavers less than they do, so it is what the race judges.
 	Average []float64
+	// Judged and JudgedPrices are the average and the multipliers' logarithms at the end of the last leg.
+	Judged, JudgedPrices []float64
 	Updates int
 }
 

@@ -23,9 +23,9 @@ var halfway = plant{horizon: 4, init: "normal(0, 1)", next: "w", noisy: true, ac
 
 func TestEveryRecipeFindsASaddlePoint(t *testing.T) {
 	s := halfway.surveyed(t, Config{})
-	for i, r := range recipes {
+	for i, r := range append(slices.Clone(recipes), brief) {
 		d := s.descentOf(t, s.Rest, r)
-		descend(t, s, d, 0, 1, 1000)
+		descend(t, s, d, 0, 1, 2000)
 		if price := math.Exp(d.LogPrices[1]) * s.Worth / s.priceUnit(1); !near(d.Average[0], -0.5, 0.02) || !near(d.Average[1], 0, 0.02) || i == gentle && !near(price, 1, 0.25) {
 			t.Errorf("recipe %d ends at %v with the multiplier %v", i, d.Average, price)
 		}
@@ -56,7 +56,7 @@ func TestALearnersMishapsDoNotDriveItsPriceUp(t *testing.T) {
 
 func TestPracticeEndsAsTheProblemIs(t *testing.T) {
 	s := plant{horizon: 100, init: "1", next: "x + u", action: unitBox, minimize: "x^2"}.surveyed(t, Config{})
-	for i, r := range recipes {
+	for i, r := range append(slices.Clone(recipes), brief) {
 		d := s.descentOf(t, s.Rest, r)
 		first, last := s.dialsOf(d, 0), s.dialsOf(d, 1)
 		if first.White[0] == 0 || last.White[0] != 0 || last.Halt[0] != 0 || last.Length[0] != 100 || last.Width[0] >= first.Width[0] || r.Grown > 0 && first.Length[0] != 10 {

@@ -74,21 +74,6 @@ func (s *search) openRace(ctx context.Context, f int) (r race, err error) {
 	return r, nil
 }
 
-// lineUp gives each start of a field its recipe.
-func (s *search) lineUp(field int, linear bool) []recipe {
-	order := slices.Clone(recipes)
-	if s.inRematch() {
-		order = s.Favourite.variations()
-	}
-	if !linear && field <= brief { // whole episodes are too dear, which is what this recipe is for
-		order[0] = recipes[brief]
-	}
-	if (s.initial != nil || linear) && !s.inRematch() { // the least field gives a good start a gentle descent
-		order[0], order[gentle] = order[gentle], order[0]
-	}
-	return slices.Repeat(order, field/len(order)+1)[:field]
-}
-
 // isBare reports whether a network has yet to be given hidden layers or a memory.
 func (s *search) isBare(c Candidate) bool {
 	last := s.families[c.Family].Network.Last()
@@ -157,14 +142,6 @@ func (s *search) race(ctx context.Context) (done bool, err error) {
 	return false, nil
 }
 
-func (s *search) inRematch() bool { return s.Favourite != recipe{} && s.Stage < len(s.plan) && s.plan[s.Stage].kind == racing }
-
-// deservesRematch reports whether a linear policy's race was won from rest, and by a wide lead. Then local
-// optima abound, one recipe has found a way among them, and more of it gains more than the polish would.
-func (s *search) deservesRematch(winner descent) bool {
-	return !s.inRematch() && winner.Family == s.top() && s.families[winner.Family].linear() && winner.Recipe.Afresh && s.disputed()
-}
-
 // widen gives a descent a new frame if its policy has reached states that the old one never saw.
 func (s *search) widen(ctx context.Context, d *descent, progress float64) error {
 	if d.Recipe.Hemmed {
@@ -227,54 +204,4 @@ func (s *search) updateAll(ctx context.Context, descents []*descent, lanes int, 
 		}
 	}
 	return host.Wait()
-}
-
-// cull judges the descents on the problem as it is, and keeps the better half.
-func (s *search) cull(ctx context.Context, r *race) error {
-	policies := make([]Candidate, len(r.Descents))
-	for i, d := range r.Descents {
-		policies[i] = Candidate{Family: d.Family, Weights: d.Average}
-	}
-	f := policies[0].Family
-	lanes := roundLanes(min(judgingLanes*max(1, 0.04/s.rarestChance()), judgingLanes*(s.Effort-r.Began)/(20*float64(len(policies))*s.evaluationCost(f, judgingLanes))))
-	if err := s.checkPorts(ctx, policies...); err != nil {
-		return err
-	}
-	policies, err := s.evaluate(ctx, s.fresh(), max(lanes, probeLanes), policies...)
-	if err != nil {
-		return err
-	}
-	order := ranking(len(policies), func(i int) []float64 { return s.promise(policies[i].At) })
-	if s.Leader = policies[order[0]]; len(order) > 1 {
-		s.Finalists = []estimate{s.Leader.At, policies[order[1]].At}
-	}
-	s.Known = append(s.Known, best(policies, s.strictly))
-	kept := (len(order) + 1) / 2
-	if r.Leg++; r.Leg >= len(legs)-1 {
-		kept = 1
-	} else if r.Leg == 1 && s.inRematch() { // a way out of a rut shows late
-		kept = len(order)
-	}
-	// A start from rest lags behind one from a good policy until late in the race, so one always stays.
-	if first := slices.IndexFunc(order, func(i int) bool { return r.Descents[i].Recipe.Afresh }); first >= kept && kept > 1 && !s.inRematch() {
-		order[kept-1] = order[first]
-	}
-	if r.Descents = pick(r.Descents, order[:kept]); r.Leg == len(legs) {
-		return nil
-	}
-	if s.Leader.At.Diverged == 0 {
-		s.aimFor(s.Leader)
-	}
-	if err := s.checkRareEpisodes(ctx, s.Effort-r.Began); err != nil {
-		return err
-	}
-	// The states that a policy sees change as it learns.
-	for i := 0; i < kept && s.families[f].linear(); i++ {
-		d := &r.Descents[i]
-		if d.Frame, err = s.frameAround(ctx, d.Candidate, d.Recipe.outing(s.spec.Horizon, r.Progress, frameVisits)); err != nil {
-			return err
-		}
-	}
-	s.openLeg(r)
-	return nil
 }

@@ -45,6 +45,19 @@ func TestACullForgivesASmallViolationButSetsASafePolicyAside(t *testing.T) {
 	}
 }
 
+func TestADescentThatLapsesGoesBackWithShorterSteps(t *testing.T) {
+	s := cancelling.surveyed(t, Config{})
+	for later, want := range map[float64]struct{ gain, rate float64 }{0: {-0.9, 0.5}, -1: {-1, 1}} {
+		field := []descent{*s.descentOf(t, affine(-0.9, 0), recipe{Rate: 1})}
+		must(s.assess(t.Context(), field, judgingLanes))
+		d := &field[0]
+		d.Weights, d.Average = affine(later, 0).Weights, affine(later, 0).Weights
+		if judged := must(s.assess(t.Context(), field, judgingLanes))[0]; judged.Weights[0] != want.gain || d.Weights[0] != want.gain || d.Recipe.Rate != want.rate {
+			t.Errorf("from the gain %v it went on at %v, with the rate %v", later, d.Weights[0], d.Recipe.Rate)
+		}
+	}
+}
+
 // brink diverges from starts past 0.999 / gain, and gains with the gain.
 var brink = plant{horizon: 2, init: "uniform(0, 1)", next: "x", minimize: "-u + 1e-6*sqrt(0.999 - u)"}
 

@@ -31,17 +31,20 @@ var recipes = []recipe{
 	{Afresh: true, Rate: 0.005, Noise: 0.05, Fade: 0.03, Cap: 5, Through: 1, LastWidth: 0.03, Halts: true},
 	// A plant that runs away before anything is learned.
 	{Afresh: true, Rate: 0.005, Noise: 0.3, Cap: 5, LastWidth: 0.03, Grown: 0.25, Hemmed: true, FirstPrice: -2},
-	// Long episodes, which leave few updates.
-	brief: {Afresh: true, Rate: 0.003, Noise: 0.4, Fade: 0.02, LastFade: 0.02, Cap: 5, LastWidth: 0.1, Grown: 1, Lingers: 5, Saturates: true, FirstPrice: -2},
+	// Actions that belong at their bounds, in a loop that turns chaotic unless they get there early.
+	spare: {Afresh: true, Rate: 0.002, Noise: 0.6, Fade: 0.015, LastFade: 0.015, Cap: 5, LastWidth: 0.03, Saturates: true, FirstPrice: -6, Free: 0.2},
 	// A budget that blocks the way to a good strategy.
 	{Afresh: true, Rate: 0.01, Noise: 0.3, Fade: 0.04, LastFade: 0.015, Cap: 5, LastWidth: 0.03, FirstPrice: -5, Free: 0.15},
 	// A manoeuvre that first makes things worse, and swings the actions from bound to bound.
 	{Afresh: true, Rate: 0.002, Noise: 0.5, Cap: 5, LastWidth: 0.03, Saturates: true, FirstPrice: -2},
 	// A good start whose exact derivative misleads, since the plant jumps or is chaotic.
-	{Rate: 0.003, Noise: 0.05, Fade: 0.03, Cap: 5, LastWidth: 0.03, Halts: true},
+	{Rate: 0.003, Noise: 0.05, Fade: 0.03, LastFade: 0.015, Cap: 10, LastWidth: 0.03, Halts: true},
 }
 
-const gentle, brief = 1, 4
+const gentle, spare = 1, 4
+
+// brief is for episodes so long that they leave few updates.
+var brief = recipe{Afresh: true, Rate: 0.003, Noise: 0.4, Fade: 0.02, LastFade: 0.02, Cap: 5, LastWidth: 0.1, Grown: 1, Lingers: 5, Saturates: true, FirstPrice: -2}
 
 // variations are the field of a rematch. Two go on from the winner, shaken and with the exact derivative,
 // and one of those with its budgets unpriced at first. Two start again, one with longer steps.

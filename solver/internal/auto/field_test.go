@@ -1,0 +1,47 @@
+package auto
+
+import (
+	"slices"
+	"testing"
+)
+
+func TestAFieldThatLongEpisodesCutRacesOnShortOnes(t *testing.T) {
+	s := cancelling.surveyed(t, Config{})
+	for field := 1; field <= 2*networkField; field++ {
+		network, linear := s.lineUp(field, false), s.lineUp(field, true)
+		if len(network) != field || slices.Contains(network, brief) != (field < networkField) || slices.Contains(linear, brief) || linear[0] != recipes[gentle] {
+			t.Errorf("a field of %d has %v, or for a linear policy %v", field, network, linear)
+		}
+	}
+}
+
+func TestOnlyAWideLeadFromRestEarnsARematch(t *testing.T) {
+	for _, c := range []struct {
+		winner   recipe
+		runnerUp float64
+		want     bool
+	}{{recipes[0], -0.2, true}, {recipes[0], -0.99, false}, {recipes[gentle], -0.2, false}} {
+		s := cancelling.surveyed(t, Config{})
+		winner := culled(t, s, 2, []recipe{c.winner}, affine(-1, 0), affine(c.runnerUp, 0)).Descents[0]
+		if winner.Family = s.top(); s.deservesRematch(winner) != c.want {
+			t.Errorf("%+v", c)
+		}
+		if s.Favourite = c.winner; s.deservesRematch(winner) {
+			t.Error("a rematch earned another")
+		}
+	}
+}
+
+func TestARematchVariesTheWinnerAndRunsLonger(t *testing.T) {
+	s := cancelling.surveyed(t, Config{}).at(racing)
+	first, left := must(s.openRace(t.Context(), s.top())), s.left()
+	s.Favourite = recipes[2]
+	second := must(s.openRace(t.Context(), s.top()))
+	onwards := slices.DeleteFunc(slices.Clone(second.Descents), func(d descent) bool { return d.Recipe.Afresh || !d.Recipe.Halts || d.Recipe.Fade > 0 })
+	if len(onwards) != 2 || second.Most != rematchLength*first.Most || s.left() <= left {
+		t.Errorf("%d go on from the winner; legs of %v and %v; efforts of %v and %v", len(onwards), first.Most, second.Most, left, s.left())
+	}
+	if r := culled(t, s, 0, recipes, affine(1, 0), affine(-1, 0)); len(r.Descents) != 2 {
+		t.Error("its first leg dropped a start")
+	}
+}

@@ -14,7 +14,7 @@ import (
 
 // burst is about the most instructions that run between looks at the context. Go cannot preempt
 // assembly, so it also bounds how long a garbage collection waits.
-const burst = 1 << 14
+const burst = 1 << 16
 
 // worker rolls out one tile at a time.
 type worker[T vm.Float] struct {

@@ -151,7 +151,7 @@ func (m arm) control(op code.Op, size int) []string {
 	case code.Lookup:
 		return sprintLines("RET")
 	case code.Wind:
-		return append(sprintLines("MOVWU %d(R0), R4; MOVWU %d(R2), R9; ADDW R4, R9; MOVW R9, %[2]d(R2)", fieldA, frameTape), m.dispatch()...)
+		return sprintLines("MOVWU %d(R0), R4; MOVWU %d(R2), R9; ADDW R4, R9; MOVW R9, %[2]d(R2)", fieldA, frameTape)
 	case code.Jump:
 		return append(sprintLines("MOVWU %d(R0), R4; MOVD $%d, R5; MUL R5, R4; ADD R4, R0", fieldA, instrBytes), m.dispatch()...)
 	default:

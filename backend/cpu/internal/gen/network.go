@@ -132,6 +132,7 @@ func (r *routine) rows(height int) {
 			r.open(pointerA, run[0], false)
 			r.count(run[1], func() {
 				r.accumulateBlock(height, width, weight, func(n int) vec { return r.load(r.vector(pointerA, 0, first+n)) })
+				r.fetchAhead()
 			}, stride{pointerA, r.SlotBytes()}, nextWeights)
 		}
 		for n := range height * width {

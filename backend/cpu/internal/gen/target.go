@@ -45,7 +45,7 @@ type speller interface {
 	again(label string) []string
 	// dispatch goes on to the next instruction.
 	dispatch() []string
-	// control is the whole handler of Halt, Jump, Pick, Lookup or Wind.
+	// control is the whole handler of Halt, Jump, Pick or Lookup, and that of Wind up to its dispatch.
 	control(op code.Op, size int) []string
 	// enterMultiply loads the arguments of a Multiply, and leaveMultiply returns from it.
 	enterMultiply() []string

@@ -186,7 +186,7 @@ func (x x86) control(op code.Op, size int) []string {
 	case code.Lookup:
 		return sprintLines("RET")
 	case code.Wind:
-		return append(sprintLines("MOVL %d(SI), AX; ADDL AX, %d(R8)", fieldA, frameTape), x.dispatch()...)
+		return sprintLines("MOVL %d(SI), AX; ADDL AX, %d(R8)", fieldA, frameTape)
 	case code.Jump:
 		return append(sprintLines("MOVL %d(SI), AX; IMULQ $%d, AX; ADDQ AX, SI", fieldA, instrBytes), x.dispatch()...)
 	default:

@@ -13,6 +13,8 @@ TEXT ·interpret(SB), NOSPLIT, $8-24
 	ORL     $FLUSH_SUBNORMALS, AX
 	MOVL    AX, flushing-4(SP)
 	LDMXCSR flushing-4(SP)
+	MOVQ    DI, R12 // see gen/ahead.go
+	XORL    R13, R13
 	MOVL    const_frameStep(R8), R9
 	MOVL    const_frameNext(R8), SI
 

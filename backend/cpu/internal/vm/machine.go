@@ -32,6 +32,7 @@ func New[T Float](path *Path, size int, tables []*lane.Table) *Machine[T] {
 func (m *Machine[T]) Reserve(size int) []T {
 	if size += plainLanes; len(m.Memory) < size {
 		grown := Aligned[T](size)
+		preferHugePages(grown)
 		copy(grown, m.Memory)
 		m.Memory = grown
 	}

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package vm
+
+func preferHugePages[T Float]([]T) {}

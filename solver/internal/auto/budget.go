@@ -50,7 +50,7 @@ func (a *Auto) linearSteps(f *family) float64 {
 	horizon := float64(a.spec.Horizon)
 	steps := max(2e9, 2e6*horizon)
 	if rarest := a.rarestChance(); rarest < 1 {
-		steps = max(steps, 4e9, 4e5*horizon/rarest)
+		steps = max(steps, 3e9, 4e5*horizon/rarest)
 	}
 	return max(min(steps, 2e10, 4e12/f.effort[returning]), 2e4*horizon)
 }

@@ -74,3 +74,16 @@ func (s *search) cull(ctx context.Context, r *race) error {
 	s.openLeg(r)
 	return nil
 }
+
+// idles reports whether a linear policy's race, half run, has found nothing much better than the random search did.
+// The polish then does the rest for less.
+func (s *search) idles(ctx context.Context, r race) (bool, error) {
+	if r.Leg != len(legs)/2 || !s.families[s.Leader.Family].linear() || s.inRematch() {
+		return false, nil
+	}
+	pair, err := s.evaluate(ctx, s.fresh(), s.Leader.At.Lanes, s.Leader, s.Starts[0])
+	if err != nil {
+		return false, err
+	}
+	return !s.farOutside(pair[1].At) && (s.farOutside(pair[0].At) || s.agree(pair[0].At, pair[1].At)), nil
+}

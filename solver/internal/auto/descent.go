@@ -27,7 +27,7 @@ type descent struct {
 	Average []float64
 	// Judged and JudgedPrices are the average and the multipliers' logarithms at the end of the last leg.
 	Judged, JudgedPrices []float64
-	Updates int
+	Updates              int
 }
 
 func (s *search) newDescent(start Candidate, r recipe, f frame) descent {

@@ -8,7 +8,7 @@ func (s *search) lineUp(field int, linear bool) []recipe {
 	switch {
 	case s.inRematch():
 		order = s.Favourite.variations()
-	case linear || field >= len(order):
+	case linear || field >= len(order) || s.spec.Horizon < longHorizon:
 	case field > spare: // the cost of whole episodes has cut the field
 		order[spare] = brief
 	default:

@@ -6,7 +6,10 @@ import (
 )
 
 func TestAFieldThatLongEpisodesCutRacesOnShortOnes(t *testing.T) {
-	s := cancelling.surveyed(t, Config{})
+	if slices.Contains(cancelling.surveyed(t, Config{}).lineUp(1, false), brief) {
+		t.Error("short episodes were shortened")
+	}
+	s := plant{horizon: longHorizon, init: "1", next: "x + u", minimize: "x^2"}.surveyed(t, Config{})
 	for field := 1; field <= 2*networkField; field++ {
 		network, linear := s.lineUp(field, false), s.lineUp(field, true)
 		if len(network) != field || slices.Contains(network, brief) != (field < networkField) || slices.Contains(linear, brief) || linear[0] != recipes[gentle] {

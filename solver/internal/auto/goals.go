@@ -105,6 +105,16 @@ func (s *search) promise(e estimate) []float64 {
 	return []float64{e.Diverged, loss}
 }
 
+// farOutside reports whether a policy diverges, or is past a bound by more than noise and a short step explain.
+func (s *search) farOutside(e estimate) bool {
+	for i, goal := range s.goals(e) {
+		if i > 0 && -goal > nearBound*s.priceUnit(s.goalsOf[i].signal)+3*s.stdErr(e, i) {
+			return true
+		}
+	}
+	return e.Diverged > 0
+}
+
 func best(candidates []Candidate, key func(estimate) []float64) Candidate {
 	return candidates[ranking(len(candidates), func(i int) []float64 { return key(candidates[i].At) })[0]]
 }

@@ -67,7 +67,10 @@ func (s *search) openClimb(ctx context.Context, starts []Candidate, iterations f
 	if err != nil {
 		return err
 	}
-	starts = pick(starts, ranking(len(starts), func(i int) []float64 { return s.promise(starts[i].At) }))
+	starts = pick(starts, ranking(len(starts), func(i int) []float64 {
+		// A linear policy's starts are all near their best, so one far past a bound only looks better.
+		return append(one(indicator(s.families[starts[i].Family].linear() && s.farOutside(starts[i].At))), s.promise(starts[i].At)...)
+	}))
 	// The random search is a start too, and one that owes nothing to a gradient.
 	if len(starts) > 1 && s.families[starts[0].Family].linear() && s.agree(starts[0].At, starts[1].At) {
 		s.Finalists = nil

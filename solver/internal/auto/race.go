@@ -127,13 +127,20 @@ func (s *search) race(ctx context.Context) (done bool, err error) {
 		}
 	}
 	s.Leader = r.Descents[0].Candidate
+	idle := false
 	if r.Progress >= end {
 		if err := s.cull(ctx, &r); err != nil {
 			return false, err
 		}
+		if idle, err = s.idles(ctx, r); err != nil {
+			return false, err
+		}
 	}
-	if s.Race = r; r.Leg == len(legs) {
+	if s.Race = r; idle || r.Leg == len(legs) {
 		s.Starts, s.Gauges, s.Race = append([]Candidate{s.Leader}, s.Starts...), r.Descents[0].Gauges, race{}
+		if idle {
+			s.Finalists = nil
+		}
 		if !s.deservesRematch(r.Descents[0]) {
 			return true, nil
 		}

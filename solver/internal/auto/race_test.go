@@ -118,3 +118,26 @@ func TestANetworkLearnsWhatNoAffinePolicyCan(t *testing.T) {
 		t.Errorf("got %v", cost)
 	}
 }
+
+func TestALinearRaceEndsEarlyOnlyIfItAddsNothing(t *testing.T) {
+	// Gains past -1/2 break the budget.
+	for _, c := range []struct {
+		explored, raced float64
+		want            bool
+	}{{-0.49, -0.5, true}, {-0.1, -0.5, false}, {-0.5, -0.9, true}, {-0.9, -0.5, false}} {
+		s := halfway.surveyed(t, Config{})
+		s.Starts = []Candidate{affine(c.explored, 0)}
+		r := culled(t, s, 1, recipes, affine(c.raced, 0))
+		if must(s.idles(t.Context(), r)) != c.want {
+			t.Errorf("%+v", c)
+		}
+	}
+}
+
+func TestThePolishPassesOverAStartFarPastItsBound(t *testing.T) {
+	s := halfway.surveyed(t, Config{MaxSteps: 1e8}).at(polishing)
+	s.Worth = 0.01 // so that the violation seems a bargain
+	if check(s.openClimb(t.Context(), []Candidate{affine(-0.9, 0), affine(-0.4, 0)}, 10)); s.Climb.Weights[0] != -0.4 {
+		t.Errorf("it went on from %v", s.Climb.Weights)
+	}
+}

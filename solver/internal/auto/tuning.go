@@ -43,7 +43,7 @@ var recipes = []recipe{
 
 const gentle, spare = 1, 4
 
-// brief is for episodes so long that they leave few updates.
+// brief is for episodes of longHorizon steps or more, where they leave few updates.
 var brief = recipe{Afresh: true, Rate: 0.003, Noise: 0.4, Fade: 0.02, LastFade: 0.02, Cap: 5, LastWidth: 0.1, Grown: 1, Lingers: 5, Saturates: true, FirstPrice: -2}
 
 // variations are the field of a rematch. Two go on from the winner, shaken and with the exact derivative,
@@ -119,12 +119,15 @@ const (
 	linearField, networkField = 4, 8
 	// A field is cut until each start has fewestUpdates in a leg. A linear policy needs no more than mostLinearUpdates.
 	fewestUpdates, fewestLinearUpdates, mostLinearUpdates = 200, 40, 400
+	longHorizon                                           = 400
 	iterationsInLeg                                       = 12
 	judgingLanes                                          = 512
 	// A rematch may take rematchLength times the updates, and rematchShare of the polish's effort.
 	rematchLength, rematchShare = 4, 0.8
 	// chancePenalty is what a chance's excess costs in a race, in units of the objective's worth.
 	chancePenalty = 3
+	// A policy within this share of a constraint's unit of its bound is near it.
+	nearBound = 0.1
 	// Finalists that end further apart than this share of the objective's worth disagree.
 	disagreement = 0.05
 )

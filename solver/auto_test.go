@@ -93,6 +93,15 @@ func TestAutoKeepsAwkwardBudgets(t *testing.T) {
 	}
 }
 
+// The slope of the hinge, taken under noise and along the effort's bound, often points the wrong way.
+func TestAutoBacksAwayFromAHingeOnEverySeed(t *testing.T) {
+	for seed := range uint64(6) {
+		if r := trainOnCPU(t, hardProblem(t, "hinge-and-effort", nil), solver.Settings{MaxSteps: brief.MaxSteps, Seed: &seed}); r.Status != solver.Feasible {
+			t.Errorf("seed %d: %s", seed, r.Status)
+		}
+	}
+}
+
 // Whole turns of the pendulum make the models noisy, and their multipliers too low. Rest keeps the budget.
 func TestAutoDoesNotWanderOutOfABudget(t *testing.T) {
 	needVectorPath(t)

@@ -115,14 +115,19 @@ func (s *search) backAway(ctx context.Context) error {
 	most := min(neverSample*s.Episodes, s.mostEpisodes(c.Family))
 	stream, policy, lanes := s.fresh(), c.Candidate, min(s.Episodes, most)
 	var away []float64
+	first, turned := 0.0, false // first is the violation on these lanes before the latest steps
 	for distance := leastStencil; len(never) > 0 && distance < longestProbe && s.leavesATry(s.evaluationCost(c.Family, lanes+c.At.Lanes)); {
 		tried, err := s.evaluateOne(ctx, stream, lanes, policy)
 		if err != nil || tried.At.Diverged > 0 {
 			return err
 		}
-		if goals := s.goals(tried.At); !slices.ContainsFunc(never, func(i int) bool { return goals[i] < 0 }) {
+		goals, violation := s.goals(tried.At), 0.0
+		for _, i := range never {
+			violation += max(-goals[i], 0) / s.unit(i)
+		}
+		if violation == 0 {
 			if lanes < most && s.leavesATry(s.evaluationCost(c.Family, most+c.At.Lanes)) {
-				lanes = most
+				lanes, first = most, 0
 				continue
 			}
 			policies, err := s.evaluateLike(ctx, c, policy)
@@ -136,6 +141,10 @@ func (s *search) backAway(ctx context.Context) error {
 			if away, err = s.wayOut(ctx, c, never, noise); err != nil || away == nil && noise > surveyNoise {
 				return err
 			}
+		}
+		// That noise may also mislead, and then the true values say so.
+		if first = firstPositive(first, violation); violation > first && !turned {
+			away, turned, distance = scaled(-1, away), true, leastStencil
 		}
 		policy.Weights, distance = moved(c.Weights, distance, away), 2*distance
 	}

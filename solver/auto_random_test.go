@@ -94,8 +94,11 @@ func matchesRiccati(t *testing.T, seed uint64) bool {
 
 func TestAutoMatchesRiccatiOnARandomPlant(t *testing.T) {
 	needVectorPath(t)
-	if !matchesRiccati(t, 0) {
-		t.Error("not feasible and within 1% of riccati")
+	// The second one's multipliers move much with the size of the sample.
+	for _, seed := range []uint64{0, 5} {
+		if !matchesRiccati(t, seed) {
+			t.Error("not feasible and within 1% of riccati")
+		}
 	}
 }
 

@@ -97,8 +97,9 @@ type state struct {
 	// Finalists are the best two of the last race, when its runner-up dropped out.
 	Finalists []estimate
 	// Favourite is the recipe that won a linear policy's race, if that is being run again.
-	Favourite recipe
-	Settled   bool // the climb found no more to gain
+	Favourite  recipe
+	Unrivalled bool // the last race had no room for two starts
+	Settled    bool // the climb found no more to gain
 
 	// Margins says how far inside each signal's bound the search aims, for a certificate of Episodes.
 	Margins                []float64
@@ -165,7 +166,7 @@ func (a *Auto) Step(ctx context.Context) error {
 	case s.Stage < len(a.plan) && s.Iterations >= a.config.Iterations:
 		s.Stop = method.IterationLimit
 	case s.Stage < len(a.plan):
-	case s.Settled && !s.disputed() && !(s.pressedForTime() && !s.families[s.top()].linear()):
+	case s.Settled && !s.Unrivalled && !s.disputed() && !(s.pressedForTime() && (s.rematched() || !s.families[s.top()].linear())):
 		s.Stop = method.Converged
 	case s.pressedForTime():
 		s.Stop = method.TimeLimit

@@ -20,8 +20,10 @@ func (s *search) lineUp(field int, linear bool) []recipe {
 	return slices.Repeat(order, field/len(order)+1)[:field]
 }
 
+func (s *search) rematched() bool { return s.Favourite != recipe{} }
+
 func (s *search) inRematch() bool {
-	return s.Favourite != recipe{} && s.Stage < len(s.plan) && s.plan[s.Stage].kind == racing
+	return s.rematched() && s.Stage < len(s.plan) && s.plan[s.Stage].kind == racing
 }
 
 // deservesRematch reports whether a linear policy's race was won from rest, and by a wide lead. Then local

@@ -35,6 +35,16 @@ func TestOnlyAWideLeadFromRestEarnsARematch(t *testing.T) {
 	}
 }
 
+func TestAfterARematchThePolishSettlesNoDispute(t *testing.T) {
+	s := cancelling.surveyed(t, Config{})
+	culled(t, s, 2, recipes, affine(-0.5, 0), affine(0, 0))
+	s.Leader, s.Settled = must(s.evaluateOne(t.Context(), s.fresh(), 512, affine(-1, 0))), true
+	before := s.disputed()
+	if s.Favourite = recipes[0]; before || !s.disputed() {
+		t.Errorf("disputed: %v without a rematch, and %v after one", before, s.disputed())
+	}
+}
+
 func TestARematchVariesTheWinnerAndRunsLonger(t *testing.T) {
 	s := cancelling.surveyed(t, Config{}).at(racing)
 	first, left := must(s.openRace(t.Context(), s.top())), s.left()

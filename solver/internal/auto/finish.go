@@ -78,11 +78,12 @@ func (s *search) estimateOf(v *certify.Verdict) estimate {
 }
 
 // disputed reports whether no other start came near the winner, and the polish has not left both behind.
+// After a rematch that is no comfort, since local optima are known to abound.
 func (s *search) disputed() bool {
 	if len(s.Finalists) < 2 || s.Finalists[0].Diverged > 0 {
 		return false
 	}
-	return !s.agree(s.Finalists[0], s.Finalists[1]) && (!s.Settled || s.agree(s.Leader.At, s.Finalists[0]))
+	return !s.agree(s.Finalists[0], s.Finalists[1]) && (!s.Settled || s.rematched() || s.agree(s.Leader.At, s.Finalists[0]))
 }
 
 // agree reports whether a policy lags behind another by little, or not at all.

@@ -138,7 +138,8 @@ func (s *search) updateMultipliers(c *climb, models []optim.Quadratic, taken opt
 		}
 	}
 	c.Lambda, c.Penalty = unhindered.Multipliers, penalty
-	if c.Radius < pricingRadius && c.Prices != nil && c.LeastWidth == 0 {
+	// The first prices of a round always count, or those of its smaller forerunners would be reported.
+	if c.Radius < pricingRadius && c.Age > patience && c.LeastWidth == 0 {
 		return taken.Reaches || unhindered.Reaches
 	}
 	c.Prices = append([][]float64{s.propose(atBounds, radius).Multipliers}, c.Prices[:min(len(c.Prices), priceMemory-1)]...)

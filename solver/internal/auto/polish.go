@@ -24,7 +24,9 @@ type climb struct {
 	// Lambda and Penalty are by goal. Prices holds the multipliers at the bounds themselves, the latest first.
 	Lambda, Penalty []float64
 	Prices          [][]float64
-	Entered         estimate // when the round began
+	// Entered and EnteredLambda are At and Lambda when the round began.
+	Entered       estimate
+	EnteredLambda []float64
 	// Age counts the iterations in this round, and Quiet the latest of them that gained nothing.
 	Round, Age, Quiet int
 }
@@ -71,8 +73,8 @@ func (s *search) openClimb(ctx context.Context, starts []Candidate, iterations f
 		// A linear policy's starts are all near their best, so one far past a bound only looks better.
 		return append(one(indicator(s.families[starts[i].Family].linear() && s.farOutside(starts[i].At))), s.promise(starts[i].At)...)
 	}))
-	// The random search is a start too, and one that owes nothing to a gradient.
-	if len(starts) > 1 && s.families[starts[0].Family].linear() && s.agree(starts[0].At, starts[1].At) {
+	// The random search is a start too, and one that owes nothing to a gradient. But a rematch may only echo its race.
+	if len(starts) > 1 && s.families[starts[0].Family].linear() && !s.rematched() && s.agree(starts[0].At, starts[1].At) {
 		s.Finalists = nil
 	}
 	s.Climb = s.newClimb(starts[0])
@@ -100,7 +102,7 @@ func (s *search) nextRound(ctx context.Context, lanes int) (err error) {
 		return err
 	}
 	err = s.calibrate(ctx, min(16*lanes, s.mostEpisodes(c.Family)/4))
-	c.Entered = c.At
+	c.Entered, c.EnteredLambda = c.At, c.Lambda
 	return err
 }
 
@@ -137,7 +139,17 @@ func (s *search) roundSettled(c *climb) bool {
 	for i := 1; i < len(after); i++ {
 		gain += c.Lambda[i] * (after[i] - before[i])
 	}
-	return gain < roundTolerance*s.worth(c.At)
+	return gain < roundTolerance*s.worth(c.At) && s.pricesSettled(c)
+}
+
+// pricesSettled reports whether more episodes left the multipliers that matter as they were. Where values jump, they never would.
+func (s *search) pricesSettled(c *climb) bool {
+	for i := 1; i < len(c.EnteredLambda) && !s.jumps(); i++ {
+		if math.Abs(c.Lambda[i]-c.EnteredLambda[i]) > priceTolerance*max(c.Lambda[i], priceTolerance*s.worth(c.At)/s.unit(i)) {
+			return false
+		}
+	}
+	return true
 }
 
 // price is a goal's multiplier to report: the median of the latest.

@@ -49,3 +49,14 @@ func TestACalibrationCorrectsASmallSample(t *testing.T) {
 		t.Errorf("the effort went from %v to %v, want 0.25", before, again.At.Mean[1])
 	}
 }
+
+func TestARoundThatMovesAMultiplierIsNotTheLast(t *testing.T) {
+	s := halfway.climbing(t, affine(-0.4, 0))
+	c := &s.Climb
+	c.Lambda = []float64{0, 1}
+	for before, want := range map[float64]bool{0.99: true, 0.8: false} {
+		if c.EnteredLambda = []float64{0, before}; s.roundSettled(c) != want {
+			t.Errorf("from a multiplier of %v: settled is %v", before, !want)
+		}
+	}
+}

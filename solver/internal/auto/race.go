@@ -42,6 +42,7 @@ func (s *search) openRace(ctx context.Context, f int) (r race, err error) {
 		field, updates = linearField, fewestLinearUpdates
 	}
 	field = min(field*s.config.Width, int(legs[0].share*s.left()/(updates*s.updateCost(f, legs[0].lanes))))
+	s.Unrivalled = field < 2
 	if field == 0 && s.left() < warmUp*s.updateCost(f, legs[0].lanes) {
 		return r, nil
 	}

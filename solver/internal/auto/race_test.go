@@ -107,6 +107,19 @@ func TestStartsThatDisagreeAreNotCalledConverged(t *testing.T) {
 	}
 }
 
+func TestASearchWithNoRoomForTwoStartsIsNotCalledConverged(t *testing.T) {
+	for steps, want := range map[int64]string{1e6: "step_limit", 1e8: "converged"} {
+		s := cancelling.surveyed(t, Config{MaxSteps: steps}).at(racing)
+		must(s.openRace(t.Context(), s.top()))
+		culled(t, s, 2, recipes, affine(-1, 0))
+		s.Settled, s.Stage, s.Calibrations, s.Climb = true, len(s.plan)-1, 1, s.newClimb(s.Leader)
+		s.saved = s.state
+		if check(s.Step(t.Context())); s.Progress().Stop != want {
+			t.Errorf("with %d steps: %s", steps, s.Progress().Stop)
+		}
+	}
+}
+
 func TestANetworkLearnsWhatNoAffinePolicyCan(t *testing.T) {
 	// The best affine policy leaves the variance of |x|, which is 1/12.
 	p := plant{horizon: 1, init: "uniform(-1, 1)", next: "x", action: "min = -2\nmax = 2", minimize: "(u - abs(x))^2"}.shaped("hidden = [8]")

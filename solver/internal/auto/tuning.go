@@ -153,6 +153,7 @@ const (
 	surprise                      = 0.25 // the violation that a step may walk into, whatever it gains
 	patience                      = 4    // iterations in a row that may gain nothing
 	stepTolerance                 = 3e-5
+	priceTolerance                = 0.05
 	roundTolerance                = 5e-4
 	iterationsInRound, mostRounds = 150, 8
 	firstLanes                    = 256

@@ -162,11 +162,13 @@ func (a *Auto) Step(ctx context.Context) error {
 	if done {
 		s.Stage++
 	}
+	// Only an easy linear search would have ended as it did with more time.
+	hurried := s.pressedForTime() && (s.rematched() || !s.families[s.top()].linear())
 	switch s.Iterations++; {
 	case s.Stage < len(a.plan) && s.Iterations >= a.config.Iterations:
 		s.Stop = method.IterationLimit
 	case s.Stage < len(a.plan):
-	case s.Settled && !s.Unrivalled && !s.disputed() && !(s.pressedForTime() && (s.rematched() || !s.families[s.top()].linear())):
+	case s.Settled && !s.Unrivalled && !s.disputed() && !hurried:
 		s.Stop = method.Converged
 	case s.pressedForTime():
 		s.Stop = method.TimeLimit

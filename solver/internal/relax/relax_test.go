@@ -19,7 +19,8 @@ const gauge, width, share = 2.0, 0.5, 0.25
 // step and rise are the smooth step of a gap, and its derivative.
 func step(gap float64) float64 { return 0.5 + gap/(2*math.Hypot(gap, gauge*width)) }
 func rise(gap float64) float64 {
-	return math.Pow(gauge*width, 2) / (2 * math.Pow(math.Hypot(gap, gauge*width), 3))
+	scale := gauge * width
+	return scale * scale / (2 * math.Pow(gap*gap+scale*scale, 1.5))
 }
 
 func must[T any](value T, err error) T {

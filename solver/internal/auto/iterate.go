@@ -24,7 +24,7 @@ func (s *search) iterate(ctx context.Context, c *climb) error {
 		return err
 	}
 	here := trial{Candidate: c.Candidate, u: make([]float64, len(axes)), goals: s.goals(c.At)}
-	restoring := s.violation(here.goals) > 0
+	restoring, prices := s.violation(here.goals) > 0, c.Prices
 	if slices.ContainsFunc(trials, diverged) {
 		c.LeastWidth /= 4
 	} else {
@@ -44,6 +44,8 @@ func (s *search) iterate(ctx context.Context, c *climb) error {
 	distance := floats.Norm(chosen.u, 2)
 	if distance > 0 {
 		c.Candidate, c.History = chosen.Candidate, append([][]float64{chosen.step}, c.History[:min(len(c.History), pastSteps-1)]...)
+	} else if prices != nil && !s.jumps() { // models that gave no good step give no good price
+		c.Prices = prices
 	}
 	if s.only == 0 && s.clears(c.At) {
 		s.Safe = c.Candidate
@@ -142,7 +144,11 @@ func (s *search) updateMultipliers(c *climb, models []optim.Quadratic, taken opt
 	if c.Radius < pricingRadius && c.Age > patience && c.LeastWidth == 0 {
 		return taken.Reaches || unhindered.Reaches
 	}
-	c.Prices = append([][]float64{s.propose(atBounds, radius).Multipliers}, c.Prices[:min(len(c.Prices), priceMemory-1)]...)
+	latest := [][]float64{s.propose(atBounds, radius).Multipliers}
+	if s.Calibrations > 0 { // it rests on the aim's far larger sample, so it counts twice
+		latest = slices.Repeat(latest, 2)
+	}
+	c.Prices = append(latest, c.Prices[:min(len(c.Prices), priceMemory-len(latest))]...)
 	return taken.Reaches || unhindered.Reaches
 }
 

@@ -123,6 +123,28 @@ func TestAThousandGeneratedProblems(t *testing.T) {
 	trainTraps(t, 1000, 18, 0.9)
 }
 
+func TestTheSearchRecoversOnASmallBudget(t *testing.T) {
+	hard := map[int]string{
+		67:  "the action rests half on, and a rare chance is kept only near off",
+		496: "each step is under float32's spacing, which a small sample takes for noise",
+	}
+	r := rand.New(rand.NewPCG(13, 13))
+	for i := range 500 {
+		p := generateTrap(r, i)
+		if hard[i] == "" {
+			continue
+		}
+		problem, err := envs.Parse(p.kind, p.text(), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		result := trainOnCPU(t, problem, solver.Settings{Seed: new(uint64(i)), MaxSteps: 2e7})
+		if u := actionAtRest(result.Policy); result.Status != solver.Feasible || p.truth(u) > p.bound {
+			t.Errorf("%s: %s, at %v of %v", hard[i], result.Status, p.truth(u), p.bound)
+		}
+	}
+}
+
 func TestAPlantThatAlwaysDivergesIsViolated(t *testing.T) {
 	for _, budget := range []string{"", `constraint = [{name = "c", value = "u^2", at_most = 1}]`} {
 		problem, err := envs.Parse("runaway", []byte(`discount = 1

@@ -45,6 +45,16 @@ func TestAfterARematchThePolishSettlesNoDispute(t *testing.T) {
 	}
 }
 
+func TestARematchIsNotWonByBreakingABudget(t *testing.T) {
+	s := halfway.surveyed(t, Config{})
+	s.Worth = 0.1
+	within, past := Candidate{At: estimate{Mean: []float64{0.25, 0.25}, SD: []float64{0, 0}, Lanes: 1}}, Candidate{At: estimate{Mean: []float64{0.23, 0.27}, SD: []float64{0, 0}, Lanes: 1}}
+	before := precedes(s.prospect(past), s.prospect(within))
+	if s.Favourite = recipes[0]; !before || precedes(s.prospect(past), s.prospect(within)) {
+		t.Errorf("the start past its bound leads: %v before a rematch", before)
+	}
+}
+
 func TestARematchVariesTheWinnerAndRunsLonger(t *testing.T) {
 	s := cancelling.surveyed(t, Config{}).at(racing)
 	first, left := must(s.openRace(t.Context(), s.top())), s.left()

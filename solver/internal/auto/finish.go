@@ -166,7 +166,7 @@ func (s *search) prepare(ctx context.Context) error {
 	if err := s.backAway(ctx); err != nil {
 		return err
 	}
-	if !s.keeps(c.At) || s.tries > 0 && !s.onTarget(c) && !s.clears(c.At) {
+	if !s.keeps(c.At) || s.pastABound(c.At) || s.tries > 0 && !s.onTarget(c) && !s.clears(c.At) {
 		return s.fallBack(ctx)
 	}
 	if s.tries > 0 && !s.leavesATry(s.tryCost(c.Family)) {
@@ -174,6 +174,16 @@ func (s *search) prepare(ctx context.Context) error {
 	}
 	// Aiming may have cost more than an earlier policy, the user's above all, lags behind.
 	return s.review(ctx, 2*marginCost)
+}
+
+// pastABound reports whether a calibrated estimate has used up a whole margin, so that a try would be wasted.
+func (s *search) pastABound(e estimate) bool {
+	for i, goal := range s.goals(e) {
+		if margin := s.Margins[s.goalsOf[i].signal]; i > 0 && margin > 0 && goal < -margin {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *search) judge(ctx context.Context, c Candidate, try int) (*certify.Verdict, error) {
@@ -195,6 +205,14 @@ func (s *search) learnFrom(ctx context.Context, v *certify.Verdict) error {
 	if doubt, _ := v.Doubt(); doubt == certify.Rounding && !s.Ported {
 		s.Parted, s.Precise, s.Ported = true, true, true
 		return s.nextRound(ctx, s.Climb.At.Lanes)
+	}
+	if s.tries == 1 && !s.Precise { // rounding that looks like noise takes many episodes to show
+		if err := s.checkPrecision(ctx, s.Climb.Candidate, min(s.Episodes/8, fewestEpisodes)+probeLanes); err != nil {
+			return err
+		}
+		if s.Precise {
+			return s.nextRound(ctx, s.Climb.At.Lanes)
+		}
 	}
 	truth := s.estimateOf(v)
 	if s.Climb.At.Diverged = truth.Diverged; truth.Diverged > 0 {

@@ -41,10 +41,13 @@ func (s *search) iterate(ctx context.Context, c *climb) error {
 	}
 
 	chosen, gained := s.choose(c, here, trials, restoring)
+	if chosen, err = s.shorten(ctx, c, axes, here, chosen); err != nil {
+		return err
+	}
 	distance := floats.Norm(chosen.u, 2)
 	if distance > 0 {
 		c.Candidate, c.History = chosen.Candidate, append([][]float64{chosen.step}, c.History[:min(len(c.History), pastSteps-1)]...)
-	} else if prices != nil && !s.jumps() { // models that gave no good step give no good price
+	} else if prices != nil && c.Age == 1 && !s.jumps() { // the radius was just reset, and proved too wide for a good price
 		c.Prices = prices
 	}
 	if s.only == 0 && s.clears(c.At) {
@@ -60,6 +63,28 @@ func (s *search) iterate(ctx context.Context, c *climb) error {
 		c.Quiet = 0
 	}
 	return nil
+}
+
+// shorten cuts a step that mends a constraint with no inside to the least that does. No slope would lead back from beyond.
+func (s *search) shorten(ctx context.Context, c *climb, axes [][]float64, here, chosen trial) (trial, error) {
+	mends := false
+	for i, goal := range here.goals {
+		mends = mends || goal < 0 && s.isNever(s.goalsOf[i].signal)
+	}
+	if !mends || s.violation(chosen.goals) > 0 || here.goals[0]-chosen.goals[0] < marginCost*s.worth(c.At) {
+		return chosen, nil
+	}
+	var points [][]float64
+	for share := 0.25; share > 1e-3; share /= 4 {
+		points = append(points, scaled(share, chosen.u))
+	}
+	shorter, err := s.try(ctx, c, axes, points)
+	for _, t := range shorter {
+		if !diverged(t) && s.violation(t.goals) == 0 && t.goals[0] > chosen.goals[0] {
+			chosen = t
+		}
+	}
+	return chosen, err
 }
 
 // adaptWidth keeps the stencil wide enough, where values jump, to move each goal that counts by a few standard errors.

@@ -69,16 +69,23 @@ func (s *search) openClimb(ctx context.Context, starts []Candidate, iterations f
 	if err != nil {
 		return err
 	}
-	starts = pick(starts, ranking(len(starts), func(i int) []float64 {
-		// A linear policy's starts are all near their best, so one far past a bound only looks better.
-		return append(one(indicator(s.families[starts[i].Family].linear() && s.farOutside(starts[i].At))), s.promise(starts[i].At)...)
-	}))
+	starts = pick(starts, ranking(len(starts), func(i int) []float64 { return s.prospect(starts[i]) }))
 	// The random search is a start too, and one that owes nothing to a gradient. But a rematch may only echo its race.
 	if len(starts) > 1 && s.families[starts[0].Family].linear() && !s.rematched() && s.agree(starts[0].At, starts[1].At) {
 		s.Finalists = nil
 	}
 	s.Climb = s.newClimb(starts[0])
 	return s.nextRound(ctx, lanes)
+}
+
+// prospect is the key that ranks the starts of a climb. A linear policy's are all near their best, so one past
+// a bound only looks better. A rematch's two winners may differ in nothing else.
+func (s *search) prospect(c Candidate) []float64 {
+	key := s.promise(c.At)
+	if s.rematched() {
+		key[1] += (rematchPenalty - 1) * (key[1] + s.goals(c.At)[0]/s.Worth)
+	}
+	return append(one(indicator(s.families[c.Family].linear() && s.farOutside(c.At))), key...)
 }
 
 func (a *Auto) jumps() bool {
@@ -89,7 +96,7 @@ func (a *Auto) jumps() bool {
 func (s *search) nextRound(ctx context.Context, lanes int) (err error) {
 	c := &s.Climb
 	c.Round, c.Age, c.Quiet, c.History, c.Stream, c.Bias = c.Round+1, 0, 0, nil, s.fresh(), make([]float64, len(s.spec.Signals))
-	if err := s.checkPrecision(ctx, c.Candidate); err != nil {
+	if err := s.checkPrecision(ctx, c.Candidate, probeLanes); err != nil {
 		return err
 	}
 	if err := s.checkPorts(ctx, c.Candidate); err != nil {

@@ -60,3 +60,13 @@ func TestARoundThatMovesAMultiplierIsNotTheLast(t *testing.T) {
 		}
 	}
 }
+
+func TestAStepPastABoundWithNoInsideIsShortened(t *testing.T) {
+	s := plant{horizon: 1, init: "0", next: "x", action: unitBox, minimize: "-u", and: budget("max(u - 0.5, 0)", "sum", 0)}.climbing(t, affine(0, 0.501))
+	c, axes := &s.Climb, [][]float64{{0, 1}}
+	must(s.evaluateOne(t.Context(), s.fresh(), 1, affine(0, 0)))
+	far := must(s.try(t.Context(), c, axes, [][]float64{{-0.3}}))[0]
+	if got := must(s.shorten(t.Context(), c, axes, trial{goals: s.goals(c.At)}, far)); !near(got.Weights[1], 0.497, 0.003) {
+		t.Errorf("from %v it came back to %v", far.Weights, got.Weights)
+	}
+}

@@ -10,13 +10,13 @@ import (
 
 // checkPrecision rolls a policy out in both precisions. Where they part it moves the search to
 // float64, or warns if the user chose float32.
-func (s *search) checkPrecision(ctx context.Context, c Candidate) error {
+func (s *search) checkPrecision(ctx context.Context, c Candidate, lanes int) error {
 	if s.Parted || s.backend.Info().Precision == engine.Float64 {
 		return nil
 	}
-	task := engine.Task{Stream: s.fresh(), Lanes: probeLanes, Params: s.params(c)}
+	task := engine.Task{Stream: s.fresh(), Lanes: lanes, Params: s.params(c)}
 	gap, steps, err := rounding.Compare(ctx, s.backend, s.families[c.Family].Loop, task)
-	s.Steps, s.Effort = s.Steps+steps, s.Effort+4*s.evaluationCost(c.Family, probeLanes)
+	s.Steps, s.Effort = s.Steps+steps, s.Effort+4*s.evaluationCost(c.Family, lanes)
 	if gap == nil {
 		return err
 	}

@@ -43,7 +43,7 @@ func (s *search) survey(ctx context.Context) (done bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if err := s.checkPrecision(ctx, s.holding(rest)); err != nil {
+	if err := s.checkPrecision(ctx, s.holding(rest), probeLanes); err != nil {
 		return false, err
 	}
 	s.RestValue, s.SignalUnits = at.values[0], make([]float64, len(at.values))
@@ -167,6 +167,9 @@ func (s *search) seed(ctx context.Context, rest []float64) error {
 	}
 	if s.Rest.Family != first {
 		s.Rest = s.Starts[0]
+	}
+	if slices.ContainsFunc(rest, func(u float64) bool { return u != 0 }) { // it rests half on, and off may be the only safe policy
+		s.Known = append(s.Known, Candidate{Family: first, Weights: make([]float64, len(s.Rest.Weights))})
 	}
 	s.Known, s.Leader = append(s.Known, s.Rest), s.Starts[0]
 	for range 6 { // each brings the gauges up to 30 times nearer

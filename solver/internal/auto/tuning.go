@@ -124,6 +124,8 @@ const (
 	judgingLanes                                          = 512
 	// A rematch may take rematchLength times the updates, and rematchShare of the polish's effort.
 	rematchLength, rematchShare = 4, 0.8
+	// Between its winner and the first race's, a violation costs rematchPenalty times as much as in a race.
+	rematchPenalty = 10
 	// chancePenalty is what a chance's excess costs in a race, in units of the objective's worth.
 	chancePenalty = 3
 	// A policy within this share of a constraint's unit of its bound is near it.

@@ -94,7 +94,7 @@ func TestAutoKeepsAwkwardBudgets(t *testing.T) {
 }
 
 // The slope of the hinge, taken under noise and along the effort's bound, often points the wrong way.
-func TestAutoBacksAwayFromAHingeOnEverySeed(t *testing.T) {
+func TestAutoBacksAwayFromAHingeOnSeveralSeeds(t *testing.T) {
 	for seed := range uint64(6) {
 		if r := trainOnCPU(t, hardProblem(t, "hinge-and-effort", nil), solver.Settings{MaxSteps: brief.MaxSteps, Seed: &seed}); r.Status != solver.Feasible {
 			t.Errorf("seed %d: %s", seed, r.Status)

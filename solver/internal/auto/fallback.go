@@ -103,7 +103,7 @@ func (s *search) fallBack(ctx context.Context) error {
 }
 
 // backAway leaves the policies that break a constraint with no inside, down its slope, until a sample
-// larger than the certificate's has no episode that does.
+// larger than the certificate's has no episode that does. Where the budget has no room for one, stress stands in.
 func (s *search) backAway(ctx context.Context) error {
 	c := &s.Climb
 	var never []int
@@ -112,12 +112,15 @@ func (s *search) backAway(ctx context.Context) error {
 			never = append(never, i)
 		}
 	}
-	most := min(neverSample*s.Episodes, s.mostEpisodes(c.Family))
+	most, try := neverSample*s.Episodes, s.evaluateOne
+	if room := s.mostEpisodes(c.Family); room < most {
+		most, try = min(room, s.Episodes), s.evaluateStressed
+	}
 	stream, policy, lanes := s.fresh(), c.Candidate, min(s.Episodes, most)
 	var away []float64
 	first, turned := 0.0, false // first is the violation on these lanes before the latest steps
 	for distance := leastStencil; len(never) > 0 && distance < longestProbe && s.leavesATry(s.evaluationCost(c.Family, lanes+c.At.Lanes)); {
-		tried, err := s.evaluateOne(ctx, stream, lanes, policy)
+		tried, err := try(ctx, stream, lanes, policy)
 		if err != nil || tried.At.Diverged > 0 {
 			return err
 		}
@@ -145,6 +148,9 @@ func (s *search) backAway(ctx context.Context) error {
 		// That noise may also mislead, and then the true values say so.
 		if first = firstPositive(first, violation); violation > first && !turned {
 			away, turned, distance = scaled(-1, away), true, leastStencil
+		}
+		if violation < first && violation > 0.9*first { // far to go yet
+			distance *= 4
 		}
 		policy.Weights, distance = moved(c.Weights, distance, away), 2*distance
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"math"
 	"slices"
+
+	"github.com/dpgpd/dpgpd/internal/compiler/philox"
 )
 
 // countRunaways counts an episode as diverged if it is finite, but so vast that it alone makes up a mean.
@@ -34,10 +36,19 @@ func (s *search) holdsUp(ctx context.Context, c Candidate, lanes int) (bool, err
 	if c.At.Diverged > 0 || s.tries == 0 {
 		return c.At.Diverged == 0, nil
 	}
+	c, err := s.evaluateStressed(ctx, s.fresh(), lanes, c)
+	return err == nil && c.At.Diverged == 0, err
+}
+
+// evaluateStressed estimates a policy on draws that are pushed outwards.
+func (s *search) evaluateStressed(ctx context.Context, stream philox.Stream, lanes int, c Candidate) (Candidate, error) {
 	d := s.plainDials(s.spec.Horizon)
-	d.Stress = one(stress * float64(s.tries))
-	reports, err := s.practise(ctx, s.fresh(), lanes, d, c)
-	return err == nil && reports[0].sound() && s.countRunaways(estimate{Mean: reports[0].values, SD: reports[0].spreads, Lanes: lanes}).Diverged == 0, err
+	d.Stress = one(stress * float64(max(s.tries, 1)))
+	reports, err := s.practise(ctx, stream, lanes, d, c)
+	if err == nil {
+		c.At = s.countRunaways(estimate{Mean: reports[0].values, SD: reports[0].spreads, Lanes: lanes, Diverged: indicator(!reports[0].sound())})
+	}
+	return c, err
 }
 
 // refuge is the best of some policies that holds up or, failing that, that has not been seen to diverge.

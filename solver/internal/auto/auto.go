@@ -73,8 +73,8 @@ type state struct {
 	// Parted holds once the precisions have been seen to differ, and Precise if the search then moved to float64.
 	// Ported holds once rounding a policy's ports has been seen to cost a constraint.
 	Parted, Precise, Ported bool
-	// Stressed holds once practice favours the outermost draws.
-	Stressed bool
+	// Fragile holds once some policy has diverged, and Stressed once practice favours the outermost draws.
+	Fragile, Stressed bool
 
 	// What the survey found. Calm is how long the plant takes to run away.
 	ActionUnits, SignalUnits, Gauges []float64
@@ -98,6 +98,7 @@ type state struct {
 	Finalists []estimate
 	// Favourite is the recipe that won a linear policy's race, if that is being run again.
 	Favourite  recipe
+	Encored    bool // a network's last leg has been run again
 	Unrivalled bool // the last race had no room for two starts
 	Settled    bool // the climb found no more to gain
 

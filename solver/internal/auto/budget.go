@@ -147,7 +147,7 @@ func (s *search) left() float64 {
 		return s.budget() - s.Effort
 	}
 	end := s.plan[s.Stage].end
-	if s.inRematch() {
+	if s.inRematch() || s.Encored && s.plan[s.Stage].kind == racing {
 		end += rematchShare * s.plan[s.Stage+1].share
 	}
 	return end*s.budget() - s.Effort

@@ -51,18 +51,19 @@ func (s *search) cull(ctx context.Context, r *race) error {
 	} else if r.Leg == 1 && s.inRematch() { // a way out of a rut shows late
 		kept = len(order)
 	}
-	// A start from rest lags behind one from a good policy until late in the race, so one always stays.
-	if first := slices.IndexFunc(order, func(i int) bool { return r.Descents[i].Recipe.Afresh }); first >= kept && kept > 1 && !s.inRematch() {
-		order[kept-1] = order[first]
+	if outsider := s.outsider(r.Descents, policies, order); kept > 1 && slices.Index(order, outsider) >= kept {
+		order[kept-1] = outsider
 	}
 	if r.Descents = pick(r.Descents, order[:kept]); r.Leg == len(legs) {
-		return nil
+		return s.encore(ctx, r)
 	}
 	if s.Leader.At.Diverged == 0 {
 		s.aimFor(s.Leader)
 	}
-	if err := s.checkRareEpisodes(ctx, s.Effort-r.Began); err != nil {
-		return err
+	if !s.Stressed && !s.spec.Deterministic() {
+		if _, err := s.scrutinize(ctx, s.Effort-r.Began); err != nil {
+			return err
+		}
 	}
 	// The states that a policy sees change as it learns.
 	for i := 0; i < kept && s.families[f].linear(); i++ {
@@ -73,6 +74,42 @@ func (s *search) cull(ctx context.Context, r *race) error {
 	}
 	s.openLeg(r)
 	return nil
+}
+
+// encore runs a network's last leg again, on whole episodes, if a large sample finds the winner outside its aim or
+// the first of its crashes. The polish has few directions, and would pay far more to mend either.
+func (s *search) encore(ctx context.Context, r *race) error {
+	d, stressed := &r.Descents[0], s.Stressed
+	if s.Encored || s.families[d.Family].linear() || s.spec.Deterministic() {
+		return nil
+	}
+	at, err := s.scrutinize(ctx, s.Effort-r.Began)
+	if err != nil {
+		return err
+	}
+	outside := false
+	if at.Diverged == 0 {
+		s.aimFor(Candidate{Family: d.Family, At: at})
+		for i, goal := range s.goals(at) {
+			outside = outside || i > 0 && -goal > encoreExcess*s.priceUnit(s.goalsOf[i].signal)+2*s.stdErr(at, i)
+		}
+	}
+	if s.Encored = outside || s.Stressed != stressed; s.Encored {
+		r.Leg--
+		r.Progress, d.Recipe.Grown, d.Judged = legs[r.Leg-1].progress, 0, nil
+		s.Starts, s.Known = append([]Candidate{s.Leader}, s.Starts...), append(s.Known, s.Leader)
+		s.openLeg(r)
+	}
+	return nil
+}
+
+// outsider is the start that stays whatever its place, since its kind lags until late: the best from rest or,
+// in a rematch, the one with the best objective, whose budgets have only just been priced.
+func (s *search) outsider(descents []descent, policies []Candidate, order []int) int {
+	if s.inRematch() {
+		return ranking(len(policies), func(i int) []float64 { return []float64{policies[i].At.Diverged, -s.goals(policies[i].At)[0]} })[0]
+	}
+	return order[max(slices.IndexFunc(order, func(i int) bool { return descents[i].Recipe.Afresh }), 0)]
 }
 
 // idles reports whether a linear policy's race, half run, has found nothing much better than the random search did.

@@ -46,7 +46,7 @@ func (s *search) review(ctx context.Context, lead float64) error {
 	}
 	own := known[len(known)-1]
 	s.Worth = s.worth(best(known, s.strictly).At)
-	if own.At.Diverged > 0 {
+	if s.crashes(own.At) {
 		return s.retreat(ctx, known)
 	}
 	known = slices.DeleteFunc(known, func(c Candidate) bool { return !s.keeps(c.At) || s.tries > 0 && !s.clears(c.At) })

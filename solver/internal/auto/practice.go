@@ -125,7 +125,7 @@ func outwards(uniforms, stress graph.Expr) graph.Expr {
 }
 
 // wider is the like for normals, which have no ends.
-func wider(normals, stress graph.Expr) graph.Expr { return normals.Mul(stress.Div(8).Add(1)) }
+func wider(normals, stress graph.Expr) graph.Expr { return normals.Mul(stress.Div(32).Add(1)) }
 
 // options gives one of the three functions its part of the gauges.
 func (p practice) options(d dials[graph.Expr], of *relax.Program) relax.Options {

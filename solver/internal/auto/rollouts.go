@@ -95,6 +95,7 @@ func (s *search) evaluate(ctx context.Context, stream philox.Stream, lanes int, 
 	for _, c := range policies {
 		if err == nil {
 			s.watchBounds(c.At)
+			s.Fragile = s.Fragile || c.At.Diverged > 0
 		}
 	}
 	return policies, err

@@ -8,36 +8,50 @@ import (
 	"github.com/dpgpd/dpgpd/internal/compiler/philox"
 )
 
-// countRunaways counts an episode as diverged if it is finite, but so vast that it alone makes up a mean.
+// ruledByOne reports whether one episode, past some size, makes up much of a signal's mean.
+func (e estimate) ruledByOne(signal int, size float64) bool {
+	greatest := e.SD[signal] * math.Sqrt(float64(e.Lanes))
+	return greatest > size && greatest > float64(e.Lanes)*math.Abs(e.Mean[signal])/5
+}
+
+// countRunaways counts an episode as diverged if it is finite, but vast.
 func (s *search) countRunaways(e estimate) estimate {
-	lanes := float64(e.Lanes)
-	for i, spread := range e.SD {
-		if greatest := spread * math.Sqrt(lanes); greatest > runaway*max(s.SignalUnits[i], s.Worth*indicator(i == 0)) && greatest > lanes*math.Abs(e.Mean[i])/3 {
-			e.Diverged = max(e.Diverged, 1/lanes)
+	for i := range e.SD {
+		if e.ruledByOne(i, runaway*max(s.SignalUnits[i], s.Worth*indicator(i == 0))) {
+			e.Diverged = max(e.Diverged, 1/float64(e.Lanes))
 		}
 	}
 	return e
 }
 
-// checkRareEpisodes sets Stressed if the leader diverges in a few of many episodes: too few for an update to see.
-func (s *search) checkRareEpisodes(ctx context.Context, spent float64) error {
-	if s.Stressed || s.spec.Deterministic() {
-		return nil
+// crashes reports whether an episode diverged, or was on its way to when the horizon came.
+func (s *search) crashes(e estimate) bool {
+	return e.Diverged > 0 || e.ruledByOne(0, crash*s.Worth*math.Sqrt(float64(e.Lanes)))
+}
+
+// scrutinize estimates the leader on many episodes, for a twentieth of some effort. It sets Stressed if a few
+// of them crash: too few for an update to see.
+func (s *search) scrutinize(ctx context.Context, spent float64) (estimate, error) {
+	most := 1.0
+	if s.Fragile {
+		most = neverSample
 	}
-	lanes := roundLanes(fewestEpisodes * min(1, spent/(20*s.evaluationCost(s.Leader.Family, fewestEpisodes))))
+	lanes := roundLanes(fewestEpisodes * min(most, spent/(20*s.evaluationCost(s.Leader.Family, fewestEpisodes))))
 	leader, err := s.evaluateOne(ctx, s.fresh(), lanes, s.Leader)
-	s.Stressed = leader.At.Diverged > 0 && leader.At.Diverged < 1.0/probeLanes
-	return err
+	if err == nil && !s.spec.Deterministic() && leader.At.Diverged < 1.0/probeLanes && s.crashes(leader.At) {
+		s.Stressed = true
+	}
+	return leader.At, err
 }
 
 // holdsUp reports whether a policy has no episode that diverges among so many. Once a certificate has found
 // one that the search's samples missed, it must have none under stress either.
 func (s *search) holdsUp(ctx context.Context, c Candidate, lanes int) (bool, error) {
-	if c.At.Diverged > 0 || s.tries == 0 {
-		return c.At.Diverged == 0, nil
+	if s.crashes(c.At) || s.tries == 0 {
+		return !s.crashes(c.At), nil
 	}
 	c, err := s.evaluateStressed(ctx, s.fresh(), lanes, c)
-	return err == nil && c.At.Diverged == 0, err
+	return err == nil && !s.crashes(c.At), err
 }
 
 // evaluateStressed estimates a policy on draws that are pushed outwards.

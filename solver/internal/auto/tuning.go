@@ -70,7 +70,7 @@ const (
 	gaugePace          = 0.02
 	exposureWeight     = 0.1
 	// stress is how hard practice pushes its draws outwards, once rare episodes have been seen to diverge.
-	stress = 4.0
+	stress = 16.0
 	// Episodes that grow start at this share of the horizon, and no shorter than fewestSteps.
 	shortestShare, fewestSteps = 0.1, 4.0
 	// A multiplier's logarithm moves by up to dualPace over a whole descent, within ±logPriceRange.
@@ -102,6 +102,7 @@ const (
 	widestRange, looseBound = 1000, 100
 	farOut                  = 20  // a visit this many ranges from the rest ran away
 	runaway                 = 1e8 // units of a signal, in one episode
+	crash                   = 10  // worths of the objective, in its spread
 	// blownUp is a size that no sound state reaches, and whose square float32 still holds.
 	blownUp = 1e18
 )
@@ -130,6 +131,8 @@ const (
 	chancePenalty = 3
 	// A policy within this share of a constraint's unit of its bound is near it.
 	nearBound = 0.1
+	// A network past its aim by this share of a constraint's unit runs its last leg again.
+	encoreExcess = 0.03
 	// Finalists that end further apart than this share of the objective's worth disagree.
 	disagreement = 0.05
 )

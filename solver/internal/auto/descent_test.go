@@ -4,13 +4,16 @@ import (
 	"math"
 	"slices"
 	"testing"
+
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 )
 
 // descend takes a descent from one progress to another.
 func descend(t *testing.T, s *search, d *descent, from, to float64, updates int) {
 	pace := (to - from) / float64(updates)
 	for i := range updates {
-		check(s.updateAll(t.Context(), []*descent{d}, 256, from+pace*float64(i+1), pace))
+		kernel := must(s.kernel(t.Context(), d.Family, differentiating))
+		check(s.updateAll(t.Context(), kernel, []*descent{d}, engine.Task{Stream: s.fresh(), Lanes: 256}, from+pace*float64(i+1), pace))
 	}
 }
 

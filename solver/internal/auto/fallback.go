@@ -44,9 +44,10 @@ func (s *search) review(ctx context.Context, lead float64) error {
 	if err != nil {
 		return err
 	}
-	own := known[len(known)-1]
-	s.Worth = s.worth(best(known, s.strictly).At)
-	if s.crashes(own.At) {
+	own, leader := known[len(known)-1], best(known, s.strictly)
+	s.Worth = s.worth(leader.At)
+	// A vast episode that puts it in the lead is a windfall.
+	if own.At.Diverged > 0 || s.crashes(own.At) && s.goals(own.At)[0] < s.goals(leader.At)[0] {
 		return s.retreat(ctx, known)
 	}
 	known = slices.DeleteFunc(known, func(c Candidate) bool { return !s.keeps(c.At) || s.tries > 0 && !s.clears(c.At) })

@@ -30,7 +30,7 @@ func TestWithNoSafePolicyTheNearestIsKept(t *testing.T) {
 func TestARetreatFromRareDivergenceKeepsMostOfTheGain(t *testing.T) {
 	vast := brink
 	vast.minimize = "-u + 1e15*(u > 0.9998)"
-	for _, p := range []plant{brink, vast} {
+	for _, p := range []plant{brink, vast, crashing} {
 		s := p.climbing(t, affine(1, 0), affine(0, 0))
 		if check(s.review(t.Context(), 0)); !near(s.Climb.Weights[0], 0.92, 0.07) {
 			t.Errorf("%s: it is at %v, and gains to 0.999 are safe", p.minimize, s.Climb.Weights)
@@ -38,11 +38,25 @@ func TestARetreatFromRareDivergenceKeepsMostOfTheGain(t *testing.T) {
 	}
 }
 
+func TestRareFailuresAndWindfallsAreNoCrashes(t *testing.T) {
+	failing := plant{horizon: 1, init: "uniform(0, 1)", next: "x", minimize: "x > u"}
+	s := failing.climbing(t, affine(0, 0.9998), affine(0, 0))
+	s.Worth = 1e-4
+	if rare := (estimate{Mean: one(1e-4), SD: one(1e-2), Lanes: 1e4}); s.crashes(rare) {
+		t.Error("one failure in 10,000 is a crash")
+	}
+	lottery := plant{horizon: 1, init: "uniform(0, 1)", next: "x", minimize: "-1e5*(u > 0.9998)"}
+	s = lottery.climbing(t, affine(1, 0), affine(0, 0))
+	if check(s.review(t.Context(), 0)); s.Climb.Weights[0] != 1 {
+		t.Errorf("it gave up a prize for %v", s.Climb.Weights)
+	}
+}
+
 func TestAfterAFailedTryAPolicyMustHoldUpUnderStress(t *testing.T) {
 	// It diverges once in a million steps.
 	s := plant{horizon: 10, init: "0", next: "w", noisy: true, minimize: "sqrt(4.75 - u)"}.surveyed(t, Config{})
 	for s.tries = range 2 {
-		if holds := must(s.holdsUp(t.Context(), affine(1, 0), 4096)); holds != (s.tries == 0) {
+		if holds := must(s.holdsUp(t.Context(), must(s.evaluateOne(t.Context(), s.fresh(), probeLanes, affine(1, 0))), 4096)); holds != (s.tries == 0) {
 			t.Errorf("after %d tries it gave %v", s.tries, holds)
 		}
 	}

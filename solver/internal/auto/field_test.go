@@ -68,3 +68,11 @@ func TestARematchVariesTheWinnerAndRunsLonger(t *testing.T) {
 		t.Error("its first leg dropped a start")
 	}
 }
+
+func TestARematchKeepsTheStartWithTheBestObjective(t *testing.T) {
+	s := halfway.surveyed(t, Config{})
+	s.Favourite = recipes[0]
+	if got := gains(culled(t, s, 1, recipes, affine(-0.3, 0), affine(-1, 0), affine(-0.45, 0), affine(-0.4, 0))); !slices.Equal(got, []float64{-0.45, -1}) {
+		t.Errorf("it kept the gains %v", got)
+	}
+}

@@ -4,10 +4,6 @@ import (
 	"context"
 	"math"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
-
-	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 )
 
 // race is many descents, which share each backend call. After each leg the worse half drop out.
@@ -112,15 +108,8 @@ func (s *search) race(ctx context.Context) (done bool, err error) {
 	for i, d := range r.Descents {
 		r.Descents[i] = d.clone()
 	}
-	from, end := 0.0, legs[r.Leg].progress
-	if r.Leg > 0 {
-		from = legs[r.Leg-1].progress
-	}
-	for pause := r.Progress + (end-from)/iterationsInLeg; r.Progress < min(pause, end); {
-		progress := from + (end-from)*min((s.Effort-r.Began)/max(s.legEffort(&r), 1), 1)
-		if err := s.advance(ctx, &r, max(progress, r.Progress)); err != nil {
-			return false, err
-		}
+	if err := s.runLaps(ctx, &r, s.planLaps(&r)); err != nil {
+		return false, err
 	}
 	for i := 0; i < len(r.Descents) && r.Progress < noiseEnds && !s.families[r.Descents[i].Family].linear(); i++ {
 		if err := s.widen(ctx, &r.Descents[i], r.Progress); err != nil {
@@ -129,7 +118,7 @@ func (s *search) race(ctx context.Context) (done bool, err error) {
 	}
 	s.Leader = r.Descents[0].Candidate
 	idle := false
-	if r.Progress >= end {
+	if r.Progress >= legs[r.Leg].progress {
 		if err := s.cull(ctx, &r); err != nil {
 			return false, err
 		}
@@ -165,51 +154,4 @@ func (s *search) widen(ctx context.Context, d *descent, progress float64) error 
 	}
 	d.Weights, d.Average, d.Frame = carry(d.Weights), carry(d.Average), wider
 	return nil
-}
-
-// advance spends on every descent the effort of one update on whole episodes. Short ones buy several.
-func (s *search) advance(ctx context.Context, r *race, progress float64) error {
-	f := r.Descents[0].Family
-	updates := func(d *descent) int {
-		return int(s.cost(f, differentiating, r.Lanes, s.spec.Horizon) / s.cost(f, differentiating, r.Lanes, d.Recipe.length(s.spec.Horizon, progress)))
-	}
-	var due []*descent
-	for i := range r.Descents {
-		due = append(due, &r.Descents[i])
-	}
-	for taken, pace := 1, progress-r.Progress; len(due) > 0; taken, pace = taken+1, 0 {
-		if err := s.updateAll(ctx, due, r.Lanes, progress, pace); err != nil {
-			return err
-		}
-		due = slices.DeleteFunc(due, func(d *descent) bool { return updates(d) <= taken })
-	}
-	r.Progress = progress
-	return nil
-}
-
-// updateAll is one update of some descents, on the same fresh noise and in one backend call.
-func (s *search) updateAll(ctx context.Context, descents []*descent, lanes int, progress, pace float64) error {
-	f, stream := descents[0].Family, s.fresh()
-	tasks := make([]engine.Task, len(descents))
-	for i, d := range descents {
-		tasks[i] = engine.Task{Stream: stream, Lanes: lanes, Params: s.families[f].params(s.params(d.Candidate), s.dialsOf(d, progress))}
-	}
-	results, err := s.run(ctx, f, differentiating, tasks)
-	if err != nil {
-		return err
-	}
-	var host errgroup.Group
-	host.SetLimit(s.backend.Info().Threads)
-	for i, d := range descents {
-		update := func() error {
-			s.update(d, results[i], lanes, progress, pace)
-			return nil
-		}
-		if len(descents) == 1 || s.families[f].linear() { // waking a thread would take longer
-			_ = update()
-		} else {
-			host.Go(update)
-		}
-	}
-	return host.Wait()
 }

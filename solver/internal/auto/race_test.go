@@ -61,12 +61,45 @@ func TestADescentThatLapsesGoesBackWithShorterSteps(t *testing.T) {
 // brink diverges from starts past 0.999 / gain, and gains with the gain.
 var brink = plant{horizon: 2, init: "uniform(0, 1)", next: "x", minimize: "-u + 1e-6*sqrt(0.999 - u)"}
 
-func TestRareStartsThatDivergeBringStress(t *testing.T) {
-	for gain, want := range map[float64]bool{0.9: false, 1: true, 2: false} {
-		s := brink.surveyed(t, Config{})
-		r := culled(t, s, 0, recipes, affine(gain, 0))
-		if got := s.dialsOf(&r.Descents[0], 1).Stress[0] > 0; got != want {
-			t.Errorf("with the gain %v, stress is %v", gain, got)
+// crashing is like it, but its rare episodes are only very costly.
+var crashing = plant{horizon: 2, init: "uniform(0, 1)", next: "x", minimize: "-u + 1e5*(u > 0.9998)"}
+
+func TestRareStartsThatCrashBringStress(t *testing.T) {
+	for _, p := range []plant{brink, crashing} {
+		for gain, want := range map[float64]bool{0.9: false, 1: true, 2: false} {
+			s := p.surveyed(t, Config{})
+			r := culled(t, s, 0, recipes, affine(gain, 0))
+			if got := s.dialsOf(&r.Descents[0], 1).Stress[0] > 0; got != want {
+				t.Errorf("%s: with the gain %v, stress is %v", p.minimize, gain, got)
+			}
+		}
+	}
+}
+
+func TestOnceAPolicyHasDivergedTheLeaderIsTriedOnMoreEpisodes(t *testing.T) {
+	s := brink.surveyed(t, Config{})
+	s.Leader = affine(0.5, 0)
+	before := must(s.scrutinize(t.Context(), 1e12)).Lanes
+	must(s.evaluateOne(t.Context(), s.fresh(), probeLanes, affine(2, 0)))
+	if after := must(s.scrutinize(t.Context(), 1e12)).Lanes; after <= before {
+		t.Errorf("%d episodes, and then %d", before, after)
+	}
+}
+
+func TestANetworkThatEndsOutsideItsAimOrCrashingGetsOneEncore(t *testing.T) {
+	for _, c := range []struct {
+		plant
+		gain float64
+		want bool
+	}{{halfway, -0.45, false}, {halfway, -0.6, true}, {crashing, 0.9, false}, {crashing, 1, true}} {
+		s := c.shaped("hidden = [4]").surveyed(t, Config{}).at(racing)
+		winner, last := s.lift(affine(c.gain, 0), s.top()), len(legs)-1
+		r := culled(t, s, last, []recipe{brief}, winner)
+		if again := r.Leg == last; again != c.want || again && r.Descents[0].Recipe.length(1000, r.Progress) != 1000 {
+			t.Errorf("%s with the gain %v: leg %d, %+v", c.minimize, c.gain, r.Leg, r.Descents[0].Recipe)
+		}
+		if r = culled(t, s, last, []recipe{brief}, winner); r.Leg == last {
+			t.Errorf("%s: a second encore", c.minimize)
 		}
 	}
 }

@@ -49,23 +49,34 @@ func (s *search) preload(ctx context.Context) {
 	loads.Wait()
 }
 
-// run makes one backend call, and pays for it.
-func (s *search) run(ctx context.Context, f int, of use, tasks []engine.Task) (results []engine.Result, err error) {
+// kernel is compiled when it is first needed.
+func (s *search) kernel(ctx context.Context, f int, of use) (kernel engine.Kernel, err error) {
 	family, key := s.families[f], kernelKey{of, s.on().Info().Precision}
 	if s.backend.Info().Name == "cuda" && s.families[s.top()].kernels[kernelKey{returning, key.Precision}] == nil {
 		s.preload(ctx)
 	}
 	if family.kernels[key] == nil {
-		if family.kernels[key], err = s.compile(ctx, f, of); err != nil {
-			return nil, err
-		}
+		family.kernels[key], err = s.compile(ctx, f, of)
 	}
-	results, err = family.kernels[key].Run(ctx, tasks)
+	return family.kernels[key], err
+}
+
+// run makes one backend call, and pays for it.
+func (s *search) run(ctx context.Context, f int, of use, tasks []engine.Task) ([]engine.Result, error) {
+	kernel, err := s.kernel(ctx, f, of)
+	if err != nil {
+		return nil, err
+	}
+	results, err := kernel.Run(ctx, tasks)
 	for i, r := range results {
-		s.Steps += r.Steps
-		s.Effort += s.cost(f, of, tasks[i].Lanes, int(r.Steps)/tasks[i].Lanes) * s.slowdown()
+		s.pay(f, of, tasks[i].Lanes, int(r.Steps)/tasks[i].Lanes)
 	}
 	return results, err
+}
+
+func (s *search) pay(f int, of use, lanes, length int) {
+	s.Steps += int64(lanes) * int64(length)
+	s.Effort += s.cost(f, of, lanes, length) * s.slowdown()
 }
 
 // fresh is noise that the search has not seen.

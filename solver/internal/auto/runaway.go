@@ -25,8 +25,9 @@ func (s *search) countRunaways(e estimate) estimate {
 }
 
 // crashes reports whether an episode diverged, or was on its way to when the horizon came.
+// One that is no worse than resting is a rare failure, which the objective counts as it should.
 func (s *search) crashes(e estimate) bool {
-	return e.Diverged > 0 || e.ruledByOne(0, crash*s.Worth*math.Sqrt(float64(e.Lanes)))
+	return e.Diverged > 0 || e.ruledByOne(0, crash*max(s.Worth*math.Sqrt(float64(e.Lanes)), math.Abs(s.RestValue)+s.SignalUnits[0]))
 }
 
 // scrutinize estimates the leader on many episodes, for a twentieth of some effort. It sets Stressed if a few

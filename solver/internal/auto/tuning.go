@@ -102,7 +102,7 @@ const (
 	widestRange, looseBound = 1000, 100
 	farOut                  = 20  // a visit this many ranges from the rest ran away
 	runaway                 = 1e8 // units of a signal, in one episode
-	crash                   = 10  // worths of the objective, in its spread
+	crash                   = 10  // times the objective's worth in its spread, and times its resting size in one episode
 	// blownUp is a size that no sound state reaches, and whose square float32 still holds.
 	blownUp = 1e18
 )

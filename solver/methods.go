@@ -72,11 +72,22 @@ func Methods(problem *envs.Problem) []Applicability {
 		case spec == nil:
 			list[i].Err = fault.Input("a problem from package envs is needed")
 		case name != "auto":
-			features, _ := spec.Suggested(name)["features"].(string)
-			list[i].Err = paper.Check(name, spec, features)
+			list[i].Err = checkPaperMethod(name, spec)
 		}
 	}
 	return list
+}
+
+// checkPaperMethod shapes the policy as NewTrainer does.
+func checkPaperMethod(name string, spec *model.Spec) error {
+	s, err := Settings{Method: name}.withSuggestions(spec)
+	if err != nil {
+		return err
+	}
+	if spec, err = s.shape(spec); err != nil {
+		return err
+	}
+	return paper.Check(name, spec, s.Features)
 }
 
 // newPaperMethod hands the settings to one of the paper's methods, and takes back the defaults

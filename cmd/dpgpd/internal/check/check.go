@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -100,18 +101,14 @@ func (r *Report) warn(kind, format string, args ...any) {
 // Describe checks a problem as it would be trained with these settings. It refuses features past
 // their limit, and a chosen method that does not apply.
 func Describe(ctx context.Context, problem *envs.Problem, settings solver.Settings) (*Report, error) {
-	spec := *run.Shaped(model.Of(problem), settings)
-	suggested := func(key string) string {
-		word, _ := spec.Suggested("")[key].(string)
-		return word
-	}
-	basis, err := features.New(&spec, cmp.Or(settings.Features, suggested("features")))
+	spec, suggested := *run.Shaped(model.Of(problem), settings), run.Suggested(model.Of(problem), settings.Method)
+	basis, err := features.New(&spec, cmp.Or(settings.Features, suggested.Features))
 	if err != nil {
 		return nil, fmt.Errorf("policy, features: %w", err)
 	}
 	r := newReport(&spec)
 	r.Features, r.FeatureCount, r.Hidden, r.Memory = basis.Kind, basis.Size, basis.Hidden, basis.Memory
-	if err := r.listMethods(spec, cmp.Or(settings.Method, suggested("method"))); err != nil {
+	if err := r.listMethods(*model.Of(problem), settings, suggested.Method); err != nil {
 		return nil, err
 	}
 	for _, advice := range spec.Advice() {
@@ -178,8 +175,26 @@ func totalWeight(spec *model.Spec) float64 {
 	return (1 - math.Pow(spec.Discount, float64(spec.Horizon))) / (1 - spec.Discount)
 }
 
-func (r *Report) listMethods(spec model.Spec, chosen string) error {
-	spec.FeatureKind, spec.Settings = r.Features, nil
+// overriding returns the problem's suggestions for each method, with the given shape of policy in place of theirs.
+func overriding(spec *model.Spec, given solver.Settings) map[string]map[string]any {
+	all := map[string]map[string]any{}
+	for _, method := range append(slices.Collect(maps.Keys(spec.Settings)), "") {
+		all[method] = spec.Suggested(method)
+		if given.Features != "" {
+			all[method]["features"] = given.Features
+		}
+		if given.Hidden != "" {
+			all[method]["hidden"] = given.Hidden
+		}
+		if given.Memory != nil {
+			all[method]["memory"] = *given.Memory
+		}
+	}
+	return all
+}
+
+func (r *Report) listMethods(spec model.Spec, given solver.Settings, chosen string) error {
+	spec.Settings = overriding(&spec, given)
 	for _, m := range solver.Methods(model.Wrap[envs.Problem](&spec)) {
 		method := Method{Name: m.Method, Applies: m.Err == nil}
 		if m.Err != nil {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/dpgpd/dpgpd/backend"
 	"github.com/dpgpd/dpgpd/envs"
 	"github.com/dpgpd/dpgpd/internal/fault"
 	"github.com/dpgpd/dpgpd/solver"
@@ -129,6 +130,38 @@ func TestFormAndMethods(t *testing.T) {
 		}
 		if got != want {
 			t.Errorf("%s\ngot %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestMethodsApplyJustWhereTrainTakesThePolicy(t *testing.T) {
+	on, err := backend.Open("cpu", backend.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer on.Close()
+	for _, suggested := range []string{
+		"", "policy.features = 'neural'", "policy.features = ['x']", "policy.hidden = [4]", "policy.memory = 2",
+		"solver.features = 'neural'", "solver.hidden = '4'", "solver.memory = 2",
+	} {
+		problem, err := envs.Parse("p.toml", []byte(file(discounted, steady, suggested)), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for i, given := range []solver.Settings{{}, {Features: "neural"}, {Features: "affine"}, {Hidden: "8"}, {Hidden: "0"}, {Memory: new(1)}, {Memory: new(0)}} {
+			r, err := Describe(t.Context(), problem, given)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if given.Eta = 0.01; i == 0 && strings.Contains(suggested, "solver") && len(r.Hidden)+r.Memory == 0 {
+				t.Errorf("%q is described with no network and no memory", suggested)
+			}
+			for _, m := range r.Methods {
+				given.Method = m.Name
+				if _, err := solver.NewTrainer(problem, on, given); m.Applies != (err == nil) {
+					t.Errorf("%q with settings %d: check says %+v, and train %v", suggested, i, m, err)
+				}
+			}
 		}
 	}
 }

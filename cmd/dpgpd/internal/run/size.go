@@ -20,13 +20,8 @@ func (r *Run) Steps() float64 {
 // StepsOf is Steps for a run that is yet to be made.
 func StepsOf(spec *model.Spec, given solver.Settings) float64 {
 	const autoSteps, someIterations, someEpisodes = 1e9, 2000, 1000
-	suggestedMethod, _ := spec.Suggested("")["method"].(string)
-	method := cmp.Or(given.Method, suggestedMethod, "auto")
-	var suggested solver.Settings
-	for key, value := range spec.Suggested(method) {
-		_ = suggested.Set(key, value) // the trainer reports a bad one
-	}
-	switch method {
+	suggested := Suggested(spec, given.Method)
+	switch suggested.Method {
 	case "riccati", "exact", "approx":
 		return 1
 	case "auto":
@@ -41,14 +36,25 @@ func StepsOf(spec *model.Spec, given solver.Settings) float64 {
 	return StepCost(spec) * float64(iterations) * float64(episodes) * float64(spec.Horizon)
 }
 
-// Shaped is the problem with the hidden layers and the memory of checked settings.
-func Shaped(spec *model.Spec, settings solver.Settings) *model.Spec {
-	shaped := *spec
-	if settings.Hidden != "" {
-		shaped.Hidden, _ = model.ParseHidden(settings.Hidden)
+// Suggested is what the problem suggests for a method or, given none, for the one that it would be trained by.
+func Suggested(spec *model.Spec, method string) (suggested solver.Settings) {
+	own, _ := spec.Suggested("")["method"].(string)
+	method = cmp.Or(method, own, "auto")
+	for key, value := range spec.Suggested(method) {
+		_ = suggested.Set(key, value) // the trainer reports a bad one
 	}
-	if settings.Memory != nil {
-		shaped.Memory = *settings.Memory
+	suggested.Method = method
+	return suggested
+}
+
+// Shaped is the problem with the hidden layers and the memory of checked settings, or else of its suggestions.
+func Shaped(spec *model.Spec, settings solver.Settings) *model.Spec {
+	shaped, suggested := *spec, Suggested(spec, settings.Method)
+	if hidden := cmp.Or(settings.Hidden, suggested.Hidden); hidden != "" {
+		shaped.Hidden, _ = model.ParseHidden(hidden)
+	}
+	if memory := cmp.Or(settings.Memory, suggested.Memory); memory != nil {
+		shaped.Memory = *memory
 	}
 	return &shaped
 }

@@ -24,7 +24,7 @@ type Group struct {
 	backend engine.Backend
 
 	mutex  sync.Mutex
-	busy   int               // members that wait for no result
+	busy   int               // members that have a call still to make
 	queues map[string]*queue // by Program.Key, while they have calls waiting or running
 }
 
@@ -43,10 +43,12 @@ func (g *Group) Join() engine.Backend {
 }
 
 type member struct {
-	group  *Group
-	calls  int // waiting or running
-	left   bool
-	called map[string]bool // by Program.Key
+	group *Group
+	calls int // waiting or running
+	// A burst lasts until the member has no calls. These count this one's calls, and the last one's.
+	burst, lastBurst int
+	left             bool
+	called           map[string]bool // by Program.Key
 }
 
 func (m *member) Info() engine.Info { return m.group.backend.Info() }
@@ -75,14 +77,19 @@ func (m *member) Close() error {
 	return nil
 }
 
-func (m *member) isBusy() bool { return !m.left && m.calls == 0 }
+// isBusy also holds between the calls that a member makes side by side. If the first of them set
+// every queue off, the last member's second call would miss its launch in each round.
+func (m *member) isBusy() bool { return !m.left && m.burst < max(m.lastBurst, 1) }
 
 // addCalls keeps the group's count of busy members. The caller holds the mutex.
 func (m *member) addCalls(n int) {
 	if m.isBusy() {
 		m.group.busy--
 	}
-	m.calls += n
+	m.calls, m.burst = m.calls+n, m.burst+max(n, 0)
+	if m.calls == 0 {
+		m.burst, m.lastBurst = 0, m.burst
+	}
 	if m.isBusy() {
 		m.group.busy++
 	}

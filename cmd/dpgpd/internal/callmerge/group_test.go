@@ -178,6 +178,27 @@ func TestStragglersCatchUp(t *testing.T) {
 	}
 }
 
+func TestCallsMadeSideBySideAllMerge(t *testing.T) {
+	const members, rounds = 4, 6
+	backend := together(t, members, func(t *testing.T, _ int, on engine.Backend) {
+		for round := range rounds {
+			var second sync.WaitGroup
+			second.Go(func() {
+				time.Sleep(patience / 2)
+				want(t, ask(t.Context(), t, on, "b", 1), nil)
+			})
+			want(t, ask(t.Context(), t, on, "a", 1), nil)
+			second.Wait()
+			if round == 0 { // which shows the group their habit, and may part them
+				time.Sleep(time.Until(time.Now().Truncate(time.Hour).Add(time.Hour)))
+			}
+		}
+	})
+	if later := backend.sizes[len(backend.sizes)-2*(rounds-1):]; slices.Min(later) != members {
+		t.Errorf("the calls had %v tasks", backend.sizes)
+	}
+}
+
 func TestAFailureStaysWithItsMember(t *testing.T) {
 	together(t, 4, func(t *testing.T, i int, on engine.Backend) {
 		switch err := ask(t.Context(), t, on, "a", []float64{poison, 0, 1, 2}[i]); i {

@@ -86,7 +86,7 @@ func inputsOf(ports []graph.Expr) Inputs {
 }
 
 func (s Scan) adjustment(carry int) (*graph.Func, error) {
-	return graph.Define(func(ports ...graph.Expr) graph.Expr {
+	return graph.Shared(func(ports ...graph.Expr) graph.Expr {
 		if s.Adjust == nil {
 			return ports[PortAdjoint]
 		}
@@ -96,7 +96,7 @@ func (s Scan) adjustment(carry int) (*graph.Func, error) {
 }
 
 func (s Scan) part(body func(Inputs) graph.Expr, carry, index int, draws Draws) (*graph.Func, error) {
-	return graph.Define(func(ports ...graph.Expr) graph.Expr {
+	return graph.Shared(func(ports ...graph.Expr) graph.Expr {
 		return body(inputsOf(ports))
 	}, s.Params, carry, index, draws.Uniforms, draws.Normals)
 }

@@ -42,8 +42,9 @@ type Graph struct {
 	elements int
 	derived  bool // gorgonia will differentiate it
 
-	sketch bool // it has no pages
-	walks  int
+	sketch   bool // it has no pages
+	maxNodes int  // of a sketch
+	walks    int
 }
 
 type page struct {

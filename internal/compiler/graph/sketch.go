@@ -12,11 +12,11 @@ const maxSketchNodes = 1 << 20
 
 // NewSketch returns a graph that only notes its nodes down. That costs a small part of what a
 // gorgonia node does, so a problem is checked, and an oversize one refused, before gorgonia sees it.
-func NewSketch() *Graph { return &Graph{sketch: true} }
+func NewSketch() *Graph { return &Graph{sketch: true, maxNodes: maxSketchNodes} }
 
 func (g *Graph) note(o *op, operands []*node) (*node, error) {
-	if g.named++; g.named > maxSketchNodes {
-		return nil, fmt.Errorf("the computation is %w; the limit is %d operations", ErrTooLarge, maxSketchNodes)
+	if g.named++; g.named > g.maxNodes {
+		return nil, fmt.Errorf("the computation is %w; the limit is %d operations", ErrTooLarge, g.maxNodes)
 	}
 	return &node{graph: g, size: o.Size, op: o, operands: operands}, nil
 }

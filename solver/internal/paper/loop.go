@@ -197,7 +197,12 @@ func tauNotes(spec *model.Spec, tau float64, lambda []float64, stop string) (not
 }
 
 func finite(values []float64) bool {
-	return !slices.ContainsFunc(values, func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) })
+	for _, v := range values {
+		if !(math.Abs(v) <= math.MaxFloat64) {
+			return false
+		}
+	}
+	return true
 }
 
 // diverged words the likely cause of a NaN or an infinity.

@@ -13,9 +13,14 @@ import (
 	"github.com/dpgpd/dpgpd/internal/compiler/lift"
 )
 
-// patience is how long a call waits for members that are busy on the host. It is long
-// enough for the small solve between two calls, and short beside a compile or a save.
-const patience = 2 * time.Millisecond
+const (
+	// patience is how long a call waits for members that are busy on the host. It is long
+	// enough for the small solve between two calls, and short beside a compile or a save.
+	patience = 2 * time.Millisecond
+	// Where calls are long, one waits for the last call's time over this: on a GPU, each part of a
+	// split call takes about as long as the whole.
+	patienceDivisor = 8
+)
 
 // Group merges the calls of its members. A program has one merged call running at a time. The
 // next goes out when every member waits for a result, or when its patience ends. Members that
@@ -26,6 +31,7 @@ type Group struct {
 	mutex  sync.Mutex
 	busy   int               // members that have a call still to make
 	queues map[string]*queue // by Program.Key, while they have calls waiting or running
+	took   time.Duration     // by the merged call that ended last
 }
 
 // New returns a group with no members. The backend stays the caller's to close.

@@ -167,6 +167,17 @@ func TestASlowMemberHoldsNobodyUp(t *testing.T) {
 	})
 }
 
+func TestLongCallsWaitLongerButNotLong(t *testing.T) {
+	backend := together(t, 3, func(t *testing.T, i int, on engine.Backend) {
+		want(t, ask(t.Context(), t, on, "a", 1), nil)
+		time.Sleep([]time.Duration{0, callTime / 10, callTime / 4}[i]) // as for a save
+		want(t, ask(t.Context(), t, on, "a", 1), nil)
+	})
+	if !slices.Equal(backend.sizes, []int{3, 2, 1}) {
+		t.Errorf("the calls had %v tasks", backend.sizes)
+	}
+}
+
 func TestStragglersCatchUp(t *testing.T) {
 	backend := together(t, 8, func(t *testing.T, i int, on engine.Backend) {
 		for call := i / 7; call < 12; call++ { // the last member starts a call ahead
@@ -196,6 +207,49 @@ func TestCallsMadeSideBySideAllMerge(t *testing.T) {
 	})
 	if later := backend.sizes[len(backend.sizes)-2*(rounds-1):]; slices.Min(later) != members {
 		t.Errorf("the calls had %v tasks", backend.sizes)
+	}
+}
+
+// inTurn is a backend that runs one call at a time.
+type inTurn struct {
+	*echo
+	turn chan struct{}
+}
+
+func (b inTurn) Load(context.Context, *engine.Program) (engine.Kernel, error) { return b, nil }
+
+func (b inTurn) Run(ctx context.Context, tasks []engine.Task) ([]engine.Result, error) {
+	b.turn <- struct{}{}
+	defer func() { <-b.turn }()
+	return b.echo.Run(ctx, tasks)
+}
+
+func TestMembersWithTwoCallsFallBackInStep(t *testing.T) {
+	const members, rounds = 5, 12
+	for early := 1; early < members; early++ {
+		synctest.Test(t, func(t *testing.T) {
+			backend := inTurn{&echo{}, make(chan struct{}, 1)}
+			group := New(backend)
+			var running sync.WaitGroup
+			for i := range members {
+				on := group.Join()
+				running.Go(func() {
+					defer on.Close()
+					if i >= early {
+						time.Sleep(callTime / 2)
+					}
+					for range rounds {
+						var second sync.WaitGroup
+						second.Go(func() { want(t, ask(t.Context(), t, on, "b", 1), nil) })
+						want(t, ask(t.Context(), t, on, "a", 1), nil)
+						second.Wait()
+					}
+				})
+			}
+			if running.Wait(); slices.Min(backend.sizes[rounds:2*rounds-4]) != members {
+				t.Errorf("with %d members early, the calls had %v tasks", early, backend.sizes)
+			}
+		})
 	}
 }
 
@@ -241,6 +295,10 @@ func TestRandomMembersAllGetTheirOwnAnswers(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, uint64(i)))
 			for range random.IntN(20) {
 				time.Sleep(time.Duration(random.IntN(4)) * time.Millisecond)
+				var second sync.WaitGroup
+				if key := string(rune('a' + random.IntN(3))); random.IntN(2) == 0 {
+					second.Go(func() { want(t, ask(t.Context(), t, on, key, 1), nil) })
+				}
 				value := float64(1 + random.IntN(40))
 				ctx, cancel := context.WithTimeout(t.Context(), time.Duration(random.IntN(40))*callTime/4)
 				err := ask(ctx, t, on, string(rune('a'+random.IntN(3))), value)
@@ -248,6 +306,7 @@ func TestRandomMembersAllGetTheirOwnAnswers(t *testing.T) {
 					t.Errorf("the value %v gave the error %v", value, err)
 				}
 				cancel()
+				second.Wait()
 			}
 		})
 	}

@@ -100,9 +100,16 @@ func (g *Group) dispatch() {
 
 // hasStragglers reports whether a smaller call of another program may bring its members to this one next.
 func (g *Group) hasStragglers(key string) bool {
+	here := map[*member]bool{}
+	for _, c := range g.queues[key].waiting {
+		here[c.member] = true
+	}
 	for _, other := range g.queues {
-		calls := slices.Concat(other.running, other.waiting)
-		if len(calls) < len(g.queues[key].waiting) && slices.ContainsFunc(calls, func(c *call) bool { return c.member.called[key] }) {
+		calls := other.waiting // all count, so that two queues never hold for each other
+		if other.running != nil {
+			calls = slices.DeleteFunc(slices.Clone(other.running), func(c *call) bool { return here[c.member] })
+		}
+		if len(calls) < len(here) && slices.ContainsFunc(calls, func(c *call) bool { return c.member.called[key] }) {
 			return true
 		}
 	}
@@ -111,7 +118,7 @@ func (g *Group) hasStragglers(key string) bool {
 
 func (g *Group) startLater(q *queue) {
 	var timer *time.Timer
-	timer = time.AfterFunc(patience, func() {
+	timer = time.AfterFunc(max(patience, g.took/patienceDivisor), func() {
 		g.mutex.Lock()
 		defer g.mutex.Unlock()
 		if q.timer == timer {
@@ -128,9 +135,11 @@ func (g *Group) start(q *queue) {
 	q.holding, q.held = false, false
 	go func(calls []*call) {
 		defer cancel()
+		began := time.Now()
 		results, errs := runTogether(ctx, q.kernel, calls)
 		g.mutex.Lock()
 		defer g.mutex.Unlock()
+		g.took = time.Since(began)
 		for i, c := range calls {
 			c.answer(results[i], errs[i])
 		}

@@ -1,20 +1,25 @@
-//go:build unix
+//go:build linux
 
 package sweep
 
 import (
+	"context"
+	"runtime"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/dpgpd/dpgpd/backend"
 	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/problemarg"
 	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/run"
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/solver"
 )
 
-// BenchmarkSmallRunsAgainstOneLarge trains 64 runs as a sweep, and then one large run of the
-// same method, each from its plan to its last file. ratio is the sweep's time per step over the large run's.
-// cpu-ratio is the same in processor time, which a busy machine disturbs less.
+// BenchmarkSmallRunsAgainstOneLarge trains 64 runs as a sweep, and one large run of the same method, each
+// from its plan to its last file. ratio is the sweep's processor time per step over the large run's.
+// The two take turns, since a shared core's speed drifts by more than they differ. Run it with -cpu 1.
 func BenchmarkSmallRunsAgainstOneLarge(b *testing.B) {
 	const points = 64
 	from := problemarg.Source{BuiltIn: "nav-abs"}
@@ -34,48 +39,83 @@ func BenchmarkSmallRunsAgainstOneLarge(b *testing.B) {
 		b.Run(size.name, func(b *testing.B) {
 			var small, large pace
 			for b.Loop() {
-				small.add(func() (steps int64) {
-					_, s, err := sweepOn(b.Context(), cpu(b), b.TempDir(), Request{Source: from, Settings: size.small, Seeds: points}, Options{})
-					if must(b, err); !s.Complete {
-						b.Fatal(s.Gaps())
-					}
-					for _, p := range s.Points {
-						steps += p.Result.EnvSteps
-					}
-					return steps
-				})
-				large.add(func() int64 {
+				thread, err := backend.Open("cpu", backend.Options{Threads: 1})
+				must(b, err)
+				on, start, before := &takingTurns{Backend: thread, theirs: make(chan int64)}, cpuTime(syscall.RUSAGE_SELF), large.cpu
+				go func() {
+					defer close(on.theirs)
+					runtime.LockOSThread() // so that its time can be told apart
+					began := cpuTime(syscall.RUSAGE_THREAD)
 					r, err := run.New(b.TempDir(), from, size.large)
 					must(b, err)
-					result, err := r.Train(b.Context(), cpu(b), run.Options{NoReport: true})
+					result, err := r.Train(b.Context(), thread, run.Options{NoReport: true, Progress: func(it solver.Iterate) { on.theirs <- it.EnvSteps }})
 					must(b, err)
-					return result.EnvSteps
-				})
+					large.steps, large.cpu = large.steps+result.EnvSteps, large.cpu+cpuTime(syscall.RUSAGE_THREAD)-began
+				}()
+				_, s, err := sweepOn(b.Context(), on, b.TempDir(), Request{Source: from, Settings: size.small, Seeds: points}, Options{})
+				if must(b, err); !s.Complete {
+					b.Fatal(s.Gaps())
+				}
+				on.catchUp(1 << 60)
+				small.cpu += cpuTime(syscall.RUSAGE_SELF) - start - (large.cpu - before)
+				for _, p := range s.Points {
+					small.steps += p.Result.EnvSteps
+				}
 			}
 			b.ReportMetric(small.perStep(), "sweep-ns/step")
 			b.ReportMetric(large.perStep(), "large-ns/step")
 			b.ReportMetric(small.perStep()/large.perStep(), "ratio")
-			b.ReportMetric(small.cpuPerStep()/large.cpuPerStep(), "cpu-ratio")
 		})
 	}
 }
 
 type pace struct {
-	elapsed, cpu time.Duration
-	steps        int64
+	cpu   time.Duration
+	steps int64
 }
 
-func (p *pace) add(job func() int64) {
-	start, startCPU := time.Now(), cpuTime()
-	p.steps += job()
-	p.elapsed, p.cpu = p.elapsed+time.Since(start), p.cpu+cpuTime()-startCPU
+func (p *pace) perStep() float64 { return float64(p.cpu) / float64(p.steps) }
+
+// takingTurns lets another job match the steps of each call.
+type takingTurns struct {
+	backend.Backend
+	theirs chan int64 // that job's steps so far
+
+	mutex         sync.Mutex
+	ours, matched int64
 }
 
-func (p *pace) perStep() float64    { return float64(p.elapsed) / float64(p.steps) }
-func (p *pace) cpuPerStep() float64 { return float64(p.cpu) / float64(p.steps) }
+func (t *takingTurns) catchUp(steps int64) {
+	t.ours += steps
+	for more := true; more && t.matched < t.ours; {
+		t.matched, more = <-t.theirs
+	}
+}
 
-func cpuTime() time.Duration {
+func (t *takingTurns) Load(ctx context.Context, p *engine.Program) (engine.Kernel, error) {
+	kernel, err := t.Backend.Load(ctx, p)
+	return turnKernel{kernel, t}, err
+}
+
+type turnKernel struct {
+	engine.Kernel
+	turns *takingTurns
+}
+
+func (k turnKernel) Run(ctx context.Context, tasks []engine.Task) ([]engine.Result, error) {
+	k.turns.mutex.Lock()
+	defer k.turns.mutex.Unlock()
+	results, err := k.Kernel.Run(ctx, tasks)
+	var steps int64
+	for _, result := range results {
+		steps += result.Steps
+	}
+	k.turns.catchUp(steps)
+	return results, err
+}
+
+func cpuTime(of int) time.Duration {
 	var usage syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // fails only for bad arguments
+	_ = syscall.Getrusage(of, &usage) // fails only for bad arguments
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }

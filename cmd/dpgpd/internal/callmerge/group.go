@@ -51,7 +51,7 @@ func (g *Group) Join() engine.Backend {
 type member struct {
 	group *Group
 	calls int // waiting or running
-	// A burst lasts until the member has no calls. These count this one's calls, and the last one's.
+	// A burst lasts until the member has no calls. These are the most at once in this one, and in the last.
 	burst, lastBurst int
 	left             bool
 	called           map[string]bool // by Program.Key
@@ -92,8 +92,8 @@ func (m *member) addCalls(n int) {
 	if m.isBusy() {
 		m.group.busy--
 	}
-	m.calls, m.burst = m.calls+n, m.burst+max(n, 0)
-	if m.calls == 0 {
+	m.calls += n
+	if m.burst = max(m.burst, m.calls); m.calls == 0 {
 		m.burst, m.lastBurst = 0, m.burst
 	}
 	if m.isBusy() {

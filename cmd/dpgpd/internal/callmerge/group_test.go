@@ -210,6 +210,27 @@ func TestCallsMadeSideBySideAllMerge(t *testing.T) {
 	}
 }
 
+func TestCallsThatOverlapWaitOnlyOnce(t *testing.T) {
+	const calls = 6
+	together(t, 1, func(t *testing.T, _ int, on engine.Backend) {
+		for range 2 {
+			start := time.Now()
+			var heats sync.WaitGroup
+			for i, key := range []string{"a", "b"} {
+				heats.Go(func() {
+					time.Sleep(time.Duration(i) * callTime / 2)
+					for range calls {
+						want(t, ask(t.Context(), t, on, key, 1), nil)
+					}
+				})
+			}
+			if heats.Wait(); time.Since(start) > calls*callTime+callTime/2 {
+				t.Errorf("%d calls took %v", calls, time.Since(start))
+			}
+		}
+	})
+}
+
 // inTurn is a backend that runs one call at a time.
 type inTurn struct {
 	*echo

@@ -7,6 +7,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -32,33 +33,39 @@ func BenchmarkTraining(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	for name, settings := range map[string]solver.Settings{
+	for name, c := range map[string]struct {
+		threads  int
+		settings solver.Settings
+	}{
 		// The layers do not change the blocks, and these steps are enough to field every start.
-		"wide":   {Features: "neural", Hidden: "4", Width: 40, MaxSteps: 2e10},
-		"narrow": {Features: "neural", Hidden: "32,32", MaxSteps: 2e8},
+		"wide": {2, solver.Settings{Features: "neural", Hidden: "4", Width: 80, MaxSteps: 4e10}},
+		// One thread runs a race in one heat, so no kernel runs during the host's updates.
+		"narrow": {1, solver.Settings{Features: "neural", Hidden: "32,32", MaxSteps: 2e8}},
 	} {
 		b.Run(name, func(b *testing.B) {
-			cpu, err := backend.Open("cpu", backend.Options{})
+			cpu, err := backend.Open("cpu", backend.Options{Threads: c.threads})
 			if err != nil {
 				b.Fatal(err)
 			}
 			defer cpu.Close()
 			on := &tracer{Backend: cpu, work: map[int]float64{}}
 			for b.Loop() {
-				if _, err := solver.Train(b.Context(), problem, on, settings); err != nil {
+				if _, err := solver.Train(b.Context(), problem, on, c.settings); err != nil {
 					b.Fatal(err)
 				}
 			}
-			b.ReportMetric(float64(on.blocksHolding(0.9)), "blocks")
-			b.ReportMetric(float64(on.host.Microseconds())/float64(on.updates), "host-µs/update")
+			if b.ReportMetric(float64(on.blocksHolding(0.9)), "blocks"); c.threads == 1 {
+				b.ReportMetric(float64(on.host.Microseconds())/float64(on.updates), "host-µs/update")
+			}
 		})
 	}
 }
 
-// tracer serves one caller at a time.
+// tracer runs one call at a time.
 type tracer struct {
 	backend.Backend
-	work map[int]float64 // rough instructions, by the blocks of their launch
+	mutex sync.Mutex
+	work  map[int]float64 // rough instructions, by the blocks of their launch
 
 	host    time.Duration // CPU time since the last gradient of hidden layers, summed over such calls in a row
 	updates int
@@ -94,6 +101,8 @@ type traced struct {
 }
 
 func (t *traced) Run(ctx context.Context, tasks []engine.Task) ([]engine.Result, error) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
 	launches, blocks := t.pack(tasks)
 	if t.trains && t.since > 0 {
 		t.host, t.updates = t.host+cpuTime()-t.since, t.updates+len(tasks)

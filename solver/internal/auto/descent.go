@@ -86,7 +86,7 @@ func (s *search) dialsOf(d *descent, progress float64) dials[[]float64] {
 		caps[i] = firstPositive(min(r.Cap*usual, blownUp), blownUp)
 	}
 	return dials[[]float64]{
-		Prices: prices, White: scaled(r.Noise*noise, s.ActionUnits),
+		Prices: prices, White: scaled(r.Noise*noise, s.ActionUnits), Steady: scaled(r.Steady*noise, s.ActionUnits),
 		PerGauge: reciprocals(d.Gauges), Spread: d.Frame.Spread, Caps: caps,
 		Length: one(float64(r.length(s.spec.Horizon, progress))), Width: one(r.LastWidth * math.Pow(firstWidth/r.LastWidth, until(sharpBy, progress))),
 		Through: one(r.Through), Fade: one(r.LastFade + (r.Fade-r.LastFade)*until(sharpBy, progress)), Halt: one(indicator(r.Halts && noise > 0)),

@@ -35,6 +35,16 @@ func TestEveryRecipeFindsASaddlePoint(t *testing.T) {
 	}
 }
 
+func TestSteadyNoiseFindsWhatASlowPlantHidesFromWhiteNoise(t *testing.T) {
+	// The plant averages white noise away, and the deeper well begins at x = 1/4.
+	s := plant{horizon: 400, init: "0", next: "0.99*x + 0.01*u", action: unitBox, minimize: "min(x^2, (x - 1)^2 - 0.5)", and: "over = 'final'\n"}.surveyed(t, Config{})
+	d := s.descentOf(t, s.Rest, recipes[0])
+	descend(t, s, d, 0, 1, 300)
+	if got := must(s.evaluateOne(t.Context(), s.fresh(), 1, d.Candidate)).At.Mean[0]; got > -0.4 {
+		t.Errorf("it ends at %v, and the wells are at 0 and -0.5", got)
+	}
+}
+
 func TestABudgetIsLeftUnpricedAtFirst(t *testing.T) {
 	s, r := halfway.surveyed(t, Config{}), recipes[0]
 	d := s.descentOf(t, affine(-1, 0), r)
@@ -62,7 +72,7 @@ func TestPracticeEndsAsTheProblemIs(t *testing.T) {
 	for i, r := range append(slices.Clone(recipes), brief) {
 		d := s.descentOf(t, s.Rest, r)
 		first, last := s.dialsOf(d, 0), s.dialsOf(d, 1)
-		if first.White[0] == 0 || last.White[0] != 0 || last.Halt[0] != 0 || last.Length[0] != 100 || last.Width[0] >= first.Width[0] || r.Grown > 0 && first.Length[0] != 10 {
+		if first.White[0] == 0 || last.White[0] != 0 || last.Steady[0] != 0 || last.Halt[0] != 0 || last.Length[0] != 100 || last.Width[0] >= first.Width[0] || r.Grown > 0 && first.Length[0] != 10 {
 			t.Errorf("recipe %d goes from %+v to %+v", i, first, last)
 		}
 	}

@@ -71,3 +71,34 @@ func TestAConstraintWithNoInsideIsBackedAwayFrom(t *testing.T) {
 		t.Errorf("it is at %v", s.Climb.Weights)
 	}
 }
+
+func TestBackingAwayTurnsWhereTheSlopeMisleads(t *testing.T) {
+	// The noise of a gradient reaches the steep side of the narrow safe band.
+	p := plant{horizon: 1, init: "0", next: "x", action: unitBox, minimize: "-u", and: budget("max(u - 0.695, 0) + 100*max(0.68 - u, 0)", "sum", 0)}
+	s := p.climbing(t, affine(0, 0.7))
+	must(s.evaluateOne(t.Context(), s.fresh(), 64, affine(0, 0.69)))
+	if check(s.backAway(t.Context())); !near(s.Climb.Weights[1], 0.6875, 0.0075) {
+		t.Errorf("it is at %v", s.Climb.Weights)
+	}
+}
+
+func TestBackingAwayFromFarInsideTakesFewTries(t *testing.T) {
+	p := plant{horizon: 2, init: "0", next: "u", action: "min = -4\nmax = 4", minimize: "-u", and: budget("max(x + 1, 0)*(t > 0)", "sum", 0)}
+	s := p.climbing(t, affine(0, 3))
+	must(s.evaluateOne(t.Context(), s.fresh(), 64, affine(0, -2)))
+	before := s.Effort
+	check(s.backAway(t.Context()))
+	// Doubling the least step would take a dozen tries to get this far.
+	if tries := (s.Effort - before) / s.evaluationCost(probing, s.Episodes); tries > 12 || s.Climb.Weights[1] > -1 {
+		t.Errorf("it is at %v after %v tries", s.Climb.Weights, tries)
+	}
+}
+
+func TestNoTryIsSpentOnAPolicyMeasuredPastItsBound(t *testing.T) {
+	s := halfway.climbing(t, affine(-0.52, 0), affine(0, 0))
+	// So wide a spread leaves the excess within the noise.
+	s.Margins[1], s.Climb.At.SD[1] = 1e-3, 1e3
+	if check(s.prepare(t.Context())); !near(s.Climb.Weights[0], -0.46, 0.04) {
+		t.Errorf("it is at %v, and the budget allows -0.5", s.Climb.Weights)
+	}
+}

@@ -7,6 +7,7 @@ type recipe struct {
 	Afresh bool    // it starts at rest, and not from the best policy so far
 	Rate   float64 // of the primal step
 	Noise  float64 // added to the actions at each step, in their units
+	Steady float64 // the same, but drawn once for an episode
 	// Each step loses this share of the adjoint: Fade at first, and LastFade in the end.
 	Fade, LastFade float64
 	Cap            float64 // on a lane's adjoint, in usual ones
@@ -24,7 +25,7 @@ type recipe struct {
 // recipes are in the order in which a race takes them. Each is named by the obstacle that it is for.
 var recipes = []recipe{
 	// A switch between strategies, which only the few lanes with a large adjoint see.
-	{Afresh: true, Rate: 0.01, Noise: 0.3, Fade: 0.03, LastFade: 0.015, Cap: 20, Through: 1, LastWidth: 0.03, FirstPrice: -4, Free: 0.1},
+	{Afresh: true, Rate: 0.01, Noise: 0.3, Steady: 0.4, Fade: 0.03, LastFade: 0.015, Cap: 60, Through: 1, LastWidth: 0.03, FirstPrice: -4, Free: 0.1},
 	// None: the start is nearly right.
 	gentle: {Rate: 0.002, Noise: 0.05, Cap: 5, Through: 1, LastWidth: 0.03, FirstPrice: -1},
 	// A model that is nonsense past its limits.
@@ -123,7 +124,7 @@ const (
 	longHorizon                                           = 400
 	iterationsInLeg                                       = 12
 	judgingLanes                                          = 512
-	// A rematch may take rematchLength times the updates, and rematchShare of the polish's effort.
+	// A rematch may take rematchLength times the updates. It, or an encore, may take rematchShare of the polish's effort.
 	rematchLength, rematchShare = 4, 0.8
 	// Between its winner and the first race's, a violation costs rematchPenalty times as much as in a race.
 	rematchPenalty = 10

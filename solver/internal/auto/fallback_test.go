@@ -38,6 +38,13 @@ func TestARetreatFromRareDivergenceKeepsMostOfTheGain(t *testing.T) {
 	}
 }
 
+func TestALongRetreatStopsShortOfItsRefuge(t *testing.T) {
+	s := brink.climbing(t, affine(1.6, 0), affine(0, 0))
+	if check(s.review(t.Context(), 0)); !near(s.Climb.Weights[0], 0.6, 0.3) {
+		t.Errorf("it is at %v, and gains to 0.999 are safe", s.Climb.Weights)
+	}
+}
+
 func TestRareFailuresAndWindfallsAreNoCrashes(t *testing.T) {
 	failing := plant{horizon: 1, init: "uniform(0, 1)", next: "x", minimize: "x > u"}
 	s := failing.climbing(t, affine(0, 0.9998), affine(0, 0))

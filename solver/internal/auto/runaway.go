@@ -79,7 +79,8 @@ func (s *search) refuge(ctx context.Context, known []Candidate) (c Candidate, fo
 	return c, found, nil
 }
 
-// retreat takes a climb with rare episodes that diverge towards a refuge: twice as far as it takes to hold up.
+// retreat takes a climb with rare episodes that diverge towards a refuge: twice as far as it takes to hold up or,
+// since the refuge may be far worse, half of the way that is then left.
 func (s *search) retreat(ctx context.Context, known []Candidate) error {
 	c, stream, lanes := &s.Climb, s.fresh(), s.reviewLanes()
 	target, found, err := s.refuge(ctx, known)
@@ -89,7 +90,7 @@ func (s *search) retreat(ctx context.Context, known []Candidate) error {
 	if s.tries == 0 {
 		lanes *= len(known)
 	}
-	for share, held := 1.0/32, false; share < 1 && s.lifts(target.Family, c.Family) && s.leavesATry(s.evaluationCost(c.Family, lanes)); share *= 2 {
+	for share, held := 1.0/32, false; share < 0.9 && s.lifts(target.Family, c.Family) && s.leavesATry(s.evaluationCost(c.Family, lanes)); share = min(2*share, (1+share)/2) {
 		way := moved(s.lift(target, c.Family).Weights, -1, c.Weights)
 		blend, err := s.evaluateOne(ctx, stream, lanes, Candidate{Family: c.Family, Weights: moved(c.Weights, share, way)})
 		if err != nil {

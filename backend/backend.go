@@ -29,7 +29,8 @@ var ErrUnavailable = engine.ErrUnavailable
 type Options struct {
 	// Precision is f32 (the default) or f64. Sums across episodes are float64 in both.
 	Precision string
-	// Threads is how many the CPU uses: by default, all. Results don't depend on it.
+	// Threads is how many the CPU uses for each call: by default, all. Results don't depend on it.
+	// A training's calls may overlap, so only GOMAXPROCS limits the whole process.
 	Threads int
 	// Steps is about how many steps the job will simulate, if known. Backend auto starts no GPU
 	// for a job that the CPU would finish first.

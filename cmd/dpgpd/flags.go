@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -69,6 +70,16 @@ func (b *backendFlags) open(c *console, steps float64) (backend.Backend, error) 
 		c.note("not the GPU: %s", passedOver)
 	}
 	return on, err
+}
+
+// keepToThreads holds the whole process to --threads: a training also works outside the backend, and its calls overlap.
+func (b *backendFlags) keepToThreads() (release func()) {
+	before := runtime.GOMAXPROCS(0)
+	if b.threads < 1 || b.threads >= before {
+		return func() {}
+	}
+	runtime.GOMAXPROCS(b.threads)
+	return func() { runtime.GOMAXPROCS(before) }
 }
 
 // textFlag adds a flag that refuses an empty value, such as a shell variable that was not set.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
-	"runtime"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -99,10 +98,7 @@ func (f *sweepFlags) run(ctx context.Context, c *console, problem string, option
 		return err
 	}
 	defer on.Close()
-	// Points also work outside the backend, and different programs run side by side.
-	if threads := f.backend.threads; threads > 0 && threads < runtime.GOMAXPROCS(0) {
-		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(threads))
-	}
+	defer f.backend.keepToThreads()()
 	plan, err := sweep.NewPlan(ctx, request, on)
 	if err != nil {
 		return err

@@ -129,6 +129,7 @@ func (f *trainFlags) train(ctx context.Context, c *console, r *run.Run) error {
 }
 
 func (f *trainFlags) startOrResume(ctx context.Context, c *console, r *run.Run) (*solver.Result, error) {
+	defer f.backend.keepToThreads()()
 	open := func() (backend.Backend, error) { return f.backend.open(c, r.Steps()) }
 	if f.resume != "" {
 		if r.FileChanged() {

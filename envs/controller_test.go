@@ -150,7 +150,7 @@ func TestDataIsReadBesideTheFileAndCanBeSet(t *testing.T) {
 		!slices.Equal(call(spec.IndexValues, []float64{0}, []float64{0}, nil, []float64{2}), []float64{3, 2, 3}) {
 		t.Errorf("the indices are %v", spec.Indexes)
 	}
-	if got := returns(t, must(envs.ReadFile(filepath.Join(dir, "p.toml"), map[string]string{"last": "[0, 0]"})), 1).Rows[0]; got != 4+8+9.5 {
+	if got := returns(t, must(envs.ReadFile(filepath.Join(dir, "p.toml"), map[string]string{"last": "[0, 0, 0]"})), 1).Rows[0]; got != 4+8+9.5 {
 		t.Errorf("got %v", got)
 	}
 	if got := must(envs.ReadData(filepath.Join(dir, "prices.csv"), "b")); got.Size() != 3 {
@@ -182,7 +182,7 @@ func TestALookupsCodeIsTheSameWhateverTheTablesSize(t *testing.T) {
 
 // Each size is ten times the one before, up to ten million cells.
 func BenchmarkTables(b *testing.B) {
-	text := strings.NewReplacer("horizon = 3", "horizon = 1000", `init = 0, next = "x + u"`, `init = "choice(size(last))", next = "x + 1 + u"`, "size(all, 0) - 2 + t", "x").Replace(tabled)
+	text := strings.NewReplacer("horizon = 3", "horizon = 1000", `init = 0, next = "x + u"`, `init = "choice(size(last))", next = "x + 1 + u"`, "size(all, 0) - 2 + t", "x", "today[t]", "today[mod(t, 4)]").Replace(tabled)
 	for _, rows := range []int{2500, 25_000, 250_000, 2_500_000} {
 		read := prices(rows)
 		var problem *envs.Problem

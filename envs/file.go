@@ -24,10 +24,18 @@ func Parse(filename string, text []byte, set map[string]string) (*Problem, error
 // ParseWith is Parse with a function that supplies the files of [data]. It is asked once for each,
 // by the path that the problem states. A nil function is DataBeside(filename).
 func ParseWith(filename string, text []byte, set map[string]string, read func(file string) ([]byte, error)) (*Problem, error) {
-	if read == nil {
-		read = DataBeside(filename)
+	return ParseFrom(filename, text, set, Sources{ReadFile: read})
+}
+
+// Sources is what a problem is read with, beside its text. A stored run uses it to get its problem as it was.
+type Sources = reader.Sources
+
+// ParseFrom is Parse with other Sources. A nil ReadFile is DataBeside(filename).
+func ParseFrom(filename string, text []byte, set map[string]string, from Sources) (*Problem, error) {
+	if from.ReadFile == nil {
+		from.ReadFile = DataBeside(filename)
 	}
-	spec, err := reader.Read(filename, text, set, read)
+	spec, err := reader.Read(filename, text, set, from)
 	if err != nil {
 		return nil, err
 	}
@@ -54,17 +62,4 @@ func DataBeside(filename string) func(file string) ([]byte, error) {
 		}
 		return smallfile.Read(file, csvtable.MaxBytes)
 	}
-}
-
-// ReadData reads a column of a CSV file as a vector or, for "", all its columns of numbers as a matrix.
-func ReadData(path, column string) (Expr, error) {
-	text, err := DataBeside("")(path)
-	if err != nil {
-		return Expr{}, err
-	}
-	table, err := csvtable.Parse(path, text)
-	if err != nil {
-		return Expr{}, err
-	}
-	return reader.Data(table, column)
 }

@@ -59,10 +59,12 @@ func (e *Evaluator) eval(n *syntax.Node, in setting) (Value, error) {
 	case syntax.Name:
 		return e.Lookup(n.Word), nil
 	case syntax.Call:
+		defer e.nameReaches(n, len(e.Draft.Reaches()))
 		return e.call(n, in)
 	case syntax.List:
 		return e.list(n, in)
 	case syntax.Index:
+		defer e.nameReaches(n, len(e.Draft.Reaches()))
 		return e.pick(n, in)
 	case syntax.Chain:
 		return e.chain(n, in)

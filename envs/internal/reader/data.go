@@ -12,6 +12,16 @@ import (
 // maxDataCells bounds all the entries of [data] together.
 const maxDataCells = 4 * csvtable.MaxCells
 
+var dataKeys = []string{"file", "column"}
+
+// Sources is what a problem is read with, beside its text.
+type Sources struct {
+	// ReadFile supplies the files of [data], by the paths that the problem states.
+	ReadFile func(file string) ([]byte, error)
+	// Tolerate, if set, is asked whether a slip may stand: something that has a meaning, but cannot be meant.
+	Tolerate func(slip error) bool
+}
+
 // source is where an entry of [data] comes from. Without a column, it is a matrix.
 type source struct{ file, column string }
 
@@ -51,7 +61,7 @@ func (r *reader) loadData() {
 			continue
 		}
 		if tables[file] == nil {
-			text, err := r.readFile(file)
+			text, err := r.sources.ReadFile(file)
 			if err == nil {
 				tables[file], err = csvtable.Parse(file, text)
 			}

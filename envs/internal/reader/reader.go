@@ -21,7 +21,7 @@ const format = 1
 // reader keeps the first fault, and evaluates nothing after it.
 type reader struct {
 	filename string
-	readFile func(file string) ([]byte, error)
+	sources  Sources
 	err      error
 
 	top, params, policy table
@@ -40,19 +40,20 @@ type reader struct {
 	draft *model.Draft
 }
 
-// Read builds the problem of a file. readFile supplies the files of its [data]. Every error matches fault.ErrInput.
-func Read(filename string, text []byte, set map[string]string, readFile func(file string) ([]byte, error)) (*model.Spec, error) {
+// Read builds the problem of a file. Every error matches fault.ErrInput.
+func Read(filename string, text []byte, set map[string]string, sources Sources) (*model.Spec, error) {
 	if err := model.CheckFileSize(filename, text); err != nil {
 		return nil, err
 	}
 	r := &reader{
-		filename: filename, readFile: readFile, tables: map[model.Place]table{}, names: map[string]*definition{},
+		filename: filename, sources: sources, tables: map[model.Place]table{}, names: map[string]*definition{},
 		draft: model.NewDraft(strings.TrimSuffix(filepath.Base(filename), filepath.Ext(filename))),
 	}
+	r.draft.Tolerate = sources.Tolerate
 	r.evaluator = formula.Evaluator{Draft: r.draft, Lookup: func(name string) formula.Value { return r.names[name].value }, Has: func(name string) bool { return r.names[name] != nil }}
 	for _, step := range []func(){
 		func() { r.readDocument(text) }, r.readNames, func() { r.override(set) }, r.loadData, r.readConstants,
-		r.readVariables, r.readSignals, r.readPolicy, r.readSolver,
+		r.readVariables, r.readSignals, r.readPolicy, r.readSolver, r.refuseStrayKeys,
 	} {
 		if step(); r.err != nil {
 			return nil, r.err

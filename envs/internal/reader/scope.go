@@ -35,6 +35,7 @@ type definition struct {
 	name, kind string
 	value      formula.Value
 	source     source // of an entry of [data]
+	read       bool   // by some expression
 	// finish, if set, checks the tree's value and gives the name's.
 	finish func(graph.Expr) graph.Expr
 
@@ -101,6 +102,9 @@ func (r *reader) provideBuiltIns() {
 // resolve returns what a name in an expression stands for, or nil.
 func (r *reader) resolve(at site, name *syntax.Node) *definition {
 	d, ok := r.names[name.Word]
+	if ok {
+		d.read = true
+	}
 	if ok || r.err != nil {
 		return d
 	}

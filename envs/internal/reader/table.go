@@ -62,7 +62,7 @@ func (r *reader) enter(t table) table {
 	r.tables[model.Place{Table: t.kind, Name: t.name}] = t
 	known, fixed := knownKeys[t.kind]
 	if t.kind == "data" && t.name != "" {
-		known, fixed = []string{"file", "column"}, true
+		known, fixed = dataKeys, true
 	}
 	for _, key := range t.Keys {
 		at := t.at(key)

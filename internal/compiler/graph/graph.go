@@ -45,6 +45,7 @@ type Graph struct {
 	sketch   bool // it has no pages
 	maxNodes int  // of a sketch
 	walks    int
+	reaches  []Reach
 }
 
 type page struct {

@@ -75,7 +75,7 @@ func held(index any, length int) Expr { return Of(index).Floor().Clip(0, length-
 // On constant data it costs the same whatever the data's size.
 func (x Expr) Index(index any) Expr {
 	count, width := x.rows()
-	i := held(index, count)
+	i := x.reach(index, count)
 	switch {
 	case width == 1 || i.Err() != nil:
 		return x.elements(i)
@@ -90,7 +90,7 @@ func (x Expr) Index(index any) Expr {
 // Column is Index for a matrix's columns.
 func (x Expr) Column(index any) Expr {
 	count, width := x.rows()
-	j := held(index, width)
+	j := x.reach(index, width)
 	if j.Size() > 1 {
 		return x.Transpose().Index(j).Transpose()
 	}
@@ -100,7 +100,7 @@ func (x Expr) Column(index any) Expr {
 // Cell is a matrix's element at a row and a column, each read as Index does.
 func (x Expr) Cell(row, column any) Expr {
 	count, width := x.rows()
-	return x.elements(held(row, count).Mul(width).Add(held(column, width)))
+	return x.elements(x.reach(row, count).Mul(width).Add(x.reach(column, width)))
 }
 
 // Interp is the line through the points (xs, ys) at x, held at the ends. xs must rise.
@@ -111,7 +111,7 @@ func Interp(x, xs, ys Expr) Expr {
 	if xs.Size() != ys.Size() || ys.cols > 1 {
 		return failf("interp needs a value for each point, and was given %s and %s", Describe(xs), Describe(ys))
 	}
-	i, share := locate(x, xs)
+	i, share := reachBetween(x, xs)
 	return blend(ys.elements(i), ys.elements(i.Add(1)), share)
 }
 
@@ -124,8 +124,8 @@ func Interp2(x, y, xs, ys, table Expr) Expr {
 	if rows != xs.Size() || width != ys.Size() {
 		return failf("interp needs a table with a row for each of the %d xs and a column for each of the %d ys, and was given %s", xs.Size(), ys.Size(), Describe(table))
 	}
-	i, down := locate(x, xs)
-	j, across := locate(y, ys)
+	i, down := reachBetween(x, xs)
+	j, across := reachBetween(y, ys)
 	corner := i.Mul(width).Add(j)
 	along := func(row int) Expr {
 		return blend(table.elements(corner.Add(row*width)), table.elements(corner.Add(row*width+1)), across)
@@ -192,12 +192,12 @@ func Rank(x Expr, sorted []float64) Expr {
 			}
 			before[bucket], most = float64(first), max(most, end-first)
 		}
-		rank = constant(before).Index(x.Sub(sorted[0]).Div(width))
+		rank = constant(before).elements(held(x.Sub(sorted[0]).Div(width), n))
 	}
 	points := constant(sorted)
 	for most > 0 {
 		step := (most + 1) / 2
-		rank, most = rank.Add(points.Index(rank.Add(step-1)).LessEq(x).Mul(step)), most-step
+		rank, most = rank.Add(points.elements(held(rank.Add(step-1), n)).LessEq(x).Mul(step)), most-step
 	}
 	return rank.Min(n)
 }

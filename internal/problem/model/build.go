@@ -32,6 +32,9 @@ func (d *Draft) Build() (*Spec, error) {
 			return nil, err
 		}
 	}
+	if err := d.refuseSlips(s); err != nil {
+		return nil, err
+	}
 	return s, nil
 }
 

@@ -186,14 +186,15 @@ func (d *Draft) bound(s *Spec, e *Entry, key string, x graph.Expr) (graph.Expr, 
 	if err != nil {
 		return x, nil, e.place(key).errorf("%w", err)
 	}
-	return x, spans(program), nil
+	return x, spans(program, span{math.Inf(-1), math.Inf(1)}), nil
 }
 
 // span is where a value lies, whatever the inputs.
 type span struct{ low, high float64 }
 
-// spans follows the ops by which users cap a bound, as in max(-5, -charge). It knows nothing of the others.
-func spans(p *lane.Program) []span {
+// spans follows the ops by which users cap a bound, as in max(-5, -charge). It gives comparisons
+// the span of truth, and knows nothing of the others.
+func spans(p *lane.Program, truth span) []span {
 	all := make([]span, len(p.Code))
 	for i, in := range p.Code {
 		a, b, c := all[in.Args[0]], all[in.Args[1]], all[in.Args[2]]
@@ -212,6 +213,8 @@ func spans(p *lane.Program) []span {
 				corners := []float64{in.Eval(a.low, b.low, 0), in.Eval(a.low, b.high, 0), in.Eval(a.high, b.low, 0), in.Eval(a.high, b.high, 0)}
 				s = span{slices.Min(corners), slices.Max(corners)}
 			}
+		case lane.Less, lane.LessEq, lane.Equal:
+			s = truth
 		case lane.Select:
 			s = span{min(b.low, c.low), max(b.high, c.high)}
 		case lane.Lookup:

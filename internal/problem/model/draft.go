@@ -73,6 +73,8 @@ type Draft struct {
 	Definitions []string
 	Data        []Data
 	Settings    map[string]map[string]any
+	// Tolerate, if set, is asked whether a slip may stand. See Slip.
+	Tolerate func(slip error) bool
 
 	graph     *graph.Graph
 	entries   []*Entry

@@ -2,6 +2,7 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -165,6 +166,8 @@ type Data struct {
 	File    string   `json:"file"`
 	Rows    int      `json:"rows"`
 	Columns []string `json:"columns"`
+	// Values holds the numbers row by row, and is not to be changed.
+	Values []float64 `json:"-"`
 }
 
 // SeenSize counts what the features read: the observation, and then the policy's states.
@@ -213,7 +216,7 @@ func (s *Spec) WithBound(constraint int, bound float64) (*Spec, error) {
 	changed := *s
 	changed.Signals = slices.Clone(s.Signals)
 	changed.Constraints()[constraint].Bound = bound
-	return &changed, changed.Constraints()[constraint].checkBound()
+	return &changed, cmp.Or(changed.Constraints()[constraint].checkBound(), changed.checkShare(constraint))
 }
 
 // Handle is the underlying type of envs.Problem, which keeps the Spec out of the public API.

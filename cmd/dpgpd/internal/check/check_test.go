@@ -58,7 +58,7 @@ func TestWarnings(t *testing.T) {
 		"an unstable plant":     {file(discounted, "init = 1\nnext = '1.1*x + u'", ""), "divergence: under the starting policy the state x diverges, to 4.4e+03 within 88 steps"},
 		"an explosion":          {file(discounted, "init = 2\nnext = 'x^2 + u'", ""), "divergence: under the starting policy the state x diverges, to 3.4e+38 at step 7"},
 		"a far position":        {file(timed, "init = 1e7\nnext = 'x + 0.1 + u'", "objective = {maximize = 'x - 1e7', over = 'final'}"), "precision: float32 is too coarse"},
-		"a table's end":         {file(timed, steady, "params.r = [1, 2]\nobjective.minimize = 'r[t]*x^2'"), "index: at step 2 of the starting policy, the index in r[t] is 2"},
+		"a table's end":         {file(timed, steady, "params.r = [1, 2]\nobjective.minimize = 'r[1 - t]*x^2'"), "index: at step 2 of the starting policy, the index in r[1 - t] is -1"},
 		"a short horizon":       {file("discount = 0.99\nhorizon = 50", steady, ""), "horizon: the horizon of 50 steps cuts off 60.5%"},
 		"an idle action":        {file(discounted, "init = 1\nnext = 'x/2'", "objective.minimize = 'x^2'"), "idle_action: the action u has no effect"},
 		"no step size":          {file(discounted, steady, "solver.method = 'sampled'"), "settings: train would refuse these settings: the method sampled needs a step size"},

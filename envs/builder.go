@@ -46,7 +46,11 @@ func (b *Builder) Build() (*Problem, error) {
 // Horizon sets the steps in an episode. By default an episode ends where the discount reaches 1e-4.
 func (b *Builder) Horizon(steps int) { b.get().Horizon = steps }
 
-// Integrate sets a step's duration, and the Runge-Kutta steps that cover it, for states with a Rate.
+// RunsOn says whether the controller stays in service after the horizon, so that its budgets must last. By default it
+// does if the objective is an average or discounted, nothing is final, and nothing but the controller reads Time.
+func (b *Builder) RunsOn(runsOn bool) { b.get().RunsOn = &runsOn }
+
+// Integrate sets a step's duration, for states with a Rate, and the Runge-Kutta steps with which a search starts to cover it.
 func (b *Builder) Integrate(dt float64, substeps int) { b.get().Dt, b.get().Substeps = dt, substeps }
 
 // Time is the number of the step, from 0.
@@ -107,6 +111,23 @@ func (s State) Rate(value any) { entryOf(s.entry).Rate = graph.Of(value) }
 
 // Sample sets the distribution on which the paper's methods fit their critic. The default is the start's.
 func (s State) Sample(value any) { entryOf(s.entry).Sample = graph.Of(value) }
+
+// Algebraic is a variable that an equation decides. It stands for its value in expressions.
+type Algebraic struct {
+	Expr
+	entry *model.Entry
+}
+
+// Algebraic declares a variable of the size of guess, from which Newton's method starts. It also needs a Zero.
+func (b *Builder) Algebraic(name string, guess any) Algebraic {
+	value := graph.Of(guess)
+	entry := b.get().Declare(model.RoleAlgebraic, name, max(value.Size(), 1))
+	entry.Guess = value
+	return Algebraic{entry.Value, entry}
+}
+
+// Zero sets the expression, of the variable's size, that its value makes 0.
+func (a Algebraic) Zero(value any) { entryOf(a.entry).Zero = graph.Of(value) }
 
 // Action is an action variable. It stands for its clipped value in expressions.
 type Action struct {

@@ -30,7 +30,7 @@ func Sums(precision engine.Precision) string { return head(precision) + source("
 
 // Source is the program's kernel, in CUDA C++17 that needs no headers.
 func (l *Layout) Source() string {
-	text := head(l.Precision) + l.sizes() + source("ops", "noise", "group", "network")
+	text := head(l.Precision) + l.sizes() + source("ops", "noise", "group", "network", "loop")
 	dialect := scalarOf(l.Precision).dialect()
 	dialect.Lookup = func(table *lane.Table, place string) string {
 		return fmt.Sprintf("lookup(tables + %d, %d, %s)", l.tableAt[table.Digest], len(table.Values)-1, place)
@@ -55,7 +55,7 @@ constexpr int START_UNIFORMS = %d, START_NORMALS = %d, STEP_UNIFORMS = %d, STEP_
 constexpr int GROUP = %d, PITCH = %d, UNITS = %d;
 constexpr bool IN_STEP = %t, UNITS_SHARED = %t, PARAMS_SHARED = %t, PARAMS_IN_REGISTERS = %t;
 
-`, p.Params(), p.Carry(), p.Width(), l.Weights, notes, len(p.Step.Code),
+`, p.Params(), p.Carry(), p.Width(), l.Weights, notes, p.Step.Size(),
 		p.Start.Ports[engine.PortUniforms], p.Start.Ports[engine.PortNormals],
 		p.Step.Ports[engine.PortUniforms], p.Step.Ports[engine.PortNormals],
 		l.Lanes, pitch, l.units, l.inStep, l.UnitsShared, l.paramsShared, l.paramsInRegisters)
@@ -74,6 +74,10 @@ func cudaFunction(dialect *lane.Dialect, name string, part *lane.Program) string
 	var functions, body strings.Builder
 	for i, s := range segments {
 		switch {
+		case s.call != noCall && part.Code[s.call].Loop != nil:
+			turns, statements := cudaLoop(dialect, fmt.Sprint(name, i), s, &part.Code[s.call])
+			functions.WriteString(turns)
+			fmt.Fprintf(&body, "  {\n%s  }\n", statements)
 		case s.call != noCall:
 			fmt.Fprintf(&body, "  {\n%s  }\n", cudaCall(dialect, s, &part.Code[s.call], firstUnit[s.call]))
 		case isLong(part):
@@ -100,8 +104,10 @@ func cudaCall(dialect *lane.Dialect, s segment, in *lane.Instr, firstUnit int) s
 		shape += fmt.Sprintf(", Layer<%d, %d, %d, %d, %d, %d>", l.Rows, l.Columns, l.First, l.Stride, l.From, l.To)
 	}
 	return fmt.Sprintf("  const real given[] = {%s};\n  real results[%d];\n  Network<%s>::%v(group, given, results);\n%s",
-		strings.Join(given, ", "), in.Results(), shape, in.Op, cudaStores(s, func(i int) string { return fmt.Sprintf("results[%d]", i) }))
+		strings.Join(given, ", "), in.Results(), shape, in.Op, cudaStores(s, resultOf))
 }
+
+func resultOf(i int) string { return fmt.Sprintf("results[%d]", i) }
 
 func cudaStores(s segment, value func(int) string) string {
 	var text strings.Builder

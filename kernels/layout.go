@@ -53,7 +53,7 @@ func NewLayout(p *engine.Program, precision engine.Precision, cardSharedBytes in
 	for _, part := range p.Parts() {
 		_, units := placeUnits(part)
 		l.units = max(l.units, units*pitch)
-		for _, in := range part.Code {
+		for in := range part.All {
 			if in.Op == lane.Backward {
 				l.Weights = max(l.Weights, in.Call.First+in.Call.Weights())
 			}

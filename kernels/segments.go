@@ -17,10 +17,10 @@ const (
 // portLive is a segment's extra port: the slots in which values wait for a later segment.
 const portLive = engine.PortAdjoint + 1
 
-// segment is a run of a part's operations, or else one call of a network.
+// segment is a run of a part's operations, or else one call of a network or one loop.
 type segment struct {
 	lane.Program
-	// call is a Forward or a Backward of the part, or noCall. Its numbers are the Outputs.
+	// call is the call or the loop in the part, or noCall. Its numbers are the Outputs.
 	call   lane.Ref
 	stores []store
 }
@@ -67,17 +67,17 @@ func split(part *lane.Program) (segments []segment, slots int) {
 	return segments, s.slots
 }
 
-// cut gives each call, with its Elements, a run of its own.
+// cut gives each call or loop, with its Elements, a run of its own.
 func cut(part *lane.Program, order []lane.Ref) (runs [][]lane.Ref) {
 	open := false // the last run can take another operation
 	for _, ref := range order {
 		in := &part.Code[ref]
-		if in.Call != nil || in.Op != lane.Element && !open {
+		if in.HasElements() || in.Op != lane.Element && !open {
 			runs = append(runs, nil)
 		}
 		run := &runs[len(runs)-1]
 		*run = append(*run, ref)
-		open = in.Call == nil && in.Op != lane.Element && (!isLong(part) || len(*run) < segmentOps)
+		open = !in.HasElements() && in.Op != lane.Element && (!isLong(part) || len(*run) < segmentOps)
 	}
 	return runs
 }
@@ -133,7 +133,7 @@ func (s *splitter) segment(number int, run []lane.Ref) segment {
 		}
 		return local[ref]
 	}
-	if first := &s.part.Code[run[0]]; first.Call != nil {
+	if first := &s.part.Code[run[0]]; first.HasElements() {
 		seg.call = run[0]
 		for _, arg := range numbers(first) {
 			seg.Outputs = append(seg.Outputs, read(arg))

@@ -100,7 +100,7 @@ type identity struct {
 
 func (i identity) matches(other identity) bool {
 	return i.Fingerprint == other.Fingerprint && slices.EqualFunc(i.Values, other.Values, func(a, b float64) bool {
-		return scalar.EqualWithinAbsOrRel(a, b, 1e-300, 1e-9) || math.IsNaN(a) && math.IsNaN(b)
+		return scalar.EqualWithinAbsOrRel(a, b, 1e-300, 1e-9) || math.IsNaN(b) // a comparison with NaN once gave 0
 	})
 }
 

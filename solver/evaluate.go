@@ -53,7 +53,7 @@ func EvaluateEach(ctx context.Context, problem *envs.Problem, on backend.Backend
 	if err != nil {
 		return nil, err
 	}
-	seen, err := certify.Inspect(ctx, on, spec, trial.Law, seed)
+	seen, err := certify.Inspect(ctx, on, verdict.Spec, trial.Law, seed)
 	if err != nil {
 		return nil, err
 	}

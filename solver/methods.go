@@ -8,6 +8,7 @@ import (
 	"github.com/dpgpd/dpgpd/internal/fault"
 	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
+	"github.com/dpgpd/dpgpd/internal/problem/strict"
 	"github.com/dpgpd/dpgpd/solver/internal/auto"
 	"github.com/dpgpd/dpgpd/solver/internal/method"
 	"github.com/dpgpd/dpgpd/solver/internal/paper"
@@ -17,13 +18,17 @@ var methodNames = []string{"auto", "sampled", "approx", "exact", "pgdual", "ricc
 
 // newMethod makes the method that the settings name, and fills in its defaults.
 func (t *Trainer) newMethod() (method.Method, error) {
-	spec, on, s := t.spec, t.backend, &t.settings
+	spec, err := strict.Start(t.spec)
+	if err != nil {
+		return nil, err
+	}
+	on, s := t.backend, &t.settings
 	if s.Init != nil && s.Method != "auto" {
 		return nil, fault.Input("the method %s cannot start from a given policy; use the method auto", s.Method)
 	}
 	switch s.Method {
 	case "auto":
-		return t.newAuto()
+		return t.newAuto(spec)
 	case "sampled":
 		return newPaperMethod(paper.Sampled, spec, on, s)
 	case "approx":
@@ -39,12 +44,12 @@ func (t *Trainer) newMethod() (method.Method, error) {
 	}
 }
 
-func (t *Trainer) newAuto() (method.Method, error) {
+func (t *Trainer) newAuto(spec *model.Spec) (method.Method, error) {
 	s := &t.settings
 	if s.Init != nil && feedback.Of(s.Init) == nil {
 		return nil, fault.Input("the policy to start from is empty")
 	}
-	m, config, err := auto.New(t.spec, t.backend, auto.Config{
+	m, config, err := auto.New(spec, t.backend, auto.Config{
 		Seed: *s.Seed, Features: s.Features, Shaped: s.Features != "" || s.Hidden != "" || s.Memory != nil, Init: feedback.Of(s.Init),
 		Iterations: s.Iterations, MaxSteps: s.MaxSteps, Episodes: s.Episodes, Width: s.Width, TimeLimit: s.TimeLimit, Elapsed: t.soFar,
 	})

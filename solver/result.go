@@ -72,7 +72,8 @@ type Constraint struct {
 	Status     string `json:"status"`
 	// Best is the best value that was reached, for a constraint that could not be kept.
 	Best *Number `json:"best,omitempty"`
-	// Doubt is why a borderline constraint could not be told: heavy_tail, rounding, too_few_episodes or ignored_seed.
+	// Doubt is why a borderline constraint could not be told: heavy_tail, rounding, too_few_episodes, ignored_seed,
+	// integration or horizon.
 	// It is empty where the mean is simply too near the bound.
 	Doubt string `json:"doubt,omitempty"`
 	// Chance holds if each episode's value is 0 or 1.

@@ -180,7 +180,7 @@ func (t *Trainer) Finish(ctx context.Context) (*Result, error) {
 		}
 		progress.Steps += outcome.Verdict.Steps
 	}
-	remarks, steps, err := certify.Remarks(ctx, t.backend, t.spec, feedback.Of(p), *t.settings.Seed)
+	remarks, steps, err := certify.Remarks(ctx, t.backend, cmp.Or(outcome.Verdict.Spec, t.spec), feedback.Of(p), *t.settings.Seed)
 	if err != nil {
 		return nil, err
 	}

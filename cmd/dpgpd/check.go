@@ -60,7 +60,10 @@ func printDescription(c *console, r *check.Report) {
 	c.print("%s is a valid problem.\n", r.Problem)
 	episode := fmt.Sprintf("%s, with a discount of %v", counted(int64(r.Horizon), "step"), r.Discount)
 	if r.Substeps > 0 {
-		episode += fmt.Sprintf("; a step lasts %v, in %s", r.Dt, counted(int64(r.Substeps), "Runge-Kutta step"))
+		episode += fmt.Sprintf("; a step lasts %v, at first in %s", r.Dt, r.Stepping)
+	}
+	if r.RunsOn {
+		episode += "; the plant runs on after it"
 	}
 	rows := [][]string{{"states", variablesText(r.States)}, {"actions", variablesText(r.Actions)}, {"noise per step", variablesText(r.Noises)}}
 	if len(r.EpisodeNoises) > 0 {

@@ -56,6 +56,7 @@ var cases = []struct {
 	{"Networks", suite.networks},
 	{"OtherPrecision", suite.otherPrecision},
 	{"NetworkGradients", suite.networkGradients},
+	{"Loops", suite.loops},
 	{"RandomGradients", suite.randomGradients},
 	{"Kinks", suite.kinks},
 	{"GradientNoise", suite.gradientNoise},

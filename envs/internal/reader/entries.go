@@ -28,14 +28,15 @@ func (r *reader) readVariables() {
 			continue
 		}
 		e := v.entry
-		drawn := func(key string) graph.Expr { return r.eval(r.parse(v.table, key), varying, e.Size) }
+		drawn := func(key string) graph.Expr { return r.evalOfPlant(r.parse(v.table, key), e.Size) }
 		e.Init, e.Sample, e.Draw = drawn("init"), drawn("sample"), drawn("draw")
-		e.Next, e.Rate = r.read(v.table, "next", varying), r.read(v.table, "rate", varying)
+		law := func(key string) graph.Expr { return r.evalOfPlant(r.parse(v.table, key), 0) }
+		e.Next, e.Rate, e.Guess, e.Zero = law("next"), law("rate"), law("guess"), law("zero")
 	}
 }
 
 func (r *reader) declare(t table) *model.Entry {
-	role := map[string]model.Role{"state": model.RoleState, "action": model.RoleAction, "noise": model.RoleNoise, policyState: model.RolePolicyState}[t.kind]
+	role := map[string]model.Role{"state": model.RoleState, "action": model.RoleAction, "noise": model.RoleNoise, "algebraic": model.RoleAlgebraic, policyState: model.RolePolicyState}[t.kind]
 	switch per := r.word(t, "per"); per {
 	case "", "step":
 	case "episode":
@@ -108,5 +109,5 @@ func (r *reader) signal(t table, key string, moreIsBetter bool) *model.SignalDra
 	if moreIsBetter {
 		signal.Sign = 1
 	}
-	return &model.SignalDraft{Signal: signal, Value: r.read(t, key, varying)}
+	return &model.SignalDraft{Signal: signal, Value: r.evalOfPlant(r.parse(t, key), 0)}
 }

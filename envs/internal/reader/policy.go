@@ -13,7 +13,7 @@ import (
 // readPolicy reads the whole controller: [policy], its states, and the actions' bounds.
 func (r *reader) readPolicy() {
 	if r.policy.has("observe") {
-		if r.draft.Observe = r.list("observe", "observation", varying, r.explain); r.err != nil {
+		if r.draft.Observe = r.list("observe", "observation", varying, r.observed); r.err != nil {
 			return
 		}
 		r.obs.value.Expr = r.draft.Obs()
@@ -125,6 +125,11 @@ func (r *reader) list(key, noun string, latest stage, each func(name string, e e
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
+func (r *reader) observed(name string, e expression) {
+	r.noteHorizon(e)
+	r.explain(name, e)
+}
+
 // explain defines an input for whoever must supply it, down to the variables and the params that it reads.
 func (r *reader) explain(name string, e expression) {
 	if text := oneLine(e.text); name != text && name != "("+text+")" {
@@ -139,6 +144,10 @@ func (r *reader) explain(name string, e expression) {
 			d.explained, pending = true, append(pending, d.tree)
 			if i := slices.IndexFunc(r.variables, func(v declared) bool { return v.name == d.name }); i >= 0 && d.kind == "noise" {
 				r.addDefinition(d.name, "a noise of the model, drawn as "+spell(r.variables[i].Items["draw"].Value))
+			} else if i >= 0 && r.variables[i].kind == "algebraic" {
+				zero := r.parse(r.variables[i].table, "zero")
+				pending = append(pending, zero.tree)
+				r.addDefinition(d.name, "the value at which this is 0: "+zero.text)
 			} else if d.kind == "step number" {
 				r.addDefinition(d.name, "the number of the step, from 0")
 			} else if d.text != "" {

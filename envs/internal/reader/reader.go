@@ -137,10 +137,13 @@ func (r *reader) readNames() {
 	r.defineAll(r.params, "param")
 	r.settable = slices.Clone(r.params.Keys)
 	r.defineData()
-	for _, t := range slices.Concat(r.entries(r.top, "state"), r.entries(r.top, "action"), r.entries(r.top, "noise"), r.entries(r.policy, "state")) {
+	for _, t := range slices.Concat(r.entries(r.top, "state"), r.entries(r.top, "action"), r.entries(r.top, "noise"), r.entries(r.top, "algebraic"), r.entries(r.policy, "state")) {
 		d := variable(t.name, t.kind, varying)
 		if t.kind == policyState {
 			d.kind, d.stage = "policy state", observed
+		}
+		if t.kind == "algebraic" {
+			d.kind = string(model.RoleAlgebraic)
 		}
 		d.site = t.at("name")
 		r.define(d)

@@ -39,6 +39,8 @@ type definition struct {
 	// finish, if set, checks the tree's value and gives the name's.
 	finish func(graph.Expr) graph.Expr
 
+	// fromHorizon holds if its value is made from the horizon.
+	fromHorizon bool
 	// reads is the variable of the latest stage that it reads, or is, and nil for a constant.
 	reads                      *definition
 	stage                      stage
@@ -149,6 +151,7 @@ func (r *reader) sort(d *definition, path []*definition) {
 		if r.sort(read, path); read.stage > d.stage {
 			d.stage, d.reads = read.stage, read.reads
 		}
+		d.fromHorizon = d.fromHorizon || read.readsHorizon()
 	}
 	d.visiting, d.ready, r.sorted = false, true, append(r.sorted, d)
 	if d.tree != nil && d.kind != "let" {
@@ -165,7 +168,11 @@ func (r *reader) failCycle(cycle []*definition) {
 	if len(cycle) > shown {
 		names = append(names, "...")
 	}
-	r.fail(cycle[0].site, "the definitions form a cycle: %s -> %s", strings.Join(names, " -> "), cycle[0].name)
+	advice := ""
+	if cycle[0].kind == "let" {
+		advice = "; if they are equations that hold together, make one of them an [[algebraic]], with the expression that must be 0 as its zero"
+	}
+	r.fail(cycle[0].site, "the definitions form a cycle: %s -> %s%s", strings.Join(names, " -> "), cycle[0].name, advice)
 }
 
 // allow refuses an expression that reads an unknown name, or one past this stage.

@@ -13,12 +13,13 @@ import (
 // knownKeys lists the keys of each table that has a fixed set. The top of the file is "".
 var knownKeys = map[string][]string{
 	"": {
-		"format", "name", "discount", "horizon", "dt", "substeps",
-		"params", "data", "state", "action", "noise", "let", "objective", "constraint", "policy", "solver",
+		"format", "name", "discount", "horizon", "dt", "substeps", "runs_on",
+		"params", "data", "state", "action", "noise", "algebraic", "let", "objective", "constraint", "policy", "solver",
 	},
 	"state":      {"name", "size", "init", "next", "rate", "sample"},
 	"action":     {"name", "size", "min", "max", "sample"},
 	"noise":      {"name", "size", "draw", "per"},
+	"algebraic":  {"name", "size", "guess", "zero"},
 	"objective":  {"minimize", "maximize", "over"},
 	"constraint": {"name", "value", "at_most", "at_least", "equal_to", "within", "over"},
 	"policy":     {"features", "observe", "hidden", "memory", "base", "state"},
@@ -26,7 +27,7 @@ var knownKeys = map[string][]string{
 }
 
 // topKeys are those that TOML puts in a table if they are written after its header.
-var topKeys = []string{"format", "discount", "horizon", "dt", "substeps"}
+var topKeys = []string{"format", "discount", "horizon", "dt", "substeps", "runs_on"}
 
 // table is the top of the file, one of its tables, or one entry of a list of tables.
 type table struct {

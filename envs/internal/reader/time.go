@@ -41,12 +41,35 @@ func (r *reader) provideTime() {
 		d.Substeps = r.count(at, x, model.MaxSubsteps)
 		return float64(d.Substeps)
 	})
+	if item, stated := r.top.Items["runs_on"]; stated {
+		runsOn, isFlag := item.Value.(bool)
+		if d.RunsOn = &runsOn; !isFlag {
+			r.fail(r.top.at("runs_on"), "it takes true or false, without quotes")
+		}
+	}
 	if !r.top.has("horizon") {
 		r.provide(&definition{
 			name: "horizon", expression: expression{site: r.top.at("horizon"), tree: &syntax.Node{Kind: syntax.Name, Word: discountName}},
 			finish: func(graph.Expr) graph.Expr { return graph.Of(model.DefaultHorizon(d.Discount)) },
 		})
 	}
+}
+
+func (d *definition) readsHorizon() bool { return d.fromHorizon || d.name == "horizon" }
+
+// noteHorizon tells the draft if an expression reads the horizon, which speaks of a task that ends.
+func (r *reader) noteHorizon(e expression) {
+	for name := range e.tree.Names() {
+		if d := r.names[name.Word]; d != nil && d.readsHorizon() {
+			r.draft.ReadsHorizon = true
+		}
+	}
+}
+
+// evalOfPlant is eval for a part of the plant or of the scores.
+func (r *reader) evalOfPlant(e expression, drawSize int) graph.Expr {
+	r.noteHorizon(e)
+	return r.eval(e, varying, drawSize)
 }
 
 func (r *reader) provideTop(name, key string, take func(site, graph.Expr) float64) {

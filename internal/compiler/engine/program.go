@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
@@ -107,16 +106,7 @@ func (p *Program) Seal() error {
 		if len(part.Ports) != NumPorts && i != backPart {
 			return fmt.Errorf("malformed program: a part has %d ports", len(part.Ports))
 		}
-		text := fmt.Appendln(nil, part.Ports, part.Outputs)
-		for _, in := range part.Code {
-			text = fmt.Appendln(text, uint8(in.Op), in.Args[0], in.Args[1], in.Args[2], in.Port, in.Index, math.Float64bits(in.Value))
-			if in.Call != nil {
-				text = fmt.Appendln(text, *in.Call)
-			} else if in.Table != nil {
-				text = append(text, in.Table.Digest[:]...)
-			}
-		}
-		hash.Write(text)
+		hash.Write(part.AppendKey(nil))
 	}
 	hash.Write(fmt.Appendln(nil, p.Stats, p.Products))
 	p.Key = hex.EncodeToString(hash.Sum(nil))

@@ -124,6 +124,15 @@ func (r *reader) readRef(ref *gorgonia.Node) (position int, err error) {
 // Size is the number of elements of the result.
 func (f *Func) Size() int { return f.Nodes[f.Result].Size }
 
+// ArgSizes lists the size of each argument.
+func (f *Func) ArgSizes() []int {
+	sizes := make([]int, f.Args)
+	for i := range sizes {
+		sizes[i] = f.Nodes[i].Size
+	}
+	return sizes
+}
+
 // Call builds the function's nodes again on args. On constants it gives a constant.
 func (f *Func) Call(args ...Expr) Expr {
 	if len(args) != f.Args {

@@ -33,6 +33,8 @@ const (
 	KindLookup
 	// KindNetwork applies Network to its second operand, with the weights from First on in its first.
 	KindNetwork
+	// KindLoop runs Loop. Its operand holds the first state, and then the fixed values.
+	KindLoop
 )
 
 // Operation describes what a node computes.
@@ -45,6 +47,7 @@ type Operation struct {
 	Table   *lane.Table
 	Network lane.Network
 	First   int
+	Loop    *Loop
 }
 
 // op is an Operation as a gorgonia.Op, for those that gorgonia lacks or gets wrong.
@@ -129,6 +132,8 @@ func (o *op) String() string {
 		return "lookup"
 	case KindNetwork:
 		return "network"
+	case KindLoop:
+		return "loop"
 	default:
 		return o.Op.String()
 	}
@@ -200,6 +205,9 @@ func evaluate[T float32 | float64](o *op, lanes int, operands [][]T) []T {
 		}
 	case KindNetwork:
 		evaluateNetwork(o, operands[0], operands[1], out)
+	case KindLoop:
+		states, _ := statesOf(o, lanes, operands[0])
+		copy(out, states[len(states)-1])
 	default:
 		for i := range out {
 			var args [3]float64

@@ -3,6 +3,7 @@ package graph
 import (
 	"crypto/sha256"
 	encoding "encoding/binary"
+	"fmt"
 	"math"
 	"runtime"
 	"sync"
@@ -48,6 +49,9 @@ func (f *Func) digest() digest {
 		}
 		if n.Table != nil {
 			text = append(text, n.Table.Digest[:]...)
+		}
+		if n.Loop != nil {
+			text = fmt.Append(text, n.Loop.Count, n.Loop.Stops, n.Loop.Body.digest())
 		}
 		hash.Write(text)
 		text = text[:0]

@@ -27,13 +27,7 @@ func Sketch(body func(args ...Expr) Expr, sizes ...int) (*Func, error) {
 }
 
 // Realize builds the function as a gorgonia graph, and reads it from there.
-func (f *Func) Realize() (*Func, error) {
-	sizes := make([]int, f.Args)
-	for i := range sizes {
-		sizes[i] = f.Nodes[i].Size
-	}
-	return Define(f.Call, sizes...)
-}
+func (f *Func) Realize() (*Func, error) { return Define(f.Call, f.ArgSizes()...) }
 
 // Inputs lists the inputs that a sketch's expression reads, in the order of their creation. Each
 // equals, by ==, the Expr that Input returned.
@@ -90,4 +84,11 @@ func (b Binding) Rebuild(x Expr) Expr {
 	}
 	b[n] = apply(&op{Operation: n.op.Operation}, operands...)
 	return b[n]
+}
+
+// Alias makes an input of a sketch stand for a value, in all that reads it. The zero Expr makes it an input again.
+func Alias(input, value Expr) {
+	if input.node.op, input.node.operands = nil, nil; value.node != nil {
+		input.node.op, input.node.operands = &op{Operation: Operation{Kind: KindGather, Size: value.Size(), Index: upTo(value.Size())}}, []*node{value.node}
+	}
 }

@@ -21,7 +21,8 @@ var nativeSlope = map[lane.Op]bool{lane.Neg: true, lane.Add: true, lane.Sub: tru
 // slope is an op's partial derivative at its operands a and b. Only OneWay's depends on the adjoint g.
 type slope func(a, b, g float64) float64
 
-func one(_, _, _ float64) float64 { return 1 }
+func one(_, _, _ float64) float64      { return 1 }
+func minusOne(_, _, _ float64) float64 { return -1 }
 
 func when(holds bool, value float64) float64 {
 	if holds {
@@ -40,7 +41,9 @@ var slopes = map[lane.Op][3]slope{
 	lane.Sin:  {func(a, _, _ float64) float64 { return math.Cos(a) }},
 	lane.Cos:  {func(a, _, _ float64) float64 { return -math.Sin(a) }},
 	lane.Tanh: {func(a, _, _ float64) float64 { return math.Pow(math.Cosh(a), -2) }},
+	lane.Neg:  {minusOne}, // these three serve where gorgonia does not reach, as in a loop
 	lane.Add:  {one, one},
+	lane.Sub:  {one, minusOne},
 	lane.Mul:  {func(_, b, _ float64) float64 { return b }, func(a, _, _ float64) float64 { return a }},
 	lane.Div:  {func(_, b, _ float64) float64 { return 1 / b }, func(a, b, _ float64) float64 { return -a / b / b }},
 	lane.Pow: {
@@ -73,7 +76,7 @@ func chain(laneOp lane.Op, operand int, a, b, g float64) float64 {
 func (o *op) DiffWRT(operands int) []bool {
 	follows := make([]bool, operands)
 	for i := range follows {
-		follows[i] = o.Kind == KindGather || o.Kind == KindReduce || o.Kind == KindMap && slopes[o.Op][i] != nil
+		follows[i] = o.Kind == KindGather || o.Kind == KindReduce || o.Kind == KindLoop || o.Kind == KindMap && slopes[o.Op][i] != nil
 	}
 	return follows
 }
@@ -124,6 +127,8 @@ func evaluateShare[T float32 | float64](s *share, lanes int, read [][]T) []T {
 				addTo(out[to*lanes:], adjoint[i*lanes:][:lanes])
 			}
 		}
+	case KindLoop:
+		return unwind(s.of, lanes, adjoint, read[1])
 	case KindReduce:
 		run := s.Size / s.of.Size
 		partial := make([]float64, run)

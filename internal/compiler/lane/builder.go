@@ -4,6 +4,9 @@ import "math"
 
 // Builder appends instructions, simplifying each as it comes and sharing equal ones.
 type Builder struct {
+	// KeepsMarks makes Copy keep the marks for the way back.
+	KeepsMarks bool
+
 	ports []int
 	code  []Instr
 	known map[instrKey]Ref
@@ -17,6 +20,7 @@ type instrKey struct {
 	port, index int32
 	bits        uint64
 	table       *Table
+	loop        string
 }
 
 // NewBuilder starts a program whose ports have these widths.
@@ -69,19 +73,20 @@ func (b *Builder) Backward(forward Ref, adjoints []Ref) Ref {
 	return b.add(Instr{Op: Backward, Call: &call})
 }
 
-// Element is one result of a Forward or a Backward.
+// Element is one result of a call or a loop.
 func (b *Builder) Element(call Ref, index int) Ref {
 	return b.share(Instr{Op: Element, Args: [3]Ref{call}, Index: int32(index)})
 }
 
 // Copy adds an instruction of another program, whose operands have been renamed to this one's.
-// It drops the marks for the way back.
 func (b *Builder) Copy(in Instr) Ref {
 	switch {
-	case in.Op.Marks():
+	case in.Op.Marks() && !b.KeepsMarks:
 		return in.Args[0]
 	case in.Call != nil:
 		return b.add(in)
+	case in.Loop != nil:
+		return b.copyLoop(in.Loop)
 	case in.Op == Lookup:
 		return b.Lookup(in.Table, in.Args[0])
 	case in.Op == Const || in.Op == Input || in.Op == Element:
@@ -110,7 +115,10 @@ func (b *Builder) add(in Instr) Ref {
 }
 
 func (b *Builder) share(in Instr) Ref {
-	key := instrKey{in.Op, in.Args, in.Port, in.Index, math.Float64bits(in.Value), in.Table}
+	key := instrKey{in.Op, in.Args, in.Port, in.Index, math.Float64bits(in.Value), in.Table, ""}
+	if in.Loop != nil {
+		key.loop = string(in.appendKey(nil))
+	}
 	if (in.Op == Add || in.Op == Mul) && key.args[0] > key.args[1] {
 		key.args[0], key.args[1] = key.args[1], key.args[0]
 	}

@@ -1,5 +1,7 @@
 package lane
 
+import "slices"
+
 // Evaluator runs a program in float64, one lane at a time. It serves one goroutine.
 type Evaluator struct {
 	// Gradient is what Backward instructions add to. It is as long as WeightsPort.
@@ -8,12 +10,13 @@ type Evaluator struct {
 	program *Program
 	values  []float64
 	passes  map[Ref]*Pass     // of each Forward
-	results map[Ref][]float64 // of each call
+	results map[Ref][]float64 // of each call or loop
+	inner   map[*Program]*Evaluator
 }
 
 // NewEvaluator prepares to run a verified program.
 func NewEvaluator(p *Program) *Evaluator {
-	return &Evaluator{program: p, values: make([]float64, len(p.Code)), passes: map[Ref]*Pass{}, results: map[Ref][]float64{}}
+	return &Evaluator{program: p, values: make([]float64, len(p.Code)), passes: map[Ref]*Pass{}, results: map[Ref][]float64{}, inner: map[*Program]*Evaluator{}}
 }
 
 // Eval writes the outputs to dst, which may be one of the ports.
@@ -30,6 +33,8 @@ func (e *Evaluator) Eval(dst []float64, ports ...[]float64) {
 		case Backward:
 			adjoints := e.gather(make([]float64, in.Call.Outputs), in.Call.Operands[1:])
 			e.results[Ref(i)] = e.passes[in.Call.Operands[0]].Backward(ports[WeightsPort][in.Call.First:], adjoints, e.Gradient[in.Call.First:])
+		case Repeat, Unwind:
+			e.results[Ref(i)] = e.loop(in.Loop)
 		case Element:
 			v[i] = e.results[in.Args[0]][in.Index]
 		default:
@@ -44,6 +49,31 @@ func (e *Evaluator) gather(dst []float64, refs []Ref) []float64 {
 		dst[i] = e.values[ref]
 	}
 	return dst
+}
+
+func (e *Evaluator) loop(l *Loop) []float64 {
+	start := func(port int) []float64 { return e.gather(make([]float64, len(l.Port(port))), l.Port(port)) }
+	for _, p := range l.Programs() {
+		if e.inner[p] == nil {
+			e.inner[p] = NewEvaluator(p)
+		}
+	}
+	state, fixed := start(LoopState), start(LoopFixed)
+	var states [][]float64
+	for left := e.values[l.Operands[0]]; left > 0 && (!l.Stops || state[0] == 0); left-- {
+		if l.Back != nil {
+			states = append(states, slices.Clone(state))
+		}
+		e.inner[l.Body].Eval(state, state, fixed)
+	}
+	if l.Back == nil {
+		return state
+	}
+	adjoint := start(LoopAdjoint)
+	for _, state := range slices.Backward(states) {
+		e.inner[l.Back].Eval(adjoint, state, fixed, adjoint)
+	}
+	return adjoint
 }
 
 func (e *Evaluator) forward(at Ref, call *Call, weights []float64) []float64 {

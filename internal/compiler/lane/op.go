@@ -1,4 +1,4 @@
-// Package lane is the straight-line program that one lane of a batch runs.
+// Package lane is the program that one lane of a batch runs.
 package lane
 
 import "math"
@@ -41,7 +41,10 @@ const (
 	// the gradient of its weights. Both use Instr.Call, and neither is ever dead code.
 	Forward
 	Backward
-	// Element is result number Instr.Index of a Forward or a Backward.
+	// Repeat and Unwind are a loop and its way back. Both use Instr.Loop.
+	Repeat
+	Unwind
+	// Element is result number Instr.Index of any of those four.
 	Element
 
 	// Slope and OneWay give their first operand, and only mark the way back. No backend meets them.
@@ -82,6 +85,8 @@ var ops = [endOps]struct {
 	Lookup:   {"lookup", 1, nil},
 	Forward:  {"forward", 0, nil},
 	Backward: {"backward", 0, nil},
+	Repeat:   {"repeat", 0, nil},
+	Unwind:   {"unwind", 0, nil},
 	Element:  {"element", 1, nil},
 	Slope:    {"slope", 2, first},
 	OneWay:   {"one_way", 2, first},

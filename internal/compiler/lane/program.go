@@ -1,7 +1,9 @@
 package lane
 
 import (
+	"encoding/binary"
 	"fmt"
+	"math"
 	"slices"
 )
 
@@ -16,12 +18,19 @@ type Instr struct {
 	Value       float64 // of a Const
 	Table       *Table  // of a Lookup
 	Call        *Call   // of a Forward or a Backward
+	Loop        *Loop   // of a Repeat or an Unwind
 }
+
+// HasElements holds for a call or a loop, whose results are read through Elements.
+func (in *Instr) HasElements() bool { return in.Call != nil || in.Loop != nil }
 
 // Operands returns the values that the op reads.
 func (in *Instr) Operands() []Ref {
 	if in.Call != nil {
 		return in.Call.Operands
+	}
+	if in.Loop != nil {
+		return in.Loop.Operands
 	}
 	return in.Args[:in.Op.Arity()]
 }
@@ -34,8 +43,11 @@ func (in *Instr) Eval(a, b, c float64) float64 {
 	return in.Op.Eval(a, b, c)
 }
 
-// Results counts the Elements of a Forward or a Backward.
+// Results counts the Elements of a call or a loop.
 func (in *Instr) Results() int {
+	if in.Loop != nil {
+		return len(in.Loop.last().Outputs)
+	}
 	if in.Op == Backward {
 		return in.Call.Inputs
 	}
@@ -48,6 +60,11 @@ func (in Instr) Renamed(rename func(Ref) Ref) Instr {
 		call := *in.Call
 		call.Operands = slices.Clone(call.Operands)
 		in.Call = &call
+	}
+	if in.Loop != nil {
+		loop := *in.Loop
+		loop.Operands = slices.Clone(loop.Operands)
+		in.Loop = &loop
 	}
 	operands := in.Operands()
 	for i, operand := range operands {
@@ -94,6 +111,33 @@ func (p *Program) Verify() error {
 	return nil
 }
 
+// AppendKey appends a text that is equal for two programs only if they are.
+func (p *Program) AppendKey(text []byte) []byte {
+	text = fmt.Appendln(text, p.Ports, p.Outputs, len(p.Code))
+	for i := range p.Code {
+		text = p.Code[i].appendKey(text)
+	}
+	return text
+}
+
+func (in *Instr) appendKey(text []byte) []byte {
+	for _, n := range [...]int32{int32(in.Op), int32(in.Args[0]), int32(in.Args[1]), int32(in.Args[2]), in.Port, in.Index} {
+		text = binary.AppendVarint(text, int64(n))
+	}
+	switch text = binary.AppendUvarint(text, math.Float64bits(in.Value)); {
+	case in.Call != nil:
+		text = fmt.Appendln(text, *in.Call)
+	case in.Table != nil:
+		text = append(text, in.Table.Digest[:]...)
+	case in.Loop != nil:
+		text = fmt.Appendln(text, in.Loop.Stops, in.Loop.Operands)
+		for _, part := range in.Loop.Programs() {
+			text = part.AppendKey(text)
+		}
+	}
+	return text
+}
+
 // Reads marks the values that depend on any of the given ports.
 func (p *Program) Reads(ports ...int) []bool {
 	reads := make([]bool, len(p.Code))
@@ -120,7 +164,7 @@ func (p *Program) Calls() (calls []Ref) {
 // verifyParts checks what an instruction with valid operands holds beside them.
 func (p *Program) verifyParts(in *Instr) bool {
 	call := in.Call
-	if (call != nil) != (in.Op == Forward || in.Op == Backward) || (in.Table != nil) != (in.Op == Lookup) {
+	if (call != nil) != (in.Op == Forward || in.Op == Backward) || (in.Table != nil) != (in.Op == Lookup) || (in.Loop != nil) != (in.Op == Repeat || in.Op == Unwind) {
 		return false
 	}
 	switch in.Op {
@@ -130,9 +174,11 @@ func (p *Program) verifyParts(in *Instr) bool {
 		return len(call.Operands) == call.Inputs && call.First >= 0 && len(p.Ports) > WeightsPort && call.First+call.Weights() <= p.Ports[WeightsPort]
 	case Backward:
 		return len(call.Operands) == 1+call.Outputs && p.Code[call.Operands[0]].Op == Forward
+	case Repeat, Unwind:
+		return in.Loop.verify(in.Op)
 	case Element:
 		of := &p.Code[in.Args[0]]
-		return of.Call != nil && in.Index >= 0 && int(in.Index) < of.Results()
+		return of.HasElements() && in.Index >= 0 && int(in.Index) < of.Results()
 	default:
 		return true
 	}

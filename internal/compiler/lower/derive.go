@@ -28,22 +28,26 @@ func reverse(plan *engine.Plan) (*engine.Reverse, error) {
 
 // seed is the loss's derivative in the last carry, then notes of 0, and the loss's spoilage.
 func seed(loss *lane.Program, width int) *lane.Program {
-	s := newSweep(lane.NewBuilder(loss.Ports...), loss)
+	b := lane.NewBuilder(loss.Ports...)
+	s := newSweep(b, loss, b.Input)
 	s.spoilage = s.number(0)
 	s.give(loss.Outputs[0], s.number(1))
 	s.watch(s.values[loss.Outputs[0]])
-	return s.b.Finish(append(s.run(width), s.spoilage.ref)...)
+	s.run()
+	return s.b.Finish(append(s.adjointsOf(engine.PortCarry, width), s.spoilage.ref)...)
 }
 
 // back takes an adjoint through one step, and then through the method's adjustment.
 func back(step, adjust *lane.Program) *lane.Program {
 	width := len(adjust.Outputs)
-	s := newSweep(lane.NewBuilder(append(slices.Clone(step.Ports), width+1)...), step)
+	b := lane.NewBuilder(append(slices.Clone(step.Ports), width+1)...)
+	s := newSweep(b, step, b.Input)
 	s.spoilage = term{s.b, s.b.Input(engine.PortAdjoint, width)}
 	for i, out := range step.Outputs {
 		s.give(out, term{s.b, s.b.Input(engine.PortAdjoint, i)})
 	}
-	pulled := s.run(len(step.Outputs))
+	s.run()
+	pulled := s.adjointsOf(engine.PortCarry, len(step.Outputs))
 	adjusted := s.b.Inline(adjust, func(port, index int) lane.Ref {
 		if port == engine.PortAdjoint && index < len(pulled) {
 			return pulled[index]
@@ -62,13 +66,14 @@ type sweep struct {
 	b                *lane.Builder
 	source           *lane.Program
 	values, adjoints []term
-	elements         map[lane.Ref][]term // the adjoints of each call's results
+	elements         map[lane.Ref][]term // the adjoints of the results of each call or loop
+	sloped           []bool              // the values that may want an adjoint, once a loop has asked
 	spoilage         term                // 0 while all that the gradient is made of is finite, else NaN
 }
 
-func newSweep(b *lane.Builder, source *lane.Program) *sweep {
+func newSweep(b *lane.Builder, source *lane.Program, input func(port, index int) lane.Ref) *sweep {
 	s := &sweep{b: b, source: source, adjoints: make([]term, len(source.Code)), elements: map[lane.Ref][]term{}}
-	for _, ref := range b.Inline(source, b.Input) {
+	for _, ref := range b.Inline(source, input) {
 		s.values = append(s.values, term{b, ref})
 	}
 	return s
@@ -91,19 +96,28 @@ func (s *sweep) give(to lane.Ref, share term) {
 
 func (s *sweep) watch(value term) { s.spoilage = s.spoilage.add(value.sub(value)) }
 
-// run returns the carry's adjoints, and zeros up to a width.
-func (s *sweep) run(width int) []lane.Ref {
-	carry := slices.Repeat([]lane.Ref{s.b.Const(0)}, width)
+// adjointsOf returns a port's adjoints after a run, and zeros up to a width.
+func (s *sweep) adjointsOf(port, width int) []lane.Ref {
+	adjoints := slices.Repeat([]lane.Ref{s.b.Const(0)}, width)
+	for i, in := range s.source.Code {
+		if in.Op == lane.Input && int(in.Port) == port && s.adjoints[i].b != nil {
+			adjoints[in.Index] = s.adjoints[i].ref
+		}
+	}
+	return adjoints
+}
+
+func (s *sweep) run() {
 	for i := len(s.source.Code) - 1; i >= 0; i-- {
 		switch in, g := &s.source.Code[i], s.adjoints[i]; {
 		case in.Op == lane.Forward:
 			s.pullThrough(lane.Ref(i), in.Call)
+		case in.Op == lane.Repeat:
+			s.unwind(lane.Ref(i), in.Loop)
 		case g.b == nil:
-		case in.Op == lane.Input && in.Port == engine.PortCarry:
-			carry[in.Index] = g.ref
 		case in.Op == lane.Element:
 			if s.elements[in.Args[0]] == nil {
-				s.elements[in.Args[0]] = slices.Repeat([]term{s.number(0)}, s.source.Code[in.Args[0]].Call.Outputs)
+				s.elements[in.Args[0]] = slices.Repeat([]term{s.number(0)}, s.source.Code[in.Args[0]].Results())
 			}
 			s.elements[in.Args[0]][in.Index] = g
 		case rules[in.Op] != nil:
@@ -113,7 +127,6 @@ func (s *sweep) run(width int) []lane.Ref {
 			}
 		}
 	}
-	return carry
 }
 
 // pullThrough takes a network's adjoints back to its inputs. A lane that is spoiled already sends zeros.

@@ -56,16 +56,13 @@ type emitter struct {
 	*lane.Builder
 	nodes  []graph.Node
 	values [][]lane.Ref
-	marks  bool
+	limit  int
 }
 
 // emit keeps the ops that only mark the way back if marks is set.
 func emit(f *graph.Func, limit int, marks bool) (*lane.Program, error) {
-	ports := make([]int, f.Args)
-	for i := range ports {
-		ports[i] = f.Nodes[i].Size
-	}
-	e := emitter{lane.NewBuilder(ports...), f.Nodes, make([][]lane.Ref, len(f.Nodes)), marks}
+	e := emitter{lane.NewBuilder(f.ArgSizes()...), f.Nodes, make([][]lane.Ref, len(f.Nodes)), limit}
+	e.KeepsMarks = marks
 	for i := f.Args; i < len(f.Nodes); i++ {
 		element, err := e.elementsOf(f.Nodes[i])
 		if err != nil {
@@ -109,7 +106,7 @@ func (e *emitter) elementsOf(n graph.Node) (func(k int) lane.Ref, error) {
 			for j, operand := range n.Operands {
 				args[j] = e.at(operand, k)
 			}
-			if n.Op.Marks() && !e.marks {
+			if n.Op.Marks() && !e.KeepsMarks {
 				return args[0]
 			}
 			return e.Apply(n.Op, args[:len(n.Operands)]...)
@@ -140,6 +137,14 @@ func (e *emitter) elementsOf(n graph.Node) (func(k int) lane.Ref, error) {
 		}
 		call := e.Forward(n.Network, n.First, e.all(n.Operands[1]))
 		return func(k int) lane.Ref { return e.Element(call, k) }, nil
+	case graph.KindLoop:
+		body, err := emit(n.Loop.Body, e.limit, e.KeepsMarks)
+		if err != nil {
+			return nil, err
+		}
+		given := e.all(n.Operands[0])
+		last := e.Repeat(e.Const(float64(n.Loop.Count)), body, n.Loop.Stops, given[:n.Size], given[n.Size:])
+		return func(k int) lane.Ref { return last[k] }, nil
 	default:
 		return nil, fmt.Errorf("the compiler does not know op %v of kind %d", n.Op, n.Kind)
 	}

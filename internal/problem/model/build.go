@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/graph"
-	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 	"github.com/dpgpd/dpgpd/internal/compiler/lower"
 	"github.com/dpgpd/dpgpd/internal/fault"
 )
@@ -25,8 +24,8 @@ func (d *Draft) Build() (*Spec, error) {
 		s.Settings[method] = maps.Clone(settings)
 	}
 	for _, settle := range []func(*Spec) error{
-		d.settleTime, d.settleVariables, d.settleObservation, d.settlePolicyStates, d.settleBounds, d.settleDraws,
-		d.settleDynamics, d.settleScore, d.settleBase, d.settleFeatures, d.settleNetwork, d.settleIndexes, realize,
+		d.settleTime, d.settleVariables, d.settleAlgebraics, d.settleObservation, d.settlePolicyStates, d.settleBounds, d.settleDraws,
+		d.settleDynamics, d.settleScore, d.settleBase, d.settleFeatures, d.settleNetwork, d.settleIndexes, d.settleRunsOn, d.settleMotion, realize,
 	} {
 		if err := settle(s); err != nil {
 			return nil, err
@@ -52,12 +51,6 @@ func realize(s *Spec) (err error) {
 		if *f != nil && err == nil {
 			*f, err = (*f).Realize()
 		}
-	}
-	if err == nil {
-		s.Dynamics, err = lower.Func(s.Next)
-	}
-	if err == nil {
-		s.Scores, err = lower.Func(s.Score)
 	}
 	if err != nil {
 		return Place{}.errorf("%w", err)
@@ -86,7 +79,9 @@ func (d *Draft) stepFunc(s *Spec, value graph.Expr) (*graph.Func, error) {
 func measure(f *graph.Func) (operations int, err error) {
 	p, err := lower.FuncWithin(f, 3*MaxInstructions) // with room for constants and dead code
 	if err == nil {
-		operations = len(slices.DeleteFunc(p.Code, func(in lane.Instr) bool { return in.Op.Arity() == 0 }))
+		for in := range p.All {
+			operations += min(in.Op.Arity(), 1)
+		}
 	}
 	if operations > MaxInstructions || errors.Is(err, graph.ErrTooLarge) {
 		err = errProgramTooLarge

@@ -18,6 +18,7 @@ const (
 	RoleNoise        Role = "per-step noise"
 	RoleEpisodeNoise Role = "per-episode noise"
 	RolePolicyState  Role = "policy state"
+	RoleAlgebraic    Role = "algebraic variable"
 	roleObservation  Role = "observation"
 	roleTime         Role = "step number"
 	roleUniform      Role = "uniform draw"
@@ -31,7 +32,7 @@ type Entry struct {
 	// Value stands for the variable in expressions.
 	Value graph.Expr
 
-	Init, Next, Rate, Sample, Min, Max, Base, Draw graph.Expr
+	Init, Next, Rate, Sample, Min, Max, Base, Draw, Guess, Zero graph.Expr
 }
 
 // SignalDraft is a signal and its expression.
@@ -57,6 +58,10 @@ type Draft struct {
 	Horizon  int     // 0 for the default
 	Dt       float64 // 0 for none
 	Substeps int     // 0 for the default
+	// RunsOn is nil to leave it to the problem's form. ReadsHorizon says that a number in the plant, the scores or
+	// the observation was made from the horizon, which no graph can show.
+	RunsOn       *bool
+	ReadsHorizon bool
 
 	Objective   *SignalDraft
 	Constraints []SignalDraft
@@ -134,7 +139,7 @@ func given(x graph.Expr) bool { return x != graph.Expr{} }
 
 // Place locates a key of a problem, as a problem file would spell it.
 type Place struct {
-	Table string // state, action, noise, objective, constraint, policy or policy.state; empty at the top
+	Table string // state, action, noise, algebraic, objective, constraint, policy or policy.state; empty at the top
 	Name  string // of the entry, if it has one
 	Key   string
 }
@@ -145,6 +150,9 @@ func (e *Entry) place(key string) Place {
 	}
 	if e.Role == RolePolicyState {
 		return Place{"policy.state", e.Name, key}
+	}
+	if e.Role == RoleAlgebraic {
+		return Place{"algebraic", e.Name, key}
 	}
 	return Place{string(e.Role), e.Name, key}
 }

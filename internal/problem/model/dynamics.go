@@ -1,50 +1,29 @@
 package model
 
 import (
-	"fmt"
-
-	"gonum.org/v1/gonum/floats"
+	"slices"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/graph"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
+	"github.com/dpgpd/dpgpd/internal/compiler/lower"
+	"github.com/dpgpd/dpgpd/internal/problem/integrate"
 )
 
-// motion holds a problem's updates, as functions of (x, a, w, t) of x's size.
-type motion struct {
-	spec *Spec
-	// next is right for the elements of x that are not integrated, and rate is 0 for those.
-	next, rate *graph.Func
-	integrated []float64 // 1 for each element with a rate
-}
-
 func (d *Draft) settleDynamics(s *Spec) error {
-	m := &motion{spec: s}
-	var nexts, rates []graph.Expr
-	anyRate := false
+	var laws []graph.Expr
 	for _, e := range d.fullState() {
-		next, rate, err := d.updateOf(e)
+		law, err := d.lawOf(e)
 		if err != nil {
 			return err
 		}
-		nexts, rates, anyRate = append(nexts, next), append(rates, rate), anyRate || given(e.Rate)
-		for range e.Size {
-			if m.integrated = append(m.integrated, 0); given(e.Rate) {
-				m.integrated[len(m.integrated)-1] = 1
-			}
-		}
+		laws, s.HasRate = append(laws, law), append(s.HasRate, slices.Repeat([]bool{given(e.Rate)}, e.Size)...)
 	}
-	if !anyRate && d.Substeps > 1 {
+	if !s.Continuous() && d.Substeps > 1 {
 		return Place{Key: "substeps"}.errorf("it applies to states with a rate, and there are none")
 	}
 	var err error
-	m.next, err = d.stepFunc(s, graph.Concat(nexts...))
-	if s.Next = m.next; err == nil && anyRate {
-		if m.rate, err = d.stepFunc(s, graph.Concat(rates...)); err == nil {
-			s.Next, err = m.integrate(s.Substeps, MaxInstructions)
-			s.Refined = func() (*graph.Func, error) { return m.integrate(2*s.Substeps, 2*MaxInstructions) }
-		}
-	}
-	if err == nil {
-		_, err = measure(s.Next)
+	if s.laws, err = d.stepFunc(s, graph.Concat(laws...)); err == nil {
+		_, err = measure(s.laws)
 	}
 	if err != nil {
 		return Place{}.errorf("the dynamics: %w", err)
@@ -52,47 +31,82 @@ func (d *Draft) settleDynamics(s *Spec) error {
 	return nil
 }
 
-func (d *Draft) updateOf(e *Entry) (next, rate graph.Expr, err error) {
-	next, rate = e.Value, graph.Zeros(e.Size)
+// lawOf is a variable's rate if it has one, and otherwise its next value.
+func (d *Draft) lawOf(e *Entry) (law graph.Expr, err error) {
 	switch {
 	case e.Role == RoleEpisodeNoise:
+		return e.Value, nil
 	case given(e.Next) && given(e.Rate):
-		err = e.place("rate").errorf("the state has both next and rate; give one of them")
+		return law, e.place("rate").errorf("the state has both next and rate; give one of them")
 	case given(e.Rate) && d.Dt == 0:
-		err = e.place("rate").errorf("a rate needs dt, the duration of a step, at the top of the problem")
+		return law, e.place("rate").errorf("a rate needs dt, the duration of a step, at the top of the problem")
 	case given(e.Rate):
-		rate, err = d.check(e.place("rate"), e.Rate, e.Size, stepRoles...)
+		return d.check(e.place("rate"), e.Rate, e.Size, stepRoles...)
 	case given(e.Next):
-		next, err = d.check(e.place("next"), e.Next, e.Size, stepRoles...)
+		return d.check(e.place("next"), e.Next, e.Size, stepRoles...)
 	default:
-		err = e.place("next").errorf("missing: a state needs next, or rate")
+		return law, e.place("next").errorf("missing: a state needs next, or rate")
 	}
-	return next, rate, err
 }
 
-// integrate is one step by classical Runge-Kutta, with the action, the noise, t and the other states held.
-func (m *motion) integrate(substeps, limit int) (*graph.Func, error) {
-	s := m.spec
-	stage, err := measure(m.rate)
+// settleMotion joins the laws and the scores into a step, as the problem itself asks to be integrated.
+func (d *Draft) settleMotion(s *Spec) (err error) {
+	if s.Laws, err = lower.Func(s.laws); err == nil {
+		s.Scores, err = lower.Func(s.Score)
+	}
 	if err != nil {
-		return nil, err
+		return Place{}.errorf("%w", err)
 	}
-	// An early refusal, before thousands of copies are built.
-	const blending = 13 // the operations of a substep on each element, below
-	if substeps*(4*max(stage, len(m.rate.Nodes)/2)+blending*int(floats.Sum(m.integrated))) > limit {
-		return nil, fmt.Errorf("with %d substeps of 4 stages, %w", substeps, errProgramTooLarge)
-	}
-	h := s.Dt / float64(substeps)
-	return graph.Sketch(func(args ...graph.Expr) graph.Expr {
-		rate := func(x graph.Expr) graph.Expr { return m.rate.Call(x, args[1], args[2], args[3]) }
-		x := args[0]
-		for range substeps {
-			k1 := rate(x)
-			k2 := rate(x.Add(k1.Mul(h / 2)))
-			k3 := rate(x.Add(k2.Mul(h / 2)))
-			k4 := rate(x.Add(k3.Mul(h)))
-			x = x.Add(k1.Add(k2.Mul(2)).Add(k3.Mul(2)).Add(k4).Mul(h / 6))
+	s.scores = s.Score
+	for _, f := range []**graph.Func{&s.Init.Func, &s.Noise.Func, &s.Observe, &s.Score} {
+		if *f, err = spoiledByNaN(*f, f == &s.Init.Func); err != nil {
+			return Place{}.errorf("%w", err)
 		}
-		return graph.Vector(m.integrated...).Select(x, m.next.Call(args...))
-	}, s.FullSize, s.ActionSize, s.NoiseSize, 1)
+	}
+	if s.motion, err = newMotion(s); err == nil {
+		err = s.stepBy(integrate.Stepping{Substeps: max(d.Substeps, 1)})
+	}
+	if err != nil {
+		return Place{}.errorf("the dynamics: %w", err)
+	}
+	return nil
+}
+
+// spoiledByNaN gives a function the value NaN wherever it rests on a comparison with NaN. A state or a draw that
+// is NaN needs no such care: the first fails the episode by itself, and the second never is.
+func spoiledByNaN(f *graph.Func, readsOnlyDraws bool) (*graph.Func, error) {
+	trusted := []int{0}
+	if readsOnlyDraws {
+		trusted = []int{0, 1}
+	}
+	return graph.Sketch(func(args ...graph.Expr) graph.Expr {
+		return graph.Spoil(f.Call(args...), f.Sound(trusted, args...))
+	}, f.ArgSizes()...)
+}
+
+// Continuous holds if some state has a rate.
+func (s *Spec) Continuous() bool { return slices.Contains(s.HasRate, true) }
+
+// Effort is the usual work of Dynamics, in simple operations.
+func (s *Spec) Effort() float64 {
+	if s.Stepping.Tries > 0 {
+		return s.Dynamics.Effort() * s.Stepping.Tries / lane.UsualTurns
+	}
+	return s.Dynamics.Effort()
+}
+
+// Stepped returns a copy that is integrated in another way.
+func (s *Spec) Stepped(by integrate.Stepping) (*Spec, error) {
+	changed := *s
+	return &changed, changed.stepBy(by)
+}
+
+func (s *Spec) stepBy(by integrate.Stepping) (err error) {
+	motion := s.motion
+	s.Stepping, s.Move = by, func(x, a, w, t graph.Expr, under *Laws) Moved { return motion.move(by, x, a, w, t, under) }
+	s.Next, err = graph.Sketch(func(args ...graph.Expr) graph.Expr { return s.Move(args[0], args[1], args[2], args[3], nil).X }, s.laws.ArgSizes()...)
+	if err == nil {
+		s.Dynamics, err = lower.Func(s.Next)
+	}
+	return err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/dpgpd/dpgpd/internal/compiler/graph"
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 	"github.com/dpgpd/dpgpd/internal/problem/feedback"
+	"github.com/dpgpd/dpgpd/internal/problem/integrate"
 )
 
 // The limits on a problem.
@@ -46,6 +47,9 @@ const (
 	Max     Over = "max"
 	Min     Over = "min"
 )
+
+// Extreme holds for the ways that one moment of an episode decides.
+func (o Over) Extreme() bool { return o == Ever || o == Max || o == Min }
 
 // Variable is a named vector.
 type Variable struct {
@@ -107,9 +111,12 @@ type Spec struct {
 	Horizon       int
 	HorizonStated bool
 	Dt            float64 // 0 unless stated
-	Substeps      int
+	// RunsOn holds if the controller stays in service after the horizon.
+	RunsOn bool
+	// Stepping is how Move, Next and Dynamics cover a step: at first, as the problem asked.
+	Stepping integrate.Stepping
 
-	States, EpisodeNoises, Actions, Noises, Observations []Variable
+	States, EpisodeNoises, Actions, Noises, Algebraics, Observations []Variable
 	// StateSize counts the states alone, and FullSize all of x.
 	StateSize, FullSize, ActionSize, NoiseSize, ObsSize int
 	// Observed holds if the policy sees a stated list, and not simply the states.
@@ -125,10 +132,17 @@ type Spec struct {
 	Observe *graph.Func // (x, w, t) → what the policy sees
 	Score   *graph.Func // (x, a, w, t) → each signal
 	Next    *graph.Func // (x, a, w, t) → x
-	// Dynamics and Scores are Next and Score, lowered.
-	Dynamics, Scores *lane.Program
-	// Refined builds Next with twice the substeps. It is nil if no state has a rate.
-	Refined func() (*graph.Func, error)
+	// Move is a whole step, under the problem's own laws if those given are nil.
+	Move func(x, a, w, t graph.Expr, under *Laws) Moved
+	// Dynamics is Next, lowered.
+	Dynamics *lane.Program
+	// Laws and Scores are as the problem wrote them, for analysis: unlike the functions above, they give no NaN
+	// for a comparison with one. Laws holds the rate of each element of x that HasRate, and the others' next values.
+	Laws, Scores *lane.Program
+	HasRate      []bool
+
+	laws, scores *graph.Func
+	motion       *motion
 
 	// FeatureKind is linear, affine, quadratic, rbf, neural or list.
 	FeatureKind  string

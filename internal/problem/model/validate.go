@@ -74,7 +74,7 @@ func CheckDiscount(discount float64, horizonStated bool) error {
 
 func (d *Draft) settleTime(s *Spec) error {
 	s.Discount, s.Horizon, s.HorizonStated = d.Discount, d.Horizon, d.Horizon != 0
-	s.Dt, s.Substeps = d.Dt, max(d.Substeps, 1)
+	s.Dt = d.Dt
 	if err := CheckDiscount(d.Discount, s.HorizonStated); err != nil {
 		return &Error{Place{Key: "discount"}, err}
 	}
@@ -97,7 +97,7 @@ func (d *Draft) admit(e *Entry) error {
 	if err := claimName(d.taken, e.place("name")); err != nil {
 		return err
 	}
-	limit := map[Role]int{RoleState: MaxStates, RoleAction: MaxActions, RoleNoise: MaxNoises, RoleEpisodeNoise: MaxNoises, RolePolicyState: MaxStates}[e.Role]
+	limit := map[Role]int{RoleState: MaxStates, RoleAction: MaxActions, RoleNoise: MaxNoises, RoleEpisodeNoise: MaxNoises, RolePolicyState: MaxStates, RoleAlgebraic: MaxStates}[e.Role]
 	if e.Size < 1 {
 		return e.place("size").errorf("%d is out of range: a size is 1 or more", e.Size)
 	}
@@ -109,7 +109,7 @@ func (d *Draft) admit(e *Entry) error {
 }
 
 func (d *Draft) settleVariables(s *Spec) error {
-	lists := map[Role]*[]Variable{RoleState: &s.States, RoleAction: &s.Actions, RoleNoise: &s.Noises, RoleEpisodeNoise: &s.EpisodeNoises, RolePolicyState: &s.PolicyStates}
+	lists := map[Role]*[]Variable{RoleState: &s.States, RoleAction: &s.Actions, RoleNoise: &s.Noises, RoleEpisodeNoise: &s.EpisodeNoises, RolePolicyState: &s.PolicyStates, RoleAlgebraic: &s.Algebraics}
 	for _, e := range d.entries {
 		if err := e.Value.Err(); err != nil {
 			return err

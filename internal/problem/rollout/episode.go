@@ -5,6 +5,7 @@ import (
 
 	"github.com/dpgpd/dpgpd/internal/compiler/graph"
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
+	"github.com/dpgpd/dpgpd/internal/problem/integrate"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
 
@@ -14,11 +15,13 @@ type Episode struct {
 	sums graph.Expr
 	lost graph.Expr // the sums' rounding errors, on long horizons
 	peak graph.Expr // the largest watched magnitude
+	// strain holds the substeps tried, and how many steps had to take one whatever its error. It is empty unless they are adaptive.
+	strain graph.Expr
 }
 
 // Begin starts an episode at x.
 func (l *Loop) Begin(x graph.Expr) Episode {
-	scores := make([]float64, 2*len(l.Signals)+1)
+	scores := make([]float64, 2*len(l.Signals)+1+integrate.StrainSize)
 	for i, signal := range l.Signals {
 		scores[i] = map[model.Over]float64{model.Max: math.Inf(-1), model.Min: math.Inf(1)}[signal.Over]
 	}
@@ -26,30 +29,35 @@ func (l *Loop) Begin(x graph.Expr) Episode {
 }
 
 // Pack lays an episode out for the carry.
-func (e Episode) Pack() graph.Expr { return graph.Concat(e.State.Pack(), e.sums, e.lost, e.peak) }
+func (e Episode) Pack() graph.Expr {
+	return graph.Concat(e.State.Pack(), e.sums, e.lost, e.peak, e.strain)
+}
 
 // Unpack reads the next episode of a carry.
 func (l *Loop) Unpack(carry *graph.Cursor) Episode {
-	lost, peak := 0, 0
+	lost, peak, strain := 0, 0, 0
+	if l.Stepping.Adaptive() {
+		strain = integrate.StrainSize
+	}
 	if l.Horizon > longHorizon {
 		lost = len(l.Signals)
 	}
 	if len(l.watched) > 0 || l.watchAction {
 		peak = 1
 	}
-	return Episode{l.UnpackState(carry), carry.Take(len(l.Signals)), l.detach(carry.Take(lost)), carry.Take(peak)}
+	return Episode{l.UnpackState(carry), carry.Take(len(l.Signals)), l.detach(carry.Take(lost)), carry.Take(peak), l.detach(carry.Take(strain))}
 }
 
 // Advance scores step t and moves. discount weighs the signals that are sums.
 func (l *Loop) Advance(e Episode, m Move, t, discount graph.Expr) Episode {
-	return l.Record(e, m, l.Score.Call(e.X, m.Action, m.Noise, t), l.After(e.State, m, t), discount)
+	return l.Record(e, m, l.Move(e.X, m.Action, m.Noise, t, nil), discount)
 }
 
-// Record is Advance for a caller that has the step's scores and the next state already.
-func (l *Loop) Record(e Episode, m Move, scores graph.Expr, after State, discount graph.Expr) Episode {
+// Record is Advance for a caller that has moved the plant itself.
+func (l *Loop) Record(e Episode, m Move, moved model.Moved, discount graph.Expr) Episode {
 	sums, lost := make([]graph.Expr, len(l.Signals)), make([]graph.Expr, e.lost.Size())
 	for i, signal := range l.Signals {
-		sum, term := e.sums.At(i), scores.At(i)
+		sum, term := e.sums.At(i), moved.Scores.At(i)
 		switch signal.Over {
 		case model.Sum:
 			term = term.Mul(discount)
@@ -57,7 +65,7 @@ func (l *Loop) Record(e Episode, m Move, scores graph.Expr, after State, discoun
 		case model.Final:
 			term = graph.Vector(0)
 		case model.Ever:
-			sum, term = term.Select(1, sum), graph.Vector(0)
+			sum, term = sum.Max(term.Abs()), graph.Vector(0)
 		case model.Max:
 			sum, term = sum.Max(term), graph.Vector(0)
 		case model.Min:
@@ -69,7 +77,10 @@ func (l *Loop) Record(e Episode, m Move, scores graph.Expr, after State, discoun
 		}
 		sums[i] = sum.Add(term)
 	}
-	next := Episode{after, graph.Concat(sums...), l.detach(graph.Concat(lost...)), e.peak}
+	next := Episode{l.Arrive(m, moved.X), graph.Concat(sums...), l.detach(graph.Concat(lost...)), e.peak, e.strain}
+	if e.strain.Size() > 0 {
+		next.strain = l.detach(e.strain.Add(moved.Strain))
+	}
 	if e.peak.Size() > 0 {
 		watched := graph.Gather(e.X, len(l.watched), func(i int) int { return l.watched[i] })
 		if l.watchAction {
@@ -92,7 +103,9 @@ func (l *Loop) End(e Episode) (values, diverged graph.Expr) {
 		case signal.Over == model.Final:
 			each[i] = last.At(i)
 		case signal.Over == model.Ever && signal.StateOnly:
-			each[i] = last.At(i).Select(1, each[i])
+			each[i] = model.Truth(each[i].Max(last.At(i).Abs()))
+		case signal.Over == model.Ever:
+			each[i] = model.Truth(each[i])
 		case signal.Over == model.Max && signal.StateOnly:
 			each[i] = each[i].Max(last.At(i))
 		case signal.Over == model.Min && signal.StateOnly:
@@ -100,12 +113,17 @@ func (l *Loop) End(e Episode) (values, diverged graph.Expr) {
 		}
 	}
 	values = graph.Concat(each...)
-	return values, graph.Concat(e.X, e.peak, values).Abs().Greatest().Less(math.Inf(1)).Not()
+	return values, e.diverged(values)
+}
+
+func (e Episode) diverged(values graph.Expr) graph.Expr {
+	return graph.Concat(e.X, e.peak, values).Abs().Greatest().Less(math.Inf(1)).Not()
 }
 
 // forgetful lists the elements of x that can turn finite again after being NaN or infinite. The
 // others feed their own next value through ops that keep it so, and need a look only at the end.
-func forgetful(dynamics *lane.Program) (elements []int) {
+func forgetful(spec *model.Spec) (elements []int) {
+	dynamics := spec.Laws
 	const words = (model.MaxStates + model.MaxNoises + 63) / 64
 	spoiledBy := make([][words]uint64, len(dynamics.Code))
 	for i := range dynamics.Code {
@@ -128,7 +146,7 @@ func forgetful(dynamics *lane.Program) (elements []int) {
 		}
 	}
 	for element, out := range dynamics.Outputs {
-		if spoiledBy[out][element/64]>>(element%64)&1 == 0 {
+		if spoiledBy[out][element/64]>>(element%64)&1 == 0 && !spec.HasRate[element] {
 			elements = append(elements, element)
 		}
 	}

@@ -35,7 +35,7 @@ type Loop struct {
 func New(spec *model.Spec, basis *features.Basis) *Loop {
 	return &Loop{
 		Spec: spec, Features: basis.Size, Memory: basis.Memory, Network: basis.Network(), placement: basis.PlacementSize(), psi: basis.Eval, own: partsOfProblem(spec),
-		watched: forgetful(spec.Dynamics), watchAction: spec.Observed || spec.HasOwnParts() || basis.Kind == "list",
+		watched: forgetful(spec), watchAction: spec.Observed || spec.HasOwnParts() || basis.Kind == "list",
 	}
 }
 
@@ -48,7 +48,7 @@ func OfLaw(spec *model.Spec, l *feedback.Law) (*Loop, error) {
 	return &Loop{
 		Spec: spec, Features: len(l.Features.Outputs), Memory: l.Memory, Network: l.Network(), own: partsOfLaw(spec, l),
 		psi:     func(obs, _ graph.Expr) graph.Expr { return graph.Raise(l.Features, obs) },
-		watched: forgetful(spec.Dynamics), watchAction: spec.Observed || spec.HasOwnParts() || len(l.Programs()) > 1 || l.FeatureKind == "list",
+		watched: forgetful(spec), watchAction: spec.Observed || spec.HasOwnParts() || len(l.Programs()) > 1 || l.FeatureKind == "list",
 	}, nil
 }
 

@@ -73,10 +73,10 @@ func (m Move) Wanting(action graph.Expr) Move {
 
 // After is the state that a move at step t leads to.
 func (l *Loop) After(s State, m Move, t graph.Expr) State {
-	return l.Arrive(s, m, l.Next.Call(s.X, m.Action, m.Noise, t))
+	return l.Arrive(m, l.Next.Call(s.X, m.Action, m.Noise, t))
 }
 
 // Arrive is After for a caller that has moved the plant to x itself.
-func (l *Loop) Arrive(_ State, m Move, x graph.Expr) State {
+func (l *Loop) Arrive(m Move, x graph.Expr) State {
 	return State{x, m.remembered, l.own.advance(m)}
 }

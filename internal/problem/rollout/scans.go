@@ -28,8 +28,9 @@ func RunOne(ctx context.Context, kernel engine.Kernel, task engine.Task) (engine
 	return results[0], nil
 }
 
-// Returns rolls the policy out from the problem's start. Its stats, which are its whole row, are
-// each signal's value in the user's sign, and then 1 for an episode that diverged.
+// Returns rolls the policy out from the problem's start. Its stats are each signal's value in the user's
+// sign, and then 1 for an episode that diverged. They are its whole row, unless the substeps are adaptive: the
+// substeps tried then follow, and the steps that had to take one whatever its error.
 func (l *Loop) Returns() engine.Scan {
 	return engine.Scan{
 		Params: l.PolicyParams(), StartDraws: l.Init.Draws, StepDraws: l.Noise.Draws,
@@ -44,9 +45,22 @@ func (l *Loop) Returns() engine.Scan {
 			return graph.Concat(l.Advance(e, move, in.Index, discount).Pack(), nextDiscount)
 		},
 		Finish: func(in engine.Inputs) engine.Row {
-			return engine.Row{Stats: graph.Concat(l.End(l.Unpack(graph.Read(in.Carry))))}
+			e := l.Unpack(graph.Read(in.Carry))
+			return engine.Row{Stats: graph.Concat(l.End(e)), Columns: []graph.Expr{e.strain}}
 		},
 	}
+}
+
+// Leading keeps the first columns of some lanes' rows.
+func Leading(rows []float64, lanes, columns int) []float64 {
+	if len(rows) == lanes*columns {
+		return rows
+	}
+	kept := make([]float64, 0, lanes*columns)
+	for row := range slices.Chunk(rows, len(rows)/lanes) {
+		kept = append(kept, row[:columns]...)
+	}
+	return kept
 }
 
 // Gradient is Returns with the gradient of a weighted sum of the signals. Their weights follow the

@@ -70,7 +70,7 @@ func Compare(ctx context.Context, backend engine.Backend, loop *rollout.Loop, ta
 	}
 	single, double, rest := results[0], results[1], results[2]
 	shifts := make(Shifts, len(loop.Signals)+1)
-	shifts.Add(double.Rows, single.Rows)
+	shifts.Add(rollout.Leading(double.Rows, task.Lanes, len(shifts)), rollout.Leading(single.Rows, task.Lanes, len(shifts)))
 	steps = single.Steps + double.Steps + rest.Steps
 	if double.Mean[len(loop.Signals)] > 0 { // a loop that diverges has nothing to compare
 		return nil, steps, nil

@@ -24,13 +24,8 @@ func AtPorts(spec *model.Spec, closeLoop func(*model.Spec) (*rollout.Loop, error
 	}, spec.FullSize, spec.NoiseSize, 1); err != nil {
 		return scan, err
 	}
-	for _, f := range []**graph.Func{&rounded.Next, &rounded.Score} {
-		exact := *f
-		if *f, err = graph.Define(func(args ...graph.Expr) graph.Expr {
-			return exact.Call(args[0], toSingle(args[1]).Clip(spec.Min, spec.Max), args[2], args[3])
-		}, spec.FullSize, spec.ActionSize, spec.NoiseSize, 1); err != nil {
-			return scan, err
-		}
+	rounded.Move = func(x, a, w, t graph.Expr, under *model.Laws) model.Moved {
+		return spec.Move(x, toSingle(a).Clip(spec.Min, spec.Max), w, t, under)
 	}
 	loop, err := closeLoop(&rounded)
 	if err != nil {

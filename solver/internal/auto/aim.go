@@ -160,7 +160,7 @@ func (s *search) tryCost(f int) float64 {
 func (s *search) leavesATry(effort float64) bool {
 	spare := s.budget() - s.Effort
 	if s.Stage >= len(s.plan) && s.Allowance == 0 && s.config.TimeLimit <= 0 {
-		spare = max(spare, float64(s.config.MaxSteps-s.Steps)*s.families[s.Climb.Family].effort[returning])
+		spare = max(spare, float64(s.config.MaxSteps+s.Rigour.Steps-s.Steps)*s.families[s.Climb.Family].effort[returning])
 	}
 	return effort+s.tryCost(s.Climb.Family) <= spare
 }

@@ -6,10 +6,11 @@
 //	race      many gradient descents at once, of which the worse half drop out after each leg
 //	polish    trust-region steps on true values, which end on the bounds
 //	aim       move inside the bounds by the certificate's margins
+//
+// An audit on a strict simulation ends each stage, and may start the search again.
 package auto
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -19,7 +20,6 @@ import (
 	"github.com/dpgpd/dpgpd/internal/fault"
 	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
-	"github.com/dpgpd/dpgpd/solver/internal/certify"
 	"github.com/dpgpd/dpgpd/solver/internal/method"
 )
 
@@ -44,24 +44,32 @@ type Config struct {
 
 // Auto is the method.
 type Auto struct {
-	spec        *model.Spec
-	backend     engine.Backend
-	config      Config
-	goalsOf     []goal
-	isChance    []bool // by signal
-	relaxed     relaxed
-	plantEffort float64
-	families    []*family
-	ladder      []int // the families searched, in order
-	initial     *Candidate
-	plan        []stage
-	effort      float64
-	saved       state
+	// spec is what the search simulates: stepped, or that extended to its windows. stepped is the problem with the search's stepping.
+	problem, stepped, spec *model.Spec
+	windows                []model.Window // one for each of spec's signals
+	restarts               int            // of the rigour that it was built for
+	asked                  Config
+	backend                engine.Backend
+	config                 Config
+	goalsOf                []goal
+	isChance               []bool // by signal
+	relaxed                relaxed
+	plantEffort            float64
+	families               []*family
+	ladder                 []int // the families searched, in order
+	initial                *Candidate
+	plan                   []stage
+	effort                 float64
+	saved                  state
 }
 
 // state is all that a checkpoint holds. Its slices are replaced, never changed in place, so that a
 // failed iteration leaves no trace.
 type state struct {
+	Rigour rigour
+	// Offsets is what the strict simulation adds to each signal, once an audit has measured that.
+	Offsets []float64
+
 	Stage      int
 	Stop       string
 	Iterations int
@@ -88,7 +96,7 @@ type state struct {
 	// Known holds policies to fall back on, and Safe the climb's latest that kept the constraints.
 	Known []Candidate
 	Safe  Candidate
-	// Inherited is the policy of an earlier release's checkpoint.
+	// Inherited is the policy of an earlier search, or of an earlier release's checkpoint.
 	Inherited Candidate
 
 	Exploration exploration
@@ -124,27 +132,26 @@ func New(spec *model.Spec, backend engine.Backend, config Config) (*Auto, Config
 		config.Iterations = defaultIterations
 	}
 	config.Width = max(config.Width, 1)
-	if least := int64(spec.Horizon) * int64(5000+400*spec.ActionSize); config.MaxSteps > 0 && config.MaxSteps < least {
+	if least := leastSteps(spec); config.MaxSteps > 0 && config.MaxSteps < least {
 		return nil, config, fault.Input("max_steps is %d, and auto needs at least %d for this problem", config.MaxSteps, least)
 	}
-	a := &Auto{spec: spec, backend: backend, config: config, goalsOf: goalsOf(spec), isChance: certify.Chances(spec), relaxed: newRelaxed(spec)}
-	var err error
-	if a.plantEffort, err = plantEffort(spec); err != nil {
+	unlimited := config
+	unlimited.MaxSteps = 0
+	a, err := (&Auto{problem: spec, backend: backend, asked: unlimited}).withRigour(rigour{})
+	// A resumed run states the default that it was given, which is no limit on a restart.
+	if err == nil && config.MaxSteps > 0 && config.MaxSteps != a.config.MaxSteps {
+		a.asked = config
+		a, err = a.withRigour(rigour{})
+	}
+	if err != nil {
 		return nil, config, err
 	}
-	if err := a.chooseFamilies(); err != nil {
-		return nil, config, err
-	}
-	a.schedule()
-	first := a.ladder[0]
-	a.saved = state{Episodes: cmp.Or(config.Episodes, fewestEpisodes), Margins: make([]float64, len(spec.Signals)), Leader: Candidate{Family: first, Weights: make([]float64, a.families[first].Network.Weights())}}
-	if a.initial != nil {
-		a.saved.Leader = *a.initial
-	}
+	a.saved = a.firstState()
 	return a, a.config, a.begin().checkChances()
 }
 
 func (a *Auto) begin() *search {
+	a.follow()
 	s := &search{Auto: a, state: a.saved}
 	s.Known, s.Notes = slices.Clip(s.Known), slices.Clip(s.Notes)
 	return s
@@ -153,22 +160,31 @@ func (a *Auto) begin() *search {
 // Step implements method.Method.
 func (a *Auto) Step(ctx context.Context) error {
 	s := a.begin()
+	if s.Stage > 0 && len(s.Gauges) != s.relaxed.comparisons() { // a checkpoint of a release that wrote each substep out
+		s.restart(s.Rigour, s.Leader, "the search started again from its saved policy")
+	}
 	run := map[stageKind]func(context.Context) (bool, error){
 		surveying: s.survey, exploring: s.explore, racing: s.race, polishing: s.polish, aiming: s.aim,
-	}[a.plan[s.Stage].kind]
+	}[s.plan[s.Stage].kind]
 	done, err := run(ctx)
 	if err != nil {
 		return err
 	}
 	if done {
-		s.Stage++
+		restarted, err := s.audit(ctx)
+		if err != nil {
+			return err
+		}
+		if !restarted {
+			s.Stage++
+		}
 	}
 	// Only an easy linear search would have ended as it did with more time.
 	hurried := s.pressedForTime() && (s.rematched() || !s.families[s.top()].linear())
 	switch s.Iterations++; {
-	case s.Stage < len(a.plan) && s.Iterations >= a.config.Iterations:
+	case s.Stage < len(s.plan) && s.Iterations >= a.config.Iterations:
 		s.Stop = method.IterationLimit
-	case s.Stage < len(a.plan):
+	case s.Stage < len(s.plan):
 	case s.Settled && !s.Unrivalled && !s.disputed() && !hurried:
 		s.Stop = method.Converged
 	case s.pressedForTime():
@@ -185,15 +201,19 @@ func (a *Auto) Progress() method.Progress {
 	s := a.begin()
 	p := method.Progress{
 		Iterations: s.Iterations, Steps: s.Steps, Stop: s.Stop,
-		Values: make([]float64, len(a.spec.Signals)), Multipliers: make([]float64, len(a.spec.Constraints())),
+		Values: make([]float64, len(a.problem.Signals)), Multipliers: make([]float64, len(a.problem.Constraints())),
 	}
 	copy(p.Values, s.Leader.At.Mean)
+	prices := make([]float64, len(a.spec.Signals))
 	for i, g := range a.goalsOf[1:] {
 		price := s.Climb.price(i + 1)
 		if len(s.Race.Descents) > 0 {
 			price = math.Exp(s.Race.Descents[0].LogPrices[i+1]) * s.Worth / s.priceUnit(g.signal)
 		}
-		p.Multipliers[g.signal-1] = max(p.Multipliers[g.signal-1], price)
+		prices[g.signal] = max(prices[g.signal], price)
+	}
+	for i, w := range a.windows[1:] {
+		p.Multipliers[w.Signal-1] += prices[i+1]
 	}
 	return p
 }

@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
-	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 	"github.com/dpgpd/dpgpd/internal/compiler/lower"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
@@ -14,27 +13,13 @@ import (
 
 // The efforts of what is no simple operation.
 const (
-	functionEffort = 15
-	drawEffort     = 25
-	weightEffort   = 0.8
+	drawEffort   = 25
+	weightEffort = 0.8
 	// taskEffort is the host's, for a task, and hostEffort that for each weight of a gradient.
 	taskEffort, hostEffort = 2e5, 3e3
 	// tileLanes are paid for, however few of them a task uses.
 	tileLanes = 32
 )
-
-func effortOf(p *lane.Program) (effort float64) {
-	for _, in := range p.Code {
-		switch in.Op {
-		case lane.Const, lane.Input:
-		case lane.Exp, lane.Log, lane.Sin, lane.Cos, lane.Tanh, lane.Pow, lane.Atan2, lane.Lookup:
-			effort += functionEffort
-		default:
-			effort++
-		}
-	}
-	return effort
-}
 
 // plantEffort is that of one step without its policy.
 func plantEffort(spec *model.Spec) (float64, error) {
@@ -42,7 +27,7 @@ func plantEffort(spec *model.Spec) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	return effortOf(spec.Dynamics) + effortOf(spec.Scores) + effortOf(observe) + drawEffort*float64(spec.Noise.Normals+spec.Noise.Uniforms+1), nil
+	return spec.Effort() + spec.Scores.Effort() + observe.Effort() + drawEffort*float64(spec.Noise.Normals+spec.Noise.Uniforms+1), nil
 }
 
 // linearSteps gives long episodes and rare events more steps, and costly steps fewer.
@@ -136,7 +121,7 @@ func (s *search) budget() float64 {
 	if s.config.TimeLimit <= 0 || s.Effort == 0 {
 		return s.effort
 	}
-	return min(s.effort, s.Effort*s.config.TimeLimit/max(s.config.Elapsed().Seconds(), 1e-9))
+	return min(s.effort, s.Effort*(s.config.TimeLimit-s.Rigour.Seconds)/max(s.config.Elapsed().Seconds()-s.Rigour.Seconds, 1e-9))
 }
 
 func (s *search) pressedForTime() bool { return s.Allowance == 0 && s.budget() < s.effort }

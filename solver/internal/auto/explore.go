@@ -167,6 +167,12 @@ func (s *search) enterFamily(ctx context.Context, f int) error {
 		s.Placement = basis.Place(seen)
 	}
 	s.Leader, s.Rest = s.lift(s.Leader, f), s.lift(s.Rest, f)
+	if s.Rigour.Restarts > 0 && s.Inherited.Weights != nil && s.Inherited.Family == f {
+		var err error
+		if s.Leader, err = s.evaluateOne(ctx, s.fresh(), firstLanes, s.Inherited); err != nil {
+			return err
+		}
+	}
 	s.Starts = []Candidate{s.Leader, s.Rest}
 	return nil
 }

@@ -20,9 +20,15 @@ func (s *search) explainFailure(ctx context.Context, outcome *method.Outcome) er
 		return nil
 	}
 	outcome.Best = map[int]float64{}
+	if s.Rigour.Stretches > 0 {
+		outcome.Notes = append(outcome.Notes, "no policy was found that keeps the budgets after the horizon too; for a task that really ends there, state runs_on = false")
+	}
 	for goal, g := range s.goalsOf {
+		if g.signal >= len(s.problem.Signals) {
+			break
+		}
 		e, name := outcome.Verdict.Signals[g.signal], s.spec.Signals[g.signal].Name
-		if goal == 0 || e.Status == certify.Feasible || s.spec.Signals[g.signal].Within > 0 && g.sign*(e.Mean-s.spec.Signals[g.signal].Bound) > 0 {
+		if goal == 0 || e.Status == certify.Feasible || e.Doubt == certify.Horizon || s.spec.Signals[g.signal].Within > 0 && g.sign*(e.Mean-s.spec.Signals[g.signal].Bound) > 0 {
 			continue
 		}
 		outcome.Best[g.signal-1] = e.Mean

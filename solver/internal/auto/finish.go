@@ -74,7 +74,9 @@ func (s *search) estimateOf(v *certify.Verdict) estimate {
 	for _, signal := range v.Signals {
 		e.Mean, e.SD = append(e.Mean, signal.Mean), append(e.SD, signal.StdErr*math.Sqrt(float64(v.Episodes)))
 	}
-	return s.countRunaways(e)
+	// No verdict measures the search's own stretches.
+	e.Mean, e.SD = append(e.Mean, s.Climb.At.Mean[len(v.Signals):]...), append(e.SD, s.Climb.At.SD[len(v.Signals):]...)
+	return s.countRunaways(s.worseLater(e, v))
 }
 
 // disputed reports whether no other start came near the winner, and the polish has not left both behind.
@@ -192,7 +194,7 @@ func (s *search) judge(ctx context.Context, c Candidate, try int) (*certify.Verd
 		return nil, err
 	}
 	stream := philox.Stream{Seed: s.config.Seed, Purpose: engine.PurposeCertificate, Iteration: uint32(try << 20)}
-	verdict, err := certify.Judge(ctx, s.backend, s.spec, l, stream, s.Episodes, certify.Risk*riskShares[try])
+	verdict, err := certify.Judge(ctx, s.backend, s.problem, l, stream, s.Episodes, certify.Risk*riskShares[try])
 	if err == nil {
 		s.Steps, s.Effort = s.Steps+verdict.Steps, s.Effort+s.tryCost(c.Family)
 	}
@@ -219,9 +221,9 @@ func (s *search) learnFrom(ctx context.Context, v *certify.Verdict) error {
 		return nil
 	}
 	s.setMargins(truth)
-	for i := 1; i < len(s.Margins); i++ {
+	for i := 1; i < len(v.Signals); i++ {
 		// The certificate's own interval knows of the sample's tail.
-		if margin := v.Margin(s.spec, i, s.Episodes, certify.Risk*riskShares[s.tries], leeway); margin < s.room(i) && !s.isNever(i) {
+		if margin := v.Margin(s.problem, i, s.Episodes, certify.Risk*riskShares[s.tries], leeway); margin < s.room(i) && !s.isNever(i) {
 			s.Margins[i] = max(s.Margins[i], margin)
 		}
 	}

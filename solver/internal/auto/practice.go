@@ -32,7 +32,7 @@ func newRelaxed(spec *model.Spec) relaxed {
 		}
 		r.place, *list = append(r.place, len(*list)), append(*list, i)
 	}
-	r.dynamics, r.running, r.final = relax.New(spec.Dynamics, states), relax.New(spec.Scores, running), relax.New(spec.Scores, final)
+	r.dynamics, r.running, r.final = relax.New(spec.Laws, states), relax.New(spec.Scores, running), relax.New(spec.Scores, final)
 	return r
 }
 
@@ -152,20 +152,32 @@ func (p practice) finals(d dials[graph.Expr], x graph.Expr) relax.Relaxed {
 	return p.final.Build(p.options(d, p.final), x, graph.Zeros(p.ActionSize), graph.Zeros(p.NoiseSize), graph.Of(p.Horizon))
 }
 
+// advance moves the plant, with slopes for the jumps in its laws. It also gives their comparisons' gaps.
+func (p practice) advance(d dials[graph.Expr], ports []graph.Expr) (model.Moved, graph.Expr) {
+	if !p.dynamics.Jumps {
+		return p.Move(ports[0], ports[1], ports[2], ports[3], nil), graph.Vector()
+	}
+	options := p.options(d, p.dynamics)
+	return p.Move(ports[0], ports[1], ports[2], ports[3], &model.Laws{
+		Extra: graph.Concat(options.PerGauge, options.Width, options.Share),
+		Of: func(x, a, w, t, extra graph.Expr) graph.Expr {
+			dials := graph.Read(extra)
+			return p.dynamics.Build(relax.Options{PerGauge: dials.Take(p.dynamics.Comparisons), Width: dials.Take(1), Share: dials.Take(1), Keep: true}, x, a, w, t).Values
+		},
+	}), p.dynamics.Build(options, ports...).Gaps
+}
+
 // step leaves a lane as it was once it has halted, or where the step would blow it up. What it did
 // before then still has a gradient.
 func (p practice) step(in engine.Inputs, d dials[graph.Expr], l practiceLane, m rollout.Move) graph.Expr {
 	ports := []graph.Expr{l.X, m.Action, m.Noise, in.Index}
-	moved := relax.Relaxed{Values: p.Next.Call(ports...), Gaps: graph.Vector()}
-	if p.dynamics.Jumps {
-		moved = p.dynamics.Build(p.options(d, p.dynamics), ports...)
-	}
-	scores, running, final := p.Score.Call(ports...), p.running.Build(p.options(d, p.running), ports...), p.finals(d, l.X)
+	moved, gaps := p.advance(d, ports)
+	scores, running, final := moved.Scores, p.running.Build(p.options(d, p.running), ports...), p.finals(d, l.X)
 	next := l
 	var discount graph.Expr
 	discount, next.discount = p.Decay(p.Discount, graph.Detach(l.discount), in.Index)
 	var recorded, terms, nearest []graph.Expr
-	forbidden := graph.Vector(0)
+	forbidden, numbers := graph.Vector(0), graph.Vector(1)
 	for i, signal := range p.Signals {
 		score, term, peak := graph.Detach(scores.At(i)), graph.Vector(0), l.nearest.At(i)
 		switch signal.Over {
@@ -185,12 +197,16 @@ func (p practice) step(in engine.Inputs, d dials[graph.Expr], l practiceLane, m 
 		default:
 			score = scores.At(i)
 		}
+		if signal.Over != model.Final {
+			numbers = numbers.Mul(score.Equal(score))
+		}
 		recorded, terms, nearest = append(recorded, score), append(terms, term), append(nearest, peak)
 	}
-	next.Episode = p.Record(l.Episode, m, graph.Concat(recorded...), p.Arrive(l.State, m, moved.Values), discount)
+	moved.Scores = graph.Concat(recorded...)
+	next.Episode = p.Record(l.Episode, m, moved, discount)
 	next.smooth, next.nearest = l.smooth.Add(graph.Concat(terms...)), graph.Concat(nearest...)
-	next.gaps, next.lived, next.halted = l.gaps.Add(graph.Concat(moved.Gaps, running.Gaps)), l.lived.Add(1), forbidden.Mul(d.Halt)
-	sound := graph.Concat(next.X, next.smooth).Abs().Sum().Less(blownUp)
+	next.gaps, next.lived, next.halted = l.gaps.Add(graph.Concat(gaps, running.Gaps)), l.lived.Add(1), forbidden.Mul(d.Halt)
+	sound := graph.Concat(next.X, next.smooth).Abs().Sum().Less(blownUp).Mul(numbers)
 	l.blown = l.halted.Select(l.blown, sound.Not())
 	l.halted = l.halted.Max(l.blown)
 	return l.halted.Select(l.pack(), next.pack())

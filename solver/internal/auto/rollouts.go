@@ -123,7 +123,11 @@ func (s *search) rollOut(ctx context.Context, of use, stream philox.Stream, lane
 	results, err := s.run(ctx, policies[0].Family, of, tasks)
 	policies, signals := slices.Clone(policies), len(s.spec.Signals)
 	for i, r := range results {
-		policies[i].At = s.countRunaways(estimate{slices.Clone(r.Mean[:signals]), roots(r.Variance[:signals]), lanes, r.Mean[signals]})
+		means := slices.Clone(r.Mean[:signals])
+		for signal, offset := range s.Offsets {
+			means[signal] += offset
+		}
+		policies[i].At = s.countRunaways(estimate{means, roots(r.Variance[:signals]), lanes, r.Mean[signals]})
 	}
 	return policies, err
 }

@@ -31,6 +31,10 @@ const (
 	TooFewEpisodes Doubt = "too_few_episodes"
 	// IgnoredSeed means that a simulator repeated its episodes.
 	IgnoredSeed Doubt = "ignored_seed"
+	// Integration means that no substeps were fine enough to settle the value.
+	Integration Doubt = "integration"
+	// Horizon means that the budget holds up to the horizon, and was not shown to after it.
+	Horizon Doubt = "horizon"
 )
 
 const (
@@ -63,6 +67,10 @@ type Verdict struct {
 	Diverged int
 	Steps    int64
 	Notes    []string
+	// Spec is the problem with the stepping that the episodes took. It is nil unless they ran on the model.
+	Spec *model.Spec
+	// Later holds the signals that must last, by their places, if they were run past the horizon.
+	Later map[int]Later
 
 	risk float64 // of each bound
 }

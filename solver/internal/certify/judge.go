@@ -2,7 +2,6 @@ package certify
 
 import (
 	"context"
-	"math"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/internal/compiler/philox"
@@ -12,15 +11,8 @@ import (
 	"github.com/dpgpd/dpgpd/internal/problem/rounding"
 )
 
-const (
-	// One episode in portsShare, and at least portsFewest, run again with float32 ports.
-	portsShare, portsFewest = 8, 256
-	// portsTolerance is the share of a signal's scale that rounding the ports may cost any policy.
-	portsTolerance = 1e-6
-)
-
 // Judge rolls a policy out in float64, and is wrong in calling it feasible, or violated, with a chance of at
-// most risk. It uses the stream's iterations from its own on, one for each 65,536 episodes.
+// most risk. It uses 2^20 of the stream's iterations, from its own on.
 func Judge(ctx context.Context, backend engine.Backend, spec *model.Spec, l *feedback.Law, stream philox.Stream, episodes int, risk float64) (*Verdict, error) {
 	return Trial{Backend: engine.In(engine.Float64, backend), Spec: spec, Law: l, Stream: stream, Episodes: episodes}.Judge(ctx, risk)
 }
@@ -32,8 +24,14 @@ type Trial struct {
 	Law      *feedback.Law
 	Stream   philox.Stream
 	Episodes int // 0 takes DefaultEpisodes
-	// Watch, if not nil, sees the rows of Loop.Returns, in order.
+	// Watch, if not nil, sees the stats of Loop.Returns for each episode, in order.
 	Watch func(rows []float64) error
+}
+
+// hearing is a trial under way.
+type hearing struct {
+	Trial
+	steps int64
 }
 
 // Judge runs the trial.
@@ -41,88 +39,99 @@ func (t Trial) Judge(ctx context.Context, risk float64) (*Verdict, error) {
 	if t.Episodes <= 0 {
 		t.Episodes = DefaultEpisodes(t.Spec)
 	}
-	plain, rounded, err := t.load(ctx)
+	h := &hearing{Trial: t}
+	step, err := h.settleStep(ctx)
 	if err != nil {
 		return nil, err
 	}
-	tally, shifts, steps := newTally(t.Spec), make(rounding.Shifts, len(t.Spec.Signals)+1), int64(0)
-	task := engine.Task{Stream: t.Stream, Params: t.Law.Weights, Rows: true}
+	plain, err := h.load(ctx, h.Spec, (*rollout.Loop).Returns)
+	if err != nil {
+		return nil, err
+	}
+	ports, err := h.newPortsCheck(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tally, task := newTally(h.Spec), engine.Task{Stream: t.Stream, Params: t.Law.Weights}
 	for left := t.Episodes; left > 0; left -= rollout.ChunkEpisodes {
 		task.Lanes = min(left, rollout.ChunkEpisodes)
-		result, err := rollout.RunOne(ctx, plain, task)
+		batch, err := h.run(ctx, plain, task)
+		if err == nil {
+			err = ports.add(ctx, task, batch.rows)
+		}
+		if err == nil {
+			err = step.mend(ctx, task, batch)
+		}
 		if err == nil && t.Watch != nil {
-			err = t.Watch(result.Rows)
+			err = t.Watch(batch.rows)
 		}
 		if err != nil {
 			return nil, err
 		}
-		tally.add(result.Rows)
-		steps += result.Steps
-		if rounded != nil {
-			task.Lanes = max(task.Lanes/portsShare, min(task.Lanes, portsFewest))
-			again, err := rollout.RunOne(ctx, rounded, task)
-			if err != nil {
-				return nil, err
-			}
-			shifts.Add(result.Rows, again.Rows)
-			steps += again.Steps
-		}
+		tally.add(batch.rows)
 		task.Iteration++
 	}
-	v := tally.verdict(risk)
-	v.Steps = steps
-	if rounded != nil && v.Diverged == 0 {
-		err = t.checkPorts(ctx, plain, v, shifts)
+	if err := h.addRareOutcomes(ctx, plain, tally); err != nil {
+		return nil, err
 	}
+	v := tally.verdict(risk)
+	if v.Diverged == 0 {
+		step.amend(v)
+		if err = ports.amend(ctx, plain, v); err == nil && v.Status != Violated {
+			err = h.judgeLater(ctx, v, risk)
+		}
+	}
+	v.Spec, v.Steps = h.Spec, h.steps
 	return v, err
 }
 
-// load leaves rounded nil where there is no budget to check, or all is float32 already.
-func (t Trial) load(ctx context.Context) (plain, rounded engine.Kernel, err error) {
-	loop, err := rollout.OfLaw(t.Spec, t.Law)
+// load compiles a scan of the closed loop, with draws as fine as the precision allows.
+func (h *hearing) load(ctx context.Context, spec *model.Spec, scanOf func(*rollout.Loop) engine.Scan) (engine.Kernel, error) {
+	loop, err := rollout.OfLaw(spec, h.Law)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	if t.Backend.Info().Precision != engine.Float64 {
-		plain, err = rollout.Load(ctx, t.Backend, loop.Returns())
-		return plain, nil, err
+	scan := scanOf(loop)
+	if h.precise() {
+		scan = rounding.Dithered(scan)
 	}
-	if plain, err = rollout.Load(ctx, t.Backend, rounding.Dithered(loop.Returns())); err != nil || len(t.Spec.Constraints()) == 0 {
-		return plain, nil, err
-	}
-	scan, err := rounding.AtPorts(t.Spec, func(spec *model.Spec) (*rollout.Loop, error) { return rollout.OfLaw(spec, t.Law) })
-	if err == nil {
-		rounded, err = rollout.Load(ctx, t.Backend, rounding.Dithered(scan))
-	}
-	return plain, rounded, err
+	return rollout.Load(ctx, h.Backend, scan)
 }
 
-// checkPorts moves each interval by the shift that rounding showed, and doubts those that then fail.
-func (t Trial) checkPorts(ctx context.Context, plain engine.Kernel, v *Verdict, shifts rounding.Shifts) error {
-	var idle engine.Result
-	for i, signal := range t.Spec.Signals {
-		e, shift := &v.Signals[i], shifts.Clear(i)
-		if e.Status != Feasible || shift == 0 || statusOf(signal, e.Low+shift, e.High+shift, 0) == Feasible {
-			continue
-		}
-		if idle.Mean == nil {
-			var err error
-			if idle, err = rollout.RunOne(ctx, plain, engine.Task{Stream: t.Stream, Lanes: min(t.Episodes, 16), Params: make([]float64, len(t.Law.Weights))}); err != nil {
-				return err
-			}
-			v.Steps += idle.Steps
-		}
-		if statusOf(signal, e.Low+shift, e.High+shift, portsTolerance*rounding.Scale(signal, e.Mean, idle.Mean[i])) == Feasible {
-			continue
-		}
-		if e.Status = Borderline; v.Status == Feasible {
-			v.Status = Borderline
-		}
-		if !(math.Abs(shift) <= e.StdErr) {
-			e.Doubt = Rounding
-		}
-		v.note("%q holds in float64, but moves by %+.3g to %.6g when the policy's inputs and actions are rounded to float32, as in ONNX. Observe differences from a set point rather than large values, and keep actions away from thresholds",
-			signal.Name, shift, e.Mean+shift)
+func (h *hearing) precise() bool { return h.Backend.Info().Precision == engine.Float64 }
+
+// batch is some episodes.
+type batch struct {
+	// rows holds each signal's value, and then 1 for an episode that diverged.
+	rows []float64
+	// forced lists the episodes that had to take a substep whatever its error.
+	forced []int
+}
+
+func (h *hearing) width() int { return len(h.Spec.Signals) + 1 }
+
+// run takes a kernel whose rows are those of Loop.Returns.
+func (h *hearing) run(ctx context.Context, kernel engine.Kernel, task engine.Task) (b batch, err error) {
+	task.Rows = true
+	result, err := rollout.RunOne(ctx, kernel, task)
+	if err != nil {
+		return b, err
 	}
-	return nil
+	for episode, width := 0, len(result.Rows)/task.Lanes; width > h.width() && episode < task.Lanes; episode++ {
+		if result.Rows[(episode+1)*width-1] > 0 {
+			b.forced = append(b.forced, episode)
+		}
+	}
+	h.steps, b.rows = h.steps+result.Steps, rollout.Leading(result.Rows, task.Lanes, h.width())
+	return b, nil
+}
+
+// doubt makes a constraint that had passed borderline.
+func (v *Verdict) doubt(signal int, why Doubt) {
+	if e := &v.Signals[signal]; e.Status == Feasible || e.Status == Borderline && e.Doubt == "" {
+		e.Status, e.Doubt = Borderline, why
+	}
+	if v.Status == Feasible {
+		v.Status = Borderline
+	}
 }

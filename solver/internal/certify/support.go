@@ -160,7 +160,10 @@ func stepSupports(spec *model.Spec) []support {
 	// A flag or a clipped state settles at once. What still spreads after a few steps has no known limit.
 	for round, settled := 0, false; !settled; round++ {
 		settled = true
-		for i, next := range supportsOf(spec.Dynamics, input) {
+		for i, next := range supportsOf(spec.Laws, input) {
+			if spec.HasRate[i] {
+				next = anything
+			}
 			if next = next.or(states[i]); next != states[i].or(states[i]) {
 				if states[i], settled = next, false; round >= 4 {
 					states[i] = anything

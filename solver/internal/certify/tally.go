@@ -3,6 +3,8 @@ package certify
 import (
 	"math"
 
+	"gonum.org/v1/gonum/stat/distuv"
+
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
 
@@ -12,12 +14,15 @@ type tally struct {
 	known    []support
 	samples  []sample
 	diverged int
+	// rare holds what each signal owes to outcomes that the episodes missed, and spoiling the chance of one that diverges.
+	rare     []rareCost
+	spoiling float64
 	// exact holds if every episode is the same, so that one shows the expectation.
 	exact bool
 }
 
 func newTally(spec *model.Spec) *tally {
-	return &tally{spec: spec, known: supports(spec), samples: make([]sample, len(spec.Signals)), exact: spec.Deterministic()}
+	return &tally{spec: spec, known: supports(spec), samples: make([]sample, len(spec.Signals)), rare: make([]rareCost, len(spec.Signals)), exact: spec.Deterministic()}
 }
 
 // add takes rows of Loop.Returns.
@@ -47,6 +52,11 @@ func (t *tally) verdict(risk float64) *Verdict {
 			e = s.estimate(known, v.risk)
 			e.Chance = known.isChance()
 		}
+		if rare := t.rare[i]; rare.mean != 0 {
+			doubt := distuv.UnitNormal.Quantile(1-v.risk) * math.Sqrt(rare.variance)
+			e.Mean, e.Low, e.High, e.StdErr, e.Otherwise = e.Mean+rare.mean, e.Low+rare.mean-doubt, e.High+rare.mean+doubt, math.Sqrt(e.StdErr*e.StdErr+rare.variance), 0
+			v.note("%s includes %+.3g for an outcome of a draw that is too rare to have come up in %d episodes, and was tried on purpose", title(t.spec, i), rare.mean, v.Episodes)
+		}
 		v.Signals = append(v.Signals, e)
 	}
 	// What the rounding of float64 can add up to over an episode.
@@ -56,6 +66,12 @@ func (t *tally) verdict(risk float64) *Verdict {
 	} else if !t.exact {
 		v.explain(t.spec)
 		t.explainObjective(v)
+	}
+	if t.spoiling > 0 {
+		for i := range v.Signals {
+			v.doubt(i, HeavyTail)
+		}
+		v.note("an outcome of a draw that never came up, with a chance of about %.2g in an episode, makes it NaN or infinite", t.spoiling)
 	}
 	return v
 }

@@ -137,9 +137,15 @@ func (r *reader) readNoise(*Problem) error {
 }
 
 func (r *reader) readDynamics(p *Problem) error {
-	e, next := expand(r.spec.Dynamics, 1, r.states, r.actions, r.noises, r.t)
+	e, next := expand(r.spec.Laws, 1, r.states, r.actions, r.noises, r.t)
 	if err := check(e, next, "the update of %s", r.states.names); err != nil {
 		return err
+	}
+	if r.spec.Continuous() {
+		flow(r.spec, next)
+		if err := check(e, next, "the update of %s", r.states.names); err != nil {
+			return err
+		}
 	}
 	p.Dynamics, p.Noise = r.moments(next, r.spec.Noise.Draws)
 	return nil

@@ -133,6 +133,14 @@ func (b *builder) build(i int, ports []graph.Expr) value {
 			operands = append(operands, of(b.values[arg]))
 		}
 		switch in.Op {
+		case lane.Repeat: // the search for a root, whose slope comes from outside it
+			exact := make([]graph.Expr, len(operands))
+			for j, arg := range in.Operands() {
+				exact[j] = b.values[arg].exact
+			}
+			return graph.Detach(graph.RaiseLoop(in.Loop, exact))
+		case lane.Element:
+			return b.values[in.Args[0]].exact.At(int(in.Index))
 		case lane.Const:
 			return graph.Vector(in.Value)
 		case lane.Input:
@@ -147,7 +155,7 @@ func (b *builder) build(i int, ports []graph.Expr) value {
 	v.relaxed, v.margin = v.exact, b.margin(i, v.exact)
 	first := b.values[in.Args[0]]
 	switch {
-	case !b.movable[i]:
+	case !b.movable[i] || in.Loop != nil:
 	case v.isCondition():
 		if v.relaxed = Step(v.margin, b.Width); b.Keep {
 			v.relaxed = b.slope(v.exact, v.relaxed)

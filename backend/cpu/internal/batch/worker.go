@@ -28,7 +28,7 @@ type worker[T vm.Float] struct {
 }
 
 func newWorker[T vm.Float](k *kernel[T]) *worker[T] {
-	return &worker[T]{kernel: k, machine: vm.New[T](k.path, k.image.Size, k.image.Tables), values: make([]float64, len(k.image.Constants.Code))}
+	return &worker[T]{kernel: k, machine: vm.New[T](k.path, k.image.Size, k.image.Tables, k.image.Loops...), values: make([]float64, len(k.image.Constants.Code))}
 }
 
 // bind fills the cells for a task. It rounds after every op, as a lane would.

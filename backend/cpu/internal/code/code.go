@@ -56,6 +56,7 @@ const (
 	Uniforms         // four slots from Dst = the next block of uniforms
 	Normals          // four slots from Dst = the next block of normals
 	Lookup           // Dst = table number B at a. It returns to Go
+	Turns            // loop number B runs a times, on the state from Dst on. It returns to Go
 	Wind             // the tape's head moves on by A, which may be negative
 
 	// These work on runs of Count slots. Where an operand is on the tape, it counts from the head.
@@ -115,7 +116,7 @@ var opNames = [numOps]string{
 	"Div", "DivInto", "Min", "Max", "Less", "LessEq", "Greater", "GreaterEq", "Equal",
 	"Product", "AddProduct", "SubProduct", "MulAdd", "MulSubFrom", "Select", "KeepIf", "ReplaceIf", "Exp",
 	"Log", "Sin", "Cos", "Tanh", "Pow", "Atan2", "Uniforms", "Normals",
-	"Lookup", "Wind", "Save", "Restore", "Ramp", "RampSave", "RampAgain", "RampBack", "Spin",
+	"Lookup", "Turns", "Wind", "Save", "Restore", "Ramp", "RampSave", "RampAgain", "RampBack", "Spin",
 	"Rows1", "Rows2", "Rows3", "Rows4", "Rows5", "Rows6", "Outer1", "Outer2", "Outer3", "Outer4", "Outer5", "Outer6",
 }
 
@@ -136,7 +137,7 @@ func (op Op) Modes() (a, b []Mode) {
 		return []Mode{Slot, AbsSlot, SquaredSlot}, plain
 	case MulAdd, MulSubFrom, Select, KeepIf, ReplaceIf:
 		return plain, plain
-	case LoadAll:
+	case LoadAll, Turns:
 		return []Mode{Cell}, none
 	case AddProductAll:
 		return slot, []Mode{Cell}
@@ -175,6 +176,13 @@ type Instr struct {
 
 // Phases is the period with which steps line up with blocks of four draws.
 const Phases = 4
+
+// Loop is the code of a lane.Loop.
+type Loop struct {
+	Body, Back     Routine
+	Size           int // of the state, in slots
+	Stops, Unwinds bool
+}
 
 // Routine is code that runs once for each step, until Halt.
 type Routine struct {

@@ -49,15 +49,20 @@ func reads(in *lane.Instr, p pass) []lane.Ref {
 }
 
 // analyze finds how the values that the outputs need are used, and what they depend on. The carry,
-// the adjoint, the noise and the networks vary between lanes, and so do the ports given.
+// the adjoint, the noise, the networks and the loops vary between lanes, and so do the ports given.
 func analyze(p *lane.Program, outputs []lane.Ref, ports []int, withCalls bool, pass pass) []fact {
-	facts := make([]fact, len(p.Code))
 	varying := p.Reads(append(ports, engine.PortCarry, engine.PortUniforms, engine.PortNormals, engine.PortAdjoint)...)
-	timed := p.Reads(engine.PortIndex)
 	for i := range p.Code {
 		in := &p.Code[i]
-		varying[i] = varying[i] || in.Call != nil || slices.ContainsFunc(in.Operands(), func(arg lane.Ref) bool { return varying[arg] })
-		if in.Call != nil && withCalls {
+		varying[i] = varying[i] || in.HasElements() || slices.ContainsFunc(in.Operands(), func(arg lane.Ref) bool { return varying[arg] })
+	}
+	return countUses(p, outputs, varying, p.Reads(engine.PortIndex), withCalls, pass)
+}
+
+func countUses(p *lane.Program, outputs []lane.Ref, varying, timed []bool, withCalls bool, pass pass) []fact {
+	facts := make([]fact, len(p.Code))
+	for i := range p.Code {
+		if p.Code[i].Call != nil && withCalls {
 			facts[i].uses, facts[i].deep = 1, true
 		}
 	}
@@ -102,7 +107,7 @@ func (f *fact) classify(in *lane.Instr, facts []fact, inner bool) {
 	if inner {
 		f.depth--
 	}
-	f.deep = f.deep || !inner && f.depth >= maxDepth
+	f.deep = f.deep || in.Loop != nil || !inner && f.depth >= maxDepth
 	if !f.kept && !f.deep && facts[in.Args[0]].kept {
 		if in.Op == lane.Abs {
 			f.view = code.AbsSlot

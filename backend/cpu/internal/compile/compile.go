@@ -21,6 +21,7 @@ type Image struct {
 	Weights   []int32
 	WeightsAt int
 	Tables    []*lane.Table
+	Loops     []*code.Loop
 	Size      int   // of memory, without the tape that follows it
 	Index     int   // the slot of lane numbers for Start, and of step numbers for a Clock
 	Carry     int   // the first slot of the carry
@@ -55,29 +56,38 @@ func (m *Image) Routines() []*code.Routine {
 	if r := m.Reverse; r != nil {
 		routines = append(routines, &r.Record.Clock, &r.Record.Body, &r.Seed, &r.Back.Clock, &r.Back.Body)
 	}
+	return append(routines, m.turns()...)
+}
+
+func (m *Image) turns() (routines []*code.Routine) {
+	for _, loop := range m.Loops {
+		routines = append(routines, &loop.Body, &loop.Back)
+	}
 	return routines
 }
 
 // Bodies lists the routines that run at each step.
 func (m *Image) Bodies() []*code.Routine {
 	if r := m.Reverse; r != nil {
-		return []*code.Routine{&m.Step.Body, &r.Record.Body, &r.Back.Body}
+		return append(m.turns(), &m.Step.Body, &r.Record.Body, &r.Back.Body)
 	}
-	return []*code.Routine{&m.Step.Body}
+	return append(m.turns(), &m.Step.Body)
 }
 
 // layout numbers the slots that the routines share.
 type layout struct {
 	index, carry, uniforms, normals, adjoint int
-	units, unitAdjoints                      int // the workspace of the network being run
-	shared                                   int // slots from here on are temporaries
+	units, unitAdjoints                      int   // the workspace of the network being run
+	loopSlots                                []int // the workspace of the loop being run, by its depth
+	shared                                   int   // slots from here on are temporaries
 }
 
 func newLayout(p *engine.Program) layout {
 	// A step's last block may hold three draws of later steps.
 	room := func(port int) int { return max(p.Start.Ports[port], p.Step.Ports[port]) + 3 }
-	workspace := 0
+	workspace, loops := 0, []int(nil)
 	for _, part := range p.Parts() {
+		loops = loopRoom(loops, part, 0)
 		for _, at := range part.Calls() {
 			call := part.Code[at].Call // Outer reads whole groups of columns
 			workspace = max(workspace, call.Units()+max(call.Outputs, code.BlockWidth))
@@ -92,6 +102,9 @@ func newLayout(p *engine.Program) layout {
 	if p.Reverse != nil {
 		l.adjoint += workspace
 		l.shared = l.adjoint + len(p.Reverse.Back.Outputs)
+	}
+	for _, operands := range loops {
+		l.loopSlots, l.shared = append(l.loopSlots, l.shared), l.shared+operands
 	}
 	return l
 }
@@ -114,6 +127,7 @@ type compiler struct {
 	weights, sums []int32
 	packed        map[matrixKey]int // where each matrix is among the weights
 	tables        []*lane.Table
+	loops         []*code.Loop
 	slots         int // how many are in use
 	// unlinked waits for the sizes of all the regions of memory.
 	unlinked []func(linker)
@@ -178,7 +192,7 @@ func (c *compiler) link(image *Image, lanes int) error {
 	for _, link := range c.unlinked {
 		link(l)
 	}
-	image.Constants, image.Cells, image.Tables = c.constants.Finish(c.cells...), l.cells, c.tables
+	image.Constants, image.Cells, image.Tables, image.Loops = c.constants.Finish(c.cells...), l.cells, c.tables, c.loops
 	image.Weights, image.WeightsAt, image.Size = c.weights, l.weights, (l.weights+len(c.weights)+lanes-1)/lanes*lanes
 	if image.Reverse != nil {
 		image.Reverse.Sums, image.Reverse.SumsAt = c.sums, l.sums

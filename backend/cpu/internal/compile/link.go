@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"math"
 	"slices"
 
 	"github.com/dpgpd/dpgpd/backend/cpu/internal/code"
@@ -21,7 +22,7 @@ const (
 	inSlots region = iota // shared ones, or those of a record
 	inWeights
 	inSums
-	inTables
+	inTables // or among the loops
 )
 
 func fixedSlot(n int) operand { return operand{n: n, region: inSlots} }
@@ -93,6 +94,9 @@ func (l linker) link(body []instr, prologues ...[]instr) (r code.Routine) {
 	r.Code = append(l.encode(r.Code, body), code.Instr{Form: code.Form{Op: code.Halt}})
 	for _, in := range r.Code {
 		r.Work += 1 + code.MaxHeight*(int(in.Count)+int(in.More))
+		if in.Op == code.Turns { // which may be many
+			r.Work += math.MaxUint16
+		}
 	}
 	return r
 }

@@ -25,6 +25,10 @@ type lowering struct {
 	held     lane.Ref   // the value in the accumulator
 	list     []instr
 	values   int // the next number for a value in memory
+
+	temporaries int      // the first slot of its own
+	depth       int      // how many loops it lies within
+	waiting     []func() // to compile its loops' programs, once its own slots are settled
 }
 
 // lower starts a routine that computes p. The ports given vary between lanes.
@@ -32,15 +36,20 @@ func (c *compiler) lower(p *lane.Program, pass pass, ports ...int) *lowering {
 	return c.lowerSome(p, p.Outputs, analyze(p, p.Outputs, ports, true, pass), pass)
 }
 
-func (c *compiler) lowerSome(p *lane.Program, outputs []lane.Ref, facts []fact, pass pass) *lowering {
+func (c *compiler) newLowering(p *lane.Program, outputs []lane.Ref, facts []fact, pass pass) *lowering {
 	l := &lowering{
-		compiler: c, source: p.Code, outputs: outputs, pass: pass, facts: facts, held: nothing, values: c.shared,
+		compiler: c, source: p.Code, outputs: outputs, pass: pass, facts: facts, held: nothing, values: c.shared, temporaries: c.shared,
 		constant: make([]lane.Ref, len(p.Code)), places: make([]operand, len(p.Code)),
 	}
 	if c.shape.Rows {
 		l.matrices = findRows(p.Code, l.facts)
 	}
 	classify(p.Code, l.facts, l.matrices)
+	return l
+}
+
+func (c *compiler) lowerSome(p *lane.Program, outputs []lane.Ref, facts []fact, pass pass) *lowering {
+	l := c.newLowering(p, outputs, facts, pass)
 	for i := range p.Code {
 		switch in, f := &p.Code[i], l.facts[i]; {
 		case f.uses == 0:
@@ -50,14 +59,22 @@ func (c *compiler) lowerSome(p *lane.Program, outputs []lane.Ref, facts []fact, 
 			l.constant[i] = l.hoist(in)
 		}
 	}
+	l.computeDeep()
+	return l
+}
+
+func (l *lowering) computeDeep() {
 	for i, f := range l.facts {
-		if f.deep && p.Code[i].Call != nil {
+		switch {
+		case !f.deep:
+		case l.source[i].Call != nil:
 			l.call(lane.Ref(i))
-		} else if f.deep {
+		case l.source[i].Loop != nil:
+			l.loop(lane.Ref(i))
+		default:
 			l.inSlot(lane.Ref(i))
 		}
 	}
-	return l
 }
 
 // hoist copies an instruction to the constants.

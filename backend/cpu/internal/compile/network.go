@@ -30,6 +30,11 @@ func (l *lowering) call(v lane.Ref) {
 	default:
 		l.forward(in.Call)
 	}
+	l.takeResults(v, results)
+}
+
+// takeResults moves the Elements of a call or a loop out of the slots from results on.
+func (l *lowering) takeResults(v lane.Ref, results int) {
 	for element := int(v); element < len(l.source); element++ {
 		if e := &l.source[element]; e.Op == lane.Element && e.Args[0] == v && l.facts[element].uses > 0 {
 			l.emit(code.Load, slot(results+int(e.Index)), operand{})

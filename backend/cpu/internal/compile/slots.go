@@ -38,7 +38,7 @@ func (l *lowering) into(home int) []instr {
 		homes[place.n] = home + i
 		values = append(values, place.n)
 	}
-	assigned := l.assign(l.shared, values, homes)
+	assigned := l.assign(l.temporaries, values, homes)
 	for _, value := range values {
 		if assigned[value] != homes[value] {
 			l.list = append(l.list, move(homes[value], assigned[value])...)
@@ -93,6 +93,9 @@ func (l *lowering) assign(first int, outputs []int, homes map[int]int) (assigned
 		}
 	}
 	l.slots = max(l.slots, first)
+	for _, compile := range l.waiting {
+		compile()
+	}
 	return assigned
 }
 

@@ -148,7 +148,7 @@ func (m arm) control(op code.Op, size int) []string {
 	switch op {
 	case code.Halt:
 		return sprintLines("MOVD ZR, R0; RET")
-	case code.Lookup:
+	case code.Lookup, code.Turns:
 		return sprintLines("RET")
 	case code.Wind:
 		return sprintLines("MOVWU %d(R0), R4; MOVWU %d(R2), R9; ADDW R4, R9; MOVW R9, %[2]d(R2)", fieldA, frameTape)

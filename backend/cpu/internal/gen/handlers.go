@@ -4,7 +4,7 @@ import "github.com/dpgpd/dpgpd/backend/cpu/internal/code"
 
 // handle writes the handler of one form.
 func (r *routine) handle(form code.Form) {
-	if form.Op <= code.Pick || form.Op == code.Lookup || form.Op == code.Wind {
+	if form.Op <= code.Pick || form.Op == code.Lookup || form.Op == code.Turns || form.Op == code.Wind {
 		if r.write(r.control(form.Op, r.size)); form.Op == code.Wind {
 			r.lookAhead()
 			r.write(r.dispatch())

@@ -183,7 +183,7 @@ func (x x86) control(op code.Op, size int) []string {
 	switch op {
 	case code.Halt:
 		return sprintLines("XORL SI, SI; RET")
-	case code.Lookup:
+	case code.Lookup, code.Turns:
 		return sprintLines("RET")
 	case code.Wind:
 		return sprintLines("MOVL %d(SI), AX; ADDL AX, %d(R8)", fieldA, frameTape)

@@ -3793,6 +3793,9 @@ TEXT avx2_f32_Normals<>(SB), NOSPLIT|NOFRAME, $0-0
 TEXT avx2_f32_Lookup_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	RET
 
+TEXT avx2_f32_Turns_cell<>(SB), NOSPLIT|NOFRAME, $0-0
+	RET
+
 TEXT avx2_f32_Wind<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVL 8(SI), AX
 	ADDL AX, 6428(R8)
@@ -5106,26 +5109,27 @@ DATA ·avx2Handlers32+760(SB)/8, $avx2_f32_Atan2_slot_slot<>(SB)
 DATA ·avx2Handlers32+768(SB)/8, $avx2_f32_Uniforms<>(SB)
 DATA ·avx2Handlers32+776(SB)/8, $avx2_f32_Normals<>(SB)
 DATA ·avx2Handlers32+784(SB)/8, $avx2_f32_Lookup_slot<>(SB)
-DATA ·avx2Handlers32+792(SB)/8, $avx2_f32_Wind<>(SB)
-DATA ·avx2Handlers32+800(SB)/8, $avx2_f32_Save<>(SB)
-DATA ·avx2Handlers32+808(SB)/8, $avx2_f32_Restore<>(SB)
-DATA ·avx2Handlers32+816(SB)/8, $avx2_f32_Ramp<>(SB)
-DATA ·avx2Handlers32+824(SB)/8, $avx2_f32_RampSave<>(SB)
-DATA ·avx2Handlers32+832(SB)/8, $avx2_f32_RampAgain<>(SB)
-DATA ·avx2Handlers32+840(SB)/8, $avx2_f32_RampBack<>(SB)
-DATA ·avx2Handlers32+848(SB)/8, $avx2_f32_Spin<>(SB)
-DATA ·avx2Handlers32+856(SB)/8, $avx2_f32_Rows1<>(SB)
-DATA ·avx2Handlers32+864(SB)/8, $avx2_f32_Rows2<>(SB)
-DATA ·avx2Handlers32+872(SB)/8, $avx2_f32_Rows3<>(SB)
-DATA ·avx2Handlers32+880(SB)/8, $0
+DATA ·avx2Handlers32+792(SB)/8, $avx2_f32_Turns_cell<>(SB)
+DATA ·avx2Handlers32+800(SB)/8, $avx2_f32_Wind<>(SB)
+DATA ·avx2Handlers32+808(SB)/8, $avx2_f32_Save<>(SB)
+DATA ·avx2Handlers32+816(SB)/8, $avx2_f32_Restore<>(SB)
+DATA ·avx2Handlers32+824(SB)/8, $avx2_f32_Ramp<>(SB)
+DATA ·avx2Handlers32+832(SB)/8, $avx2_f32_RampSave<>(SB)
+DATA ·avx2Handlers32+840(SB)/8, $avx2_f32_RampAgain<>(SB)
+DATA ·avx2Handlers32+848(SB)/8, $avx2_f32_RampBack<>(SB)
+DATA ·avx2Handlers32+856(SB)/8, $avx2_f32_Spin<>(SB)
+DATA ·avx2Handlers32+864(SB)/8, $avx2_f32_Rows1<>(SB)
+DATA ·avx2Handlers32+872(SB)/8, $avx2_f32_Rows2<>(SB)
+DATA ·avx2Handlers32+880(SB)/8, $avx2_f32_Rows3<>(SB)
 DATA ·avx2Handlers32+888(SB)/8, $0
 DATA ·avx2Handlers32+896(SB)/8, $0
-DATA ·avx2Handlers32+904(SB)/8, $avx2_f32_Outer1<>(SB)
-DATA ·avx2Handlers32+912(SB)/8, $avx2_f32_Outer2<>(SB)
-DATA ·avx2Handlers32+920(SB)/8, $avx2_f32_Outer3<>(SB)
-DATA ·avx2Handlers32+928(SB)/8, $0
+DATA ·avx2Handlers32+904(SB)/8, $0
+DATA ·avx2Handlers32+912(SB)/8, $avx2_f32_Outer1<>(SB)
+DATA ·avx2Handlers32+920(SB)/8, $avx2_f32_Outer2<>(SB)
+DATA ·avx2Handlers32+928(SB)/8, $avx2_f32_Outer3<>(SB)
 DATA ·avx2Handlers32+936(SB)/8, $0
 DATA ·avx2Handlers32+944(SB)/8, $0
+DATA ·avx2Handlers32+952(SB)/8, $0
 GLOBL ·avx2Handlers32(SB), RODATA|NOPTR, $2048
 
 DATA constants<>+0(SB)/8, $0x7fffffff

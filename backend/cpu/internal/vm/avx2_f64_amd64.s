@@ -3954,6 +3954,9 @@ TEXT avx2_f64_Normals<>(SB), NOSPLIT|NOFRAME, $0-0
 TEXT avx2_f64_Lookup_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	RET
 
+TEXT avx2_f64_Turns_cell<>(SB), NOSPLIT|NOFRAME, $0-0
+	RET
+
 TEXT avx2_f64_Wind<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVL 8(SI), AX
 	ADDL AX, 6428(R8)
@@ -5310,26 +5313,27 @@ DATA ·avx2Handlers64+760(SB)/8, $avx2_f64_Atan2_slot_slot<>(SB)
 DATA ·avx2Handlers64+768(SB)/8, $avx2_f64_Uniforms<>(SB)
 DATA ·avx2Handlers64+776(SB)/8, $avx2_f64_Normals<>(SB)
 DATA ·avx2Handlers64+784(SB)/8, $avx2_f64_Lookup_slot<>(SB)
-DATA ·avx2Handlers64+792(SB)/8, $avx2_f64_Wind<>(SB)
-DATA ·avx2Handlers64+800(SB)/8, $avx2_f64_Save<>(SB)
-DATA ·avx2Handlers64+808(SB)/8, $avx2_f64_Restore<>(SB)
-DATA ·avx2Handlers64+816(SB)/8, $avx2_f64_Ramp<>(SB)
-DATA ·avx2Handlers64+824(SB)/8, $avx2_f64_RampSave<>(SB)
-DATA ·avx2Handlers64+832(SB)/8, $avx2_f64_RampAgain<>(SB)
-DATA ·avx2Handlers64+840(SB)/8, $avx2_f64_RampBack<>(SB)
-DATA ·avx2Handlers64+848(SB)/8, $avx2_f64_Spin<>(SB)
-DATA ·avx2Handlers64+856(SB)/8, $avx2_f64_Rows1<>(SB)
-DATA ·avx2Handlers64+864(SB)/8, $avx2_f64_Rows2<>(SB)
-DATA ·avx2Handlers64+872(SB)/8, $avx2_f64_Rows3<>(SB)
-DATA ·avx2Handlers64+880(SB)/8, $0
+DATA ·avx2Handlers64+792(SB)/8, $avx2_f64_Turns_cell<>(SB)
+DATA ·avx2Handlers64+800(SB)/8, $avx2_f64_Wind<>(SB)
+DATA ·avx2Handlers64+808(SB)/8, $avx2_f64_Save<>(SB)
+DATA ·avx2Handlers64+816(SB)/8, $avx2_f64_Restore<>(SB)
+DATA ·avx2Handlers64+824(SB)/8, $avx2_f64_Ramp<>(SB)
+DATA ·avx2Handlers64+832(SB)/8, $avx2_f64_RampSave<>(SB)
+DATA ·avx2Handlers64+840(SB)/8, $avx2_f64_RampAgain<>(SB)
+DATA ·avx2Handlers64+848(SB)/8, $avx2_f64_RampBack<>(SB)
+DATA ·avx2Handlers64+856(SB)/8, $avx2_f64_Spin<>(SB)
+DATA ·avx2Handlers64+864(SB)/8, $avx2_f64_Rows1<>(SB)
+DATA ·avx2Handlers64+872(SB)/8, $avx2_f64_Rows2<>(SB)
+DATA ·avx2Handlers64+880(SB)/8, $avx2_f64_Rows3<>(SB)
 DATA ·avx2Handlers64+888(SB)/8, $0
 DATA ·avx2Handlers64+896(SB)/8, $0
-DATA ·avx2Handlers64+904(SB)/8, $avx2_f64_Outer1<>(SB)
-DATA ·avx2Handlers64+912(SB)/8, $avx2_f64_Outer2<>(SB)
-DATA ·avx2Handlers64+920(SB)/8, $avx2_f64_Outer3<>(SB)
-DATA ·avx2Handlers64+928(SB)/8, $0
+DATA ·avx2Handlers64+904(SB)/8, $0
+DATA ·avx2Handlers64+912(SB)/8, $avx2_f64_Outer1<>(SB)
+DATA ·avx2Handlers64+920(SB)/8, $avx2_f64_Outer2<>(SB)
+DATA ·avx2Handlers64+928(SB)/8, $avx2_f64_Outer3<>(SB)
 DATA ·avx2Handlers64+936(SB)/8, $0
 DATA ·avx2Handlers64+944(SB)/8, $0
+DATA ·avx2Handlers64+952(SB)/8, $0
 GLOBL ·avx2Handlers64(SB), RODATA|NOPTR, $2048
 
 DATA constants<>+0(SB)/8, $0x7fffffffffffffff

@@ -3833,6 +3833,9 @@ TEXT avx512_f32x4_Normals<>(SB), NOSPLIT|NOFRAME, $0-0
 TEXT avx512_f32x4_Lookup_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	RET
 
+TEXT avx512_f32x4_Turns_cell<>(SB), NOSPLIT|NOFRAME, $0-0
+	RET
+
 TEXT avx512_f32x4_Wind<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVL 8(SI), AX
 	ADDL AX, 6428(R8)
@@ -5699,26 +5702,27 @@ DATA ·avx512Handlers32x4+760(SB)/8, $avx512_f32x4_Atan2_slot_slot<>(SB)
 DATA ·avx512Handlers32x4+768(SB)/8, $avx512_f32x4_Uniforms<>(SB)
 DATA ·avx512Handlers32x4+776(SB)/8, $avx512_f32x4_Normals<>(SB)
 DATA ·avx512Handlers32x4+784(SB)/8, $avx512_f32x4_Lookup_slot<>(SB)
-DATA ·avx512Handlers32x4+792(SB)/8, $avx512_f32x4_Wind<>(SB)
-DATA ·avx512Handlers32x4+800(SB)/8, $avx512_f32x4_Save<>(SB)
-DATA ·avx512Handlers32x4+808(SB)/8, $avx512_f32x4_Restore<>(SB)
-DATA ·avx512Handlers32x4+816(SB)/8, $avx512_f32x4_Ramp<>(SB)
-DATA ·avx512Handlers32x4+824(SB)/8, $avx512_f32x4_RampSave<>(SB)
-DATA ·avx512Handlers32x4+832(SB)/8, $avx512_f32x4_RampAgain<>(SB)
-DATA ·avx512Handlers32x4+840(SB)/8, $avx512_f32x4_RampBack<>(SB)
-DATA ·avx512Handlers32x4+848(SB)/8, $avx512_f32x4_Spin<>(SB)
-DATA ·avx512Handlers32x4+856(SB)/8, $avx512_f32x4_Rows1<>(SB)
-DATA ·avx512Handlers32x4+864(SB)/8, $avx512_f32x4_Rows2<>(SB)
-DATA ·avx512Handlers32x4+872(SB)/8, $avx512_f32x4_Rows3<>(SB)
-DATA ·avx512Handlers32x4+880(SB)/8, $avx512_f32x4_Rows4<>(SB)
-DATA ·avx512Handlers32x4+888(SB)/8, $avx512_f32x4_Rows5<>(SB)
-DATA ·avx512Handlers32x4+896(SB)/8, $avx512_f32x4_Rows6<>(SB)
-DATA ·avx512Handlers32x4+904(SB)/8, $avx512_f32x4_Outer1<>(SB)
-DATA ·avx512Handlers32x4+912(SB)/8, $avx512_f32x4_Outer2<>(SB)
-DATA ·avx512Handlers32x4+920(SB)/8, $avx512_f32x4_Outer3<>(SB)
-DATA ·avx512Handlers32x4+928(SB)/8, $avx512_f32x4_Outer4<>(SB)
-DATA ·avx512Handlers32x4+936(SB)/8, $avx512_f32x4_Outer5<>(SB)
-DATA ·avx512Handlers32x4+944(SB)/8, $avx512_f32x4_Outer6<>(SB)
+DATA ·avx512Handlers32x4+792(SB)/8, $avx512_f32x4_Turns_cell<>(SB)
+DATA ·avx512Handlers32x4+800(SB)/8, $avx512_f32x4_Wind<>(SB)
+DATA ·avx512Handlers32x4+808(SB)/8, $avx512_f32x4_Save<>(SB)
+DATA ·avx512Handlers32x4+816(SB)/8, $avx512_f32x4_Restore<>(SB)
+DATA ·avx512Handlers32x4+824(SB)/8, $avx512_f32x4_Ramp<>(SB)
+DATA ·avx512Handlers32x4+832(SB)/8, $avx512_f32x4_RampSave<>(SB)
+DATA ·avx512Handlers32x4+840(SB)/8, $avx512_f32x4_RampAgain<>(SB)
+DATA ·avx512Handlers32x4+848(SB)/8, $avx512_f32x4_RampBack<>(SB)
+DATA ·avx512Handlers32x4+856(SB)/8, $avx512_f32x4_Spin<>(SB)
+DATA ·avx512Handlers32x4+864(SB)/8, $avx512_f32x4_Rows1<>(SB)
+DATA ·avx512Handlers32x4+872(SB)/8, $avx512_f32x4_Rows2<>(SB)
+DATA ·avx512Handlers32x4+880(SB)/8, $avx512_f32x4_Rows3<>(SB)
+DATA ·avx512Handlers32x4+888(SB)/8, $avx512_f32x4_Rows4<>(SB)
+DATA ·avx512Handlers32x4+896(SB)/8, $avx512_f32x4_Rows5<>(SB)
+DATA ·avx512Handlers32x4+904(SB)/8, $avx512_f32x4_Rows6<>(SB)
+DATA ·avx512Handlers32x4+912(SB)/8, $avx512_f32x4_Outer1<>(SB)
+DATA ·avx512Handlers32x4+920(SB)/8, $avx512_f32x4_Outer2<>(SB)
+DATA ·avx512Handlers32x4+928(SB)/8, $avx512_f32x4_Outer3<>(SB)
+DATA ·avx512Handlers32x4+936(SB)/8, $avx512_f32x4_Outer4<>(SB)
+DATA ·avx512Handlers32x4+944(SB)/8, $avx512_f32x4_Outer5<>(SB)
+DATA ·avx512Handlers32x4+952(SB)/8, $avx512_f32x4_Outer6<>(SB)
 GLOBL ·avx512Handlers32x4(SB), RODATA|NOPTR, $2048
 
 DATA constants<>+0(SB)/8, $0x7fffffff

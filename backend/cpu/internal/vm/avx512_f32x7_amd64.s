@@ -6018,6 +6018,9 @@ TEXT avx512_f32x7_Normals<>(SB), NOSPLIT|NOFRAME, $0-0
 TEXT avx512_f32x7_Lookup_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	RET
 
+TEXT avx512_f32x7_Turns_cell<>(SB), NOSPLIT|NOFRAME, $0-0
+	RET
+
 TEXT avx512_f32x7_Wind<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVL 8(SI), AX
 	ADDL AX, 6428(R8)
@@ -8739,26 +8742,27 @@ DATA ·avx512Handlers32x7+760(SB)/8, $avx512_f32x7_Atan2_slot_slot<>(SB)
 DATA ·avx512Handlers32x7+768(SB)/8, $avx512_f32x7_Uniforms<>(SB)
 DATA ·avx512Handlers32x7+776(SB)/8, $avx512_f32x7_Normals<>(SB)
 DATA ·avx512Handlers32x7+784(SB)/8, $avx512_f32x7_Lookup_slot<>(SB)
-DATA ·avx512Handlers32x7+792(SB)/8, $avx512_f32x7_Wind<>(SB)
-DATA ·avx512Handlers32x7+800(SB)/8, $avx512_f32x7_Save<>(SB)
-DATA ·avx512Handlers32x7+808(SB)/8, $avx512_f32x7_Restore<>(SB)
-DATA ·avx512Handlers32x7+816(SB)/8, $avx512_f32x7_Ramp<>(SB)
-DATA ·avx512Handlers32x7+824(SB)/8, $avx512_f32x7_RampSave<>(SB)
-DATA ·avx512Handlers32x7+832(SB)/8, $avx512_f32x7_RampAgain<>(SB)
-DATA ·avx512Handlers32x7+840(SB)/8, $avx512_f32x7_RampBack<>(SB)
-DATA ·avx512Handlers32x7+848(SB)/8, $avx512_f32x7_Spin<>(SB)
-DATA ·avx512Handlers32x7+856(SB)/8, $avx512_f32x7_Rows1<>(SB)
-DATA ·avx512Handlers32x7+864(SB)/8, $avx512_f32x7_Rows2<>(SB)
-DATA ·avx512Handlers32x7+872(SB)/8, $avx512_f32x7_Rows3<>(SB)
-DATA ·avx512Handlers32x7+880(SB)/8, $avx512_f32x7_Rows4<>(SB)
-DATA ·avx512Handlers32x7+888(SB)/8, $avx512_f32x7_Rows5<>(SB)
-DATA ·avx512Handlers32x7+896(SB)/8, $avx512_f32x7_Rows6<>(SB)
-DATA ·avx512Handlers32x7+904(SB)/8, $avx512_f32x7_Outer1<>(SB)
-DATA ·avx512Handlers32x7+912(SB)/8, $avx512_f32x7_Outer2<>(SB)
-DATA ·avx512Handlers32x7+920(SB)/8, $avx512_f32x7_Outer3<>(SB)
-DATA ·avx512Handlers32x7+928(SB)/8, $avx512_f32x7_Outer4<>(SB)
-DATA ·avx512Handlers32x7+936(SB)/8, $avx512_f32x7_Outer5<>(SB)
-DATA ·avx512Handlers32x7+944(SB)/8, $avx512_f32x7_Outer6<>(SB)
+DATA ·avx512Handlers32x7+792(SB)/8, $avx512_f32x7_Turns_cell<>(SB)
+DATA ·avx512Handlers32x7+800(SB)/8, $avx512_f32x7_Wind<>(SB)
+DATA ·avx512Handlers32x7+808(SB)/8, $avx512_f32x7_Save<>(SB)
+DATA ·avx512Handlers32x7+816(SB)/8, $avx512_f32x7_Restore<>(SB)
+DATA ·avx512Handlers32x7+824(SB)/8, $avx512_f32x7_Ramp<>(SB)
+DATA ·avx512Handlers32x7+832(SB)/8, $avx512_f32x7_RampSave<>(SB)
+DATA ·avx512Handlers32x7+840(SB)/8, $avx512_f32x7_RampAgain<>(SB)
+DATA ·avx512Handlers32x7+848(SB)/8, $avx512_f32x7_RampBack<>(SB)
+DATA ·avx512Handlers32x7+856(SB)/8, $avx512_f32x7_Spin<>(SB)
+DATA ·avx512Handlers32x7+864(SB)/8, $avx512_f32x7_Rows1<>(SB)
+DATA ·avx512Handlers32x7+872(SB)/8, $avx512_f32x7_Rows2<>(SB)
+DATA ·avx512Handlers32x7+880(SB)/8, $avx512_f32x7_Rows3<>(SB)
+DATA ·avx512Handlers32x7+888(SB)/8, $avx512_f32x7_Rows4<>(SB)
+DATA ·avx512Handlers32x7+896(SB)/8, $avx512_f32x7_Rows5<>(SB)
+DATA ·avx512Handlers32x7+904(SB)/8, $avx512_f32x7_Rows6<>(SB)
+DATA ·avx512Handlers32x7+912(SB)/8, $avx512_f32x7_Outer1<>(SB)
+DATA ·avx512Handlers32x7+920(SB)/8, $avx512_f32x7_Outer2<>(SB)
+DATA ·avx512Handlers32x7+928(SB)/8, $avx512_f32x7_Outer3<>(SB)
+DATA ·avx512Handlers32x7+936(SB)/8, $avx512_f32x7_Outer4<>(SB)
+DATA ·avx512Handlers32x7+944(SB)/8, $avx512_f32x7_Outer5<>(SB)
+DATA ·avx512Handlers32x7+952(SB)/8, $avx512_f32x7_Outer6<>(SB)
 GLOBL ·avx512Handlers32x7(SB), RODATA|NOPTR, $2048
 
 DATA constants<>+0(SB)/8, $0x7fffffff

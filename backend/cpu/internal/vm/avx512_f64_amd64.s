@@ -5176,6 +5176,9 @@ TEXT avx512_f64_Normals<>(SB), NOSPLIT|NOFRAME, $0-0
 TEXT avx512_f64_Lookup_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	RET
 
+TEXT avx512_f64_Turns_cell<>(SB), NOSPLIT|NOFRAME, $0-0
+	RET
+
 TEXT avx512_f64_Wind<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVL 8(SI), AX
 	ADDL AX, 6428(R8)
@@ -8216,26 +8219,27 @@ DATA ·avx512Handlers64+760(SB)/8, $avx512_f64_Atan2_slot_slot<>(SB)
 DATA ·avx512Handlers64+768(SB)/8, $avx512_f64_Uniforms<>(SB)
 DATA ·avx512Handlers64+776(SB)/8, $avx512_f64_Normals<>(SB)
 DATA ·avx512Handlers64+784(SB)/8, $avx512_f64_Lookup_slot<>(SB)
-DATA ·avx512Handlers64+792(SB)/8, $avx512_f64_Wind<>(SB)
-DATA ·avx512Handlers64+800(SB)/8, $avx512_f64_Save<>(SB)
-DATA ·avx512Handlers64+808(SB)/8, $avx512_f64_Restore<>(SB)
-DATA ·avx512Handlers64+816(SB)/8, $avx512_f64_Ramp<>(SB)
-DATA ·avx512Handlers64+824(SB)/8, $avx512_f64_RampSave<>(SB)
-DATA ·avx512Handlers64+832(SB)/8, $avx512_f64_RampAgain<>(SB)
-DATA ·avx512Handlers64+840(SB)/8, $avx512_f64_RampBack<>(SB)
-DATA ·avx512Handlers64+848(SB)/8, $avx512_f64_Spin<>(SB)
-DATA ·avx512Handlers64+856(SB)/8, $avx512_f64_Rows1<>(SB)
-DATA ·avx512Handlers64+864(SB)/8, $avx512_f64_Rows2<>(SB)
-DATA ·avx512Handlers64+872(SB)/8, $avx512_f64_Rows3<>(SB)
-DATA ·avx512Handlers64+880(SB)/8, $avx512_f64_Rows4<>(SB)
-DATA ·avx512Handlers64+888(SB)/8, $avx512_f64_Rows5<>(SB)
-DATA ·avx512Handlers64+896(SB)/8, $avx512_f64_Rows6<>(SB)
-DATA ·avx512Handlers64+904(SB)/8, $avx512_f64_Outer1<>(SB)
-DATA ·avx512Handlers64+912(SB)/8, $avx512_f64_Outer2<>(SB)
-DATA ·avx512Handlers64+920(SB)/8, $avx512_f64_Outer3<>(SB)
-DATA ·avx512Handlers64+928(SB)/8, $avx512_f64_Outer4<>(SB)
-DATA ·avx512Handlers64+936(SB)/8, $avx512_f64_Outer5<>(SB)
-DATA ·avx512Handlers64+944(SB)/8, $avx512_f64_Outer6<>(SB)
+DATA ·avx512Handlers64+792(SB)/8, $avx512_f64_Turns_cell<>(SB)
+DATA ·avx512Handlers64+800(SB)/8, $avx512_f64_Wind<>(SB)
+DATA ·avx512Handlers64+808(SB)/8, $avx512_f64_Save<>(SB)
+DATA ·avx512Handlers64+816(SB)/8, $avx512_f64_Restore<>(SB)
+DATA ·avx512Handlers64+824(SB)/8, $avx512_f64_Ramp<>(SB)
+DATA ·avx512Handlers64+832(SB)/8, $avx512_f64_RampSave<>(SB)
+DATA ·avx512Handlers64+840(SB)/8, $avx512_f64_RampAgain<>(SB)
+DATA ·avx512Handlers64+848(SB)/8, $avx512_f64_RampBack<>(SB)
+DATA ·avx512Handlers64+856(SB)/8, $avx512_f64_Spin<>(SB)
+DATA ·avx512Handlers64+864(SB)/8, $avx512_f64_Rows1<>(SB)
+DATA ·avx512Handlers64+872(SB)/8, $avx512_f64_Rows2<>(SB)
+DATA ·avx512Handlers64+880(SB)/8, $avx512_f64_Rows3<>(SB)
+DATA ·avx512Handlers64+888(SB)/8, $avx512_f64_Rows4<>(SB)
+DATA ·avx512Handlers64+896(SB)/8, $avx512_f64_Rows5<>(SB)
+DATA ·avx512Handlers64+904(SB)/8, $avx512_f64_Rows6<>(SB)
+DATA ·avx512Handlers64+912(SB)/8, $avx512_f64_Outer1<>(SB)
+DATA ·avx512Handlers64+920(SB)/8, $avx512_f64_Outer2<>(SB)
+DATA ·avx512Handlers64+928(SB)/8, $avx512_f64_Outer3<>(SB)
+DATA ·avx512Handlers64+936(SB)/8, $avx512_f64_Outer4<>(SB)
+DATA ·avx512Handlers64+944(SB)/8, $avx512_f64_Outer5<>(SB)
+DATA ·avx512Handlers64+952(SB)/8, $avx512_f64_Outer6<>(SB)
 GLOBL ·avx512Handlers64(SB), RODATA|NOPTR, $2048
 
 DATA constants<>+0(SB)/8, $0x7fffffffffffffff

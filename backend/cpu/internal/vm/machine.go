@@ -17,15 +17,18 @@ type Machine[T Float] struct {
 	lanes  int
 	narrow int // the place in code.Narrow that suits the tile, or -1
 	live   int // its lanes
+	used   int // those of them that hold a lane of the task
 	frame  *code.Frame
 	plain  plain[T]
 	tables []*lane.Table
+	loops  []*code.Loop
+	states []T // those that a loop's way back has yet to read
 }
 
 // New returns a machine with this many numbers of memory.
-func New[T Float](path *Path, size int, tables []*lane.Table) *Machine[T] {
+func New[T Float](path *Path, size int, tables []*lane.Table, loops ...*code.Loop) *Machine[T] {
 	// The plain path reads a cell as the first element of a slot, which must be there.
-	return &Machine[T]{Memory: Aligned[T](size + plainLanes), path: path, lanes: Lanes[T](path), narrow: -1, frame: new(code.Frame), tables: tables}
+	return &Machine[T]{Memory: Aligned[T](size + plainLanes), path: path, lanes: Lanes[T](path), narrow: -1, frame: new(code.Frame), tables: tables, loops: loops}
 }
 
 // Reserve grows the memory to a size, keeping what it holds, and returns it.
@@ -61,7 +64,7 @@ func (m *Machine[T]) Seek(stream philox.Stream, kind philox.Kind, first int, blo
 // Fill says how many lanes the tile has, and returns how many of them a narrow routine will run.
 // The rest of each slot then keeps whatever it held.
 func (m *Machine[T]) Fill(lanes int) int {
-	m.narrow, m.live = -1, m.lanes
+	m.narrow, m.live, m.used = -1, m.lanes, lanes
 	for i := len(m.path.narrow32) - 1; i >= 0 && sizeOf[T]() == 4; i-- {
 		if live := code.Narrow[i] * m.path.VectorLanes(m.lanes); lanes <= live {
 			m.narrow, m.live = i, live
@@ -91,9 +94,12 @@ func (m *Machine[T]) Run(r *code.Routine, first, end int) {
 		if f.Step == f.End {
 			return
 		}
-		if in := &list[f.Next/instrBytes]; in.Op == code.Lookup {
+		switch in := &list[f.Next/instrBytes]; in.Op {
+		case code.Lookup:
 			m.lookUp(in, live)
-		} else {
+		case code.Turns:
+			m.turns(in)
+		default:
 			m.repair(in, live)
 		}
 		f.Next += instrBytes

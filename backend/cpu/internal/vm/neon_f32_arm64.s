@@ -7684,6 +7684,9 @@ TEXT neon_f32_Normals<>(SB), NOSPLIT|NOFRAME, $0-0
 TEXT neon_f32_Lookup_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	RET
 
+TEXT neon_f32_Turns_cell<>(SB), NOSPLIT|NOFRAME, $0-0
+	RET
+
 TEXT neon_f32_Wind<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVWU 8(R0), R4
 	MOVWU 6428(R2), R9
@@ -13438,26 +13441,27 @@ DATA ·neonHandlers32+760(SB)/8, $neon_f32_Atan2_slot_slot<>(SB)
 DATA ·neonHandlers32+768(SB)/8, $neon_f32_Uniforms<>(SB)
 DATA ·neonHandlers32+776(SB)/8, $neon_f32_Normals<>(SB)
 DATA ·neonHandlers32+784(SB)/8, $neon_f32_Lookup_slot<>(SB)
-DATA ·neonHandlers32+792(SB)/8, $neon_f32_Wind<>(SB)
-DATA ·neonHandlers32+800(SB)/8, $neon_f32_Save<>(SB)
-DATA ·neonHandlers32+808(SB)/8, $neon_f32_Restore<>(SB)
-DATA ·neonHandlers32+816(SB)/8, $neon_f32_Ramp<>(SB)
-DATA ·neonHandlers32+824(SB)/8, $neon_f32_RampSave<>(SB)
-DATA ·neonHandlers32+832(SB)/8, $neon_f32_RampAgain<>(SB)
-DATA ·neonHandlers32+840(SB)/8, $neon_f32_RampBack<>(SB)
-DATA ·neonHandlers32+848(SB)/8, $neon_f32_Spin<>(SB)
-DATA ·neonHandlers32+856(SB)/8, $neon_f32_Rows1<>(SB)
-DATA ·neonHandlers32+864(SB)/8, $neon_f32_Rows2<>(SB)
-DATA ·neonHandlers32+872(SB)/8, $neon_f32_Rows3<>(SB)
-DATA ·neonHandlers32+880(SB)/8, $neon_f32_Rows4<>(SB)
-DATA ·neonHandlers32+888(SB)/8, $neon_f32_Rows5<>(SB)
-DATA ·neonHandlers32+896(SB)/8, $neon_f32_Rows6<>(SB)
-DATA ·neonHandlers32+904(SB)/8, $neon_f32_Outer1<>(SB)
-DATA ·neonHandlers32+912(SB)/8, $neon_f32_Outer2<>(SB)
-DATA ·neonHandlers32+920(SB)/8, $neon_f32_Outer3<>(SB)
-DATA ·neonHandlers32+928(SB)/8, $neon_f32_Outer4<>(SB)
-DATA ·neonHandlers32+936(SB)/8, $neon_f32_Outer5<>(SB)
-DATA ·neonHandlers32+944(SB)/8, $neon_f32_Outer6<>(SB)
+DATA ·neonHandlers32+792(SB)/8, $neon_f32_Turns_cell<>(SB)
+DATA ·neonHandlers32+800(SB)/8, $neon_f32_Wind<>(SB)
+DATA ·neonHandlers32+808(SB)/8, $neon_f32_Save<>(SB)
+DATA ·neonHandlers32+816(SB)/8, $neon_f32_Restore<>(SB)
+DATA ·neonHandlers32+824(SB)/8, $neon_f32_Ramp<>(SB)
+DATA ·neonHandlers32+832(SB)/8, $neon_f32_RampSave<>(SB)
+DATA ·neonHandlers32+840(SB)/8, $neon_f32_RampAgain<>(SB)
+DATA ·neonHandlers32+848(SB)/8, $neon_f32_RampBack<>(SB)
+DATA ·neonHandlers32+856(SB)/8, $neon_f32_Spin<>(SB)
+DATA ·neonHandlers32+864(SB)/8, $neon_f32_Rows1<>(SB)
+DATA ·neonHandlers32+872(SB)/8, $neon_f32_Rows2<>(SB)
+DATA ·neonHandlers32+880(SB)/8, $neon_f32_Rows3<>(SB)
+DATA ·neonHandlers32+888(SB)/8, $neon_f32_Rows4<>(SB)
+DATA ·neonHandlers32+896(SB)/8, $neon_f32_Rows5<>(SB)
+DATA ·neonHandlers32+904(SB)/8, $neon_f32_Rows6<>(SB)
+DATA ·neonHandlers32+912(SB)/8, $neon_f32_Outer1<>(SB)
+DATA ·neonHandlers32+920(SB)/8, $neon_f32_Outer2<>(SB)
+DATA ·neonHandlers32+928(SB)/8, $neon_f32_Outer3<>(SB)
+DATA ·neonHandlers32+936(SB)/8, $neon_f32_Outer4<>(SB)
+DATA ·neonHandlers32+944(SB)/8, $neon_f32_Outer5<>(SB)
+DATA ·neonHandlers32+952(SB)/8, $neon_f32_Outer6<>(SB)
 GLOBL ·neonHandlers32(SB), RODATA|NOPTR, $2048
 
 DATA constants<>+0(SB)/8, $0x7fffffff

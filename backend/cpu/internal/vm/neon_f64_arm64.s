@@ -8307,6 +8307,9 @@ TEXT neon_f64_Normals<>(SB), NOSPLIT|NOFRAME, $0-0
 TEXT neon_f64_Lookup_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	RET
 
+TEXT neon_f64_Turns_cell<>(SB), NOSPLIT|NOFRAME, $0-0
+	RET
+
 TEXT neon_f64_Wind<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVWU 8(R0), R4
 	MOVWU 6428(R2), R9
@@ -14133,26 +14136,27 @@ DATA ·neonHandlers64+760(SB)/8, $neon_f64_Atan2_slot_slot<>(SB)
 DATA ·neonHandlers64+768(SB)/8, $neon_f64_Uniforms<>(SB)
 DATA ·neonHandlers64+776(SB)/8, $neon_f64_Normals<>(SB)
 DATA ·neonHandlers64+784(SB)/8, $neon_f64_Lookup_slot<>(SB)
-DATA ·neonHandlers64+792(SB)/8, $neon_f64_Wind<>(SB)
-DATA ·neonHandlers64+800(SB)/8, $neon_f64_Save<>(SB)
-DATA ·neonHandlers64+808(SB)/8, $neon_f64_Restore<>(SB)
-DATA ·neonHandlers64+816(SB)/8, $neon_f64_Ramp<>(SB)
-DATA ·neonHandlers64+824(SB)/8, $neon_f64_RampSave<>(SB)
-DATA ·neonHandlers64+832(SB)/8, $neon_f64_RampAgain<>(SB)
-DATA ·neonHandlers64+840(SB)/8, $neon_f64_RampBack<>(SB)
-DATA ·neonHandlers64+848(SB)/8, $neon_f64_Spin<>(SB)
-DATA ·neonHandlers64+856(SB)/8, $neon_f64_Rows1<>(SB)
-DATA ·neonHandlers64+864(SB)/8, $neon_f64_Rows2<>(SB)
-DATA ·neonHandlers64+872(SB)/8, $neon_f64_Rows3<>(SB)
-DATA ·neonHandlers64+880(SB)/8, $neon_f64_Rows4<>(SB)
-DATA ·neonHandlers64+888(SB)/8, $neon_f64_Rows5<>(SB)
-DATA ·neonHandlers64+896(SB)/8, $neon_f64_Rows6<>(SB)
-DATA ·neonHandlers64+904(SB)/8, $neon_f64_Outer1<>(SB)
-DATA ·neonHandlers64+912(SB)/8, $neon_f64_Outer2<>(SB)
-DATA ·neonHandlers64+920(SB)/8, $neon_f64_Outer3<>(SB)
-DATA ·neonHandlers64+928(SB)/8, $neon_f64_Outer4<>(SB)
-DATA ·neonHandlers64+936(SB)/8, $neon_f64_Outer5<>(SB)
-DATA ·neonHandlers64+944(SB)/8, $neon_f64_Outer6<>(SB)
+DATA ·neonHandlers64+792(SB)/8, $neon_f64_Turns_cell<>(SB)
+DATA ·neonHandlers64+800(SB)/8, $neon_f64_Wind<>(SB)
+DATA ·neonHandlers64+808(SB)/8, $neon_f64_Save<>(SB)
+DATA ·neonHandlers64+816(SB)/8, $neon_f64_Restore<>(SB)
+DATA ·neonHandlers64+824(SB)/8, $neon_f64_Ramp<>(SB)
+DATA ·neonHandlers64+832(SB)/8, $neon_f64_RampSave<>(SB)
+DATA ·neonHandlers64+840(SB)/8, $neon_f64_RampAgain<>(SB)
+DATA ·neonHandlers64+848(SB)/8, $neon_f64_RampBack<>(SB)
+DATA ·neonHandlers64+856(SB)/8, $neon_f64_Spin<>(SB)
+DATA ·neonHandlers64+864(SB)/8, $neon_f64_Rows1<>(SB)
+DATA ·neonHandlers64+872(SB)/8, $neon_f64_Rows2<>(SB)
+DATA ·neonHandlers64+880(SB)/8, $neon_f64_Rows3<>(SB)
+DATA ·neonHandlers64+888(SB)/8, $neon_f64_Rows4<>(SB)
+DATA ·neonHandlers64+896(SB)/8, $neon_f64_Rows5<>(SB)
+DATA ·neonHandlers64+904(SB)/8, $neon_f64_Rows6<>(SB)
+DATA ·neonHandlers64+912(SB)/8, $neon_f64_Outer1<>(SB)
+DATA ·neonHandlers64+920(SB)/8, $neon_f64_Outer2<>(SB)
+DATA ·neonHandlers64+928(SB)/8, $neon_f64_Outer3<>(SB)
+DATA ·neonHandlers64+936(SB)/8, $neon_f64_Outer4<>(SB)
+DATA ·neonHandlers64+944(SB)/8, $neon_f64_Outer5<>(SB)
+DATA ·neonHandlers64+952(SB)/8, $neon_f64_Outer6<>(SB)
 GLOBL ·neonHandlers64(SB), RODATA|NOPTR, $2048
 
 DATA constants<>+0(SB)/8, $0x7fffffffffffffff

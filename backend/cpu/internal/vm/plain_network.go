@@ -15,6 +15,8 @@ func (m *Machine[T]) network(in *code.Instr) {
 		rowsPlain(m.Memory, in)
 	case op == code.Lookup:
 		m.lookUp(in, m.lanes)
+	case op == code.Turns:
+		m.turns(in)
 	case op == code.Wind:
 		m.frame.Tape += in.A
 	case op == code.Save:

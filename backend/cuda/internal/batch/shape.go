@@ -100,21 +100,20 @@ func (s *Shape) addTiles(product engine.Product) {
 
 func stepCost(step *lane.Program) int {
 	const loop, draw, function = 4, 25, 30
-	cost := loop + draw*(step.Ports[engine.PortUniforms]+step.Ports[engine.PortNormals])
-	for _, in := range step.Code {
+	return loop + draw*(step.Ports[engine.PortUniforms]+step.Ports[engine.PortNormals]) + int(step.Work(func(in *lane.Instr) float64 {
 		switch in.Op {
 		case lane.Const:
+			return 0
 		case lane.Sqrt, lane.Exp, lane.Log, lane.Sin, lane.Cos, lane.Tanh, lane.Div, lane.Pow, lane.Atan2:
-			cost += function
+			return function
 		case lane.Forward:
-			cost += in.Call.Weights()
+			return float64(in.Call.Weights())
 		case lane.Backward:
-			cost += 2 * in.Call.Weights()
+			return 2 * float64(in.Call.Weights())
 		default:
-			cost++
+			return 1
 		}
-	}
-	return cost
+	}))
 }
 
 func (s *Shape) slabs(lanes int) int  { return ceilDiv(lanes, s.slabLanes) }

@@ -29,6 +29,9 @@ type Report struct {
 	// Dt and Substeps are 0 unless a state has a rate.
 	Dt       float64 `json:"dt,omitempty"`
 	Substeps int     `json:"substeps,omitempty"`
+	// Stepping words how a search first covers a step, which may differ from Substeps.
+	Stepping string `json:"stepping,omitempty"`
+	RunsOn   bool   `json:"runs_on"`
 
 	States        []Variable `json:"states"`
 	Actions       []Variable `json:"actions"`
@@ -131,8 +134,8 @@ func newReport(spec *model.Spec) *Report {
 		Objective:   Signal{Sense: "maximize", Over: string(spec.Signals[0].Over), Start: unknown},
 		Constraints: []Signal{}, Warnings: []Warning{},
 	}
-	if spec.Refined != nil {
-		r.Dt, r.Substeps = spec.Dt, spec.Substeps
+	if r.RunsOn = spec.RunsOn; spec.Continuous() {
+		r.Dt, r.Substeps = spec.Dt, spec.Stepping.Substeps
 	}
 	if spec.Signals[0].Sign < 0 {
 		r.Objective.Sense = "minimize"
@@ -235,7 +238,7 @@ func (r *Report) warnOfHorizon(spec *model.Spec) {
 func (r *Report) warnOfIdleActions(spec *model.Spec) {
 	const actionPort = 1
 	read := make([]bool, spec.ActionSize)
-	for _, in := range slices.Concat(spec.Dynamics.Code, spec.Scores.Code) {
+	for _, in := range slices.Concat(spec.Laws.Code, spec.Scores.Code) {
 		if in.Op == lane.Input && in.Port == actionPort {
 			read[in.Index] = true
 		}

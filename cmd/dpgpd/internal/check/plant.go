@@ -66,7 +66,7 @@ func (p *plant) compile(f *graph.Func) function {
 		return nil
 	}
 	const callCost = 10
-	p.cost += len(program.Code) + len(program.Outputs) + callCost
+	p.cost += program.Length() + len(program.Outputs) + callCost
 	evaluator := lane.NewEvaluator(program)
 	return func(args ...[]float64) []float64 {
 		result := make([]float64, f.Size())

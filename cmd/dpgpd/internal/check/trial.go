@@ -7,9 +7,10 @@ import (
 	"slices"
 
 	"github.com/dpgpd/dpgpd/internal/problem/model"
+	"github.com/dpgpd/dpgpd/internal/problem/strict"
 )
 
-const divergenceAdvice = "if the plant is unstable until it is controlled, the method auto starts from a policy that steadies it; if not, check the dynamics' signs and step"
+const divergenceAdvice = "if the plant is unstable until it is controlled, the method auto starts from a policy that steadies it; if not, check the dynamics' signs"
 
 // trial is the rollouts of the starting policy.
 type trial struct {
@@ -24,7 +25,17 @@ type trial struct {
 }
 
 func (r *Report) try(ctx context.Context, spec *model.Spec) error {
-	p, err := newPlant(spec)
+	started, err := strict.Start(spec)
+	if err != nil {
+		return err
+	}
+	if spec.Continuous() {
+		r.Stepping = started.Stepping.String()
+	}
+	if started != spec {
+		r.warn("integration", "with %v, this plant goes far from its equations; the search will start with %v", spec.Stepping, started.Stepping)
+	}
+	p, err := newPlant(started)
 	if err != nil {
 		return err
 	}
@@ -45,11 +56,6 @@ func (r *Report) try(ctx context.Context, spec *model.Spec) error {
 	}
 	if t.fault == nil {
 		if err := r.measure(ctx, p); err != nil {
-			return err
-		}
-	}
-	if spec.Refined != nil {
-		if err := r.warnOfStep(p); err != nil {
 			return err
 		}
 	}
@@ -124,6 +130,9 @@ func (t *trial) watch(names []string, values []float64, step int) {
 		return
 	}
 	what := "NaN; look for the root or the log of a negative number, or for 0/0"
+	if len(t.Algebraics) > 0 {
+		what += ", or for an algebraic equation that has no solution near its guess"
+	}
 	if math.IsInf(values[i], 0) {
 		what = "infinite; look for a division by 0, log(0), or an exp or a power that diverges"
 	}

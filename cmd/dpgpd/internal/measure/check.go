@@ -101,7 +101,7 @@ func checkProgram(ctx context.Context, on backend.Backend, p *engine.Program, ta
 // checkIteration compares the values after one iteration, which depend on every part of it.
 func checkIteration(ctx context.Context, problem *envs.Problem, shape Policy, on backend.Backend) error {
 	spec := model.Of(problem)
-	settings := iterationSettings(problem, shape, checkedLanes(len(spec.Dynamics.Code), spec.Horizon))
+	settings := iterationSettings(problem, shape, checkedLanes(spec.Dynamics.Length(), spec.Horizon))
 	return check(on, func(b backend.Backend) ([][]float64, error) {
 		trainer, err := solver.NewTrainer(problem, b, settings)
 		if err != nil {

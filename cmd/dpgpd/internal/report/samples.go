@@ -94,7 +94,7 @@ func simulate(ctx context.Context, run Run, justOne bool) ([]rollout.Trajectory,
 // affordable is how many steps of how many episodes a page may run.
 func affordable(run Run, most int) (steps, episodes int) {
 	const recordingCost = 50
-	cost := len(run.Spec.Dynamics.Code) + lawCost(run.Law) + recordingCost
+	cost := run.Spec.Dynamics.Length() + lawCost(run.Law) + recordingCost
 	if steps = min(run.Spec.Horizon, mostSteps, max(sampleWork/cost, 50)); run.Spec.Deterministic() {
 		return steps, 1
 	}

@@ -1,0 +1,105 @@
+package model
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/dpgpd/dpgpd/internal/compiler/graph"
+	"github.com/dpgpd/dpgpd/internal/compiler/lower"
+)
+
+// settleRunsOn takes a plant to stay in service if nothing in the problem speaks of an end.
+func (d *Draft) settleRunsOn(s *Spec) error {
+	if d.RunsOn != nil {
+		s.RunsOn = *d.RunsOn
+		return nil
+	}
+	read := []graph.Expr{d.Objective.Value}
+	for _, c := range d.Constraints {
+		read = append(read, c.Value)
+	}
+	for _, item := range d.observed() {
+		read = append(read, item.Value)
+	}
+	for _, e := range d.entries {
+		if e.Role != RolePolicyState {
+			read = append(read, e.Next, e.Rate, e.Draw)
+		}
+	}
+	objective := s.Signals[0].Over
+	s.RunsOn = (objective == Average || objective == Sum && s.Discount < 1) && !d.ReadsHorizon &&
+		!slices.ContainsFunc(s.Signals, func(g Signal) bool { return g.Over == Final }) &&
+		!slices.ContainsFunc(read, func(x graph.Expr) bool { return d.reads(x, roleTime) })
+	return nil
+}
+
+// Lasting lists the signals that count in later stretches of one horizon too. An objective is among them only as an average.
+func (s *Spec) Lasting() (signals []int) {
+	for i, signal := range s.Signals {
+		if s.RunsOn && (signal.Over == Average || i > 0 && signal.Over.Extreme()) {
+			signals = append(signals, i)
+		}
+	}
+	return signals
+}
+
+// Window is a signal in one stretch of one horizon, counted from 1, or for stretch 0 its average over them all.
+type Window struct{ Signal, Stretch int }
+
+// Extended returns a problem whose episodes last so many horizons, and that has a signal for each window. It is for
+// a search to learn from: its stepping is settled, and it does not run on.
+func (s *Spec) Extended(windows []Window, stretches int) (*Spec, error) {
+	long := *s
+	long.Horizon, long.Signals, long.RunsOn, long.motion = stretches*s.Horizon, nil, false, nil
+	for _, w := range windows {
+		signal := s.Signals[w.Signal]
+		if w.Stretch > 1 {
+			signal.Name = fmt.Sprintf("%s in stretch %d", signal.Name, w.Stretch)
+		}
+		if signal.Over == Final {
+			signal.Over = Average
+		}
+		long.Signals = append(long.Signals, signal)
+	}
+	masked := func(scores, t graph.Expr) graph.Expr {
+		values := make([]graph.Expr, len(windows))
+		for i, w := range windows {
+			values[i] = s.within(w, long.Horizon, scores.At(w.Signal), t)
+		}
+		return graph.Concat(values...)
+	}
+	long.Move = func(x, a, w, t graph.Expr, under *Laws) Moved {
+		moved := s.Move(x, a, w, t, under)
+		moved.Scores = masked(moved.Scores, t)
+		return moved
+	}
+	var err error
+	for _, f := range []**graph.Func{&long.Score, &long.scores} {
+		whole := *f
+		if *f, err = graph.Sketch(func(args ...graph.Expr) graph.Expr { return masked(whole.Call(args...), args[3]) }, whole.ArgSizes()...); err != nil {
+			return nil, err
+		}
+	}
+	long.Scores, err = lower.Func(long.scores)
+	return &long, err
+}
+
+// within is a score that counts only inside a window, in an episode of so many steps.
+func (s *Spec) within(w Window, steps int, score, t graph.Expr) graph.Expr {
+	first, end := (w.Stretch-1)*s.Horizon, w.Stretch*s.Horizon
+	inside, nothing := t.GreaterEq(first).And(t.Less(end)), 0.0
+	switch over := s.Signals[w.Signal].Over; {
+	case w.Stretch == 0:
+		return score
+	case over == Final:
+		inside, score = t.Equal(end), score.Mul(steps)
+	case over == Average:
+		score = score.Mul(steps / s.Horizon)
+	case over.Extreme():
+		if nothing = map[Over]float64{Max: math.Inf(-1), Min: math.Inf(1)}[over]; s.Signals[w.Signal].StateOnly {
+			inside = t.GreaterEq(first).And(t.LessEq(end))
+		}
+	}
+	return inside.Select(score, nothing)
+}

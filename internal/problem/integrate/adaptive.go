@@ -55,7 +55,8 @@ func (s System) adapt(by Stepping, y, held graph.Expr) Result {
 // try takes one substep, or learns that it must be shorter. Once half of the tries are spent, no substep is
 // so short that the rest could not finish the step.
 func (s System) try(by Stepping, p progress, held graph.Expr) progress {
-	floor := p.tries.Less(by.Substeps/2).Select(shortest, p.left.Div(graph.Of(by.Substeps).Sub(p.tries)))
+	hurried := p.tries.GreaterEq(by.Substeps / 2)
+	floor := hurried.Select(p.left.Div(graph.Of(by.Substeps).Sub(p.tries)), shortest)
 	forced, length := p.length.LessEq(floor), p.length.Max(floor).Min(p.left)
 	h, method, order := length.Mul(s.Dt), s.dormandPrince, 5.0
 	if by.Implicit {
@@ -65,17 +66,18 @@ func (s System) try(by Stepping, p progress, held graph.Expr) progress {
 	if absent(a.rate) {
 		a.rate = s.Rate(a.y, held)
 	}
-	scale := p.y.Abs().Max(a.y.Abs()).Mul(sizeShare).Add(0x1p-100)
+	scale := p.rate.Abs().Mul(s.Dt * sizeShare) // for a state whose scale is not known
 	if by.Scales != nil {
-		scale = scale.Add(by.Scales)
+		scale = graph.Of(by.Scales).Select(by.Scales, scale)
 	}
+	scale = scale.Add(p.y.Abs().Max(a.y.Abs()).Mul(sizeShare)).Add(0x1p-100)
 	excess := graph.Detach(a.error.Abs().Div(scale).Greatest().Div(by.Tolerance))
 	excess = finite(graph.Concat(excess, a.rate)).Select(excess, math.Inf(1))
 	seen := s.look(by, p, a, h, forced.Or(length.LessEq(shortestLook)), held)
 	taken := forced.Or(excess.LessEq(1).And(seen.unclear.Not()))
 	growth := excess.Max(0x1p-30).Log().Div(-order).Exp().Mul(0.9).Clip(mostShrinking, seen.unclear.Select(mostShrinking, mostGrowth))
 
-	next := progress{left: taken.Select(p.left.Sub(length), p.left), length: length.Mul(growth), tries: p.tries.Add(1), forced: p.forced.Max(forced)}
+	next := progress{left: taken.Select(p.left.Sub(length), p.left), length: length.Mul(growth), tries: p.tries.Add(1), forced: p.forced.Max(forced.Mul(hurried))}
 	next.y, next.rate = taken.Select(a.y, p.y), taken.Select(a.rate, p.rate)
 	if next.values, next.peaks = p.values, p.peaks; len(s.Watched) > 0 {
 		next.values, next.peaks = taken.Select(seen.values, p.values), taken.Select(seen.peaks, p.peaks)

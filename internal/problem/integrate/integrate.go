@@ -17,7 +17,7 @@ type Stepping struct {
 	Substeps int
 	// Tolerance, if not 0, lets each lane size its own substeps, to an error of this share of each state's scale.
 	Tolerance float64
-	// Scales holds how far each state moves in an episode. Without it, errors count against the states' sizes.
+	// Scales holds how far each state moves in an episode. Where it is missing or 0, the state's size and rate stand in.
 	Scales []float64
 	// Tries is how many an adaptive step was seen to take, if that is known.
 	Tries float64
@@ -63,7 +63,7 @@ type Result struct {
 	Y graph.Expr
 	// Peaks holds the greatest of each watched value, from the step's start to its end.
 	Peaks graph.Expr
-	// Strain holds the substeps tried, and then 1 if one of them had to be taken whatever its error.
+	// Strain holds the substeps tried, and then 1 if they ran short, so that one had to be taken whatever its error.
 	Strain graph.Expr
 }
 

@@ -94,7 +94,9 @@ func (s *search) sizeCertificate(c Candidate) int {
 			wanted, least = max(wanted, 100*needed), max(least, needed)
 		}
 	}
-	wanted = max(wanted, math.Pow(cost/(marginCost*s.worth(c.At)), 2))
+	// Dearer episodes are fewer, at the cost of slightly wider margins.
+	dearer := (1 + s.Surcharge) * (1 + indicator(len(s.problem.Lasting()) > 0))
+	wanted, most = max(wanted, math.Pow(cost/(marginCost*s.worth(c.At)), 2)/dearer), max(int(float64(most)/dearer), min(most, fewestEpisodes))
 	return int(max(min(firstPositive(wanted, float64(most)), float64(most)), least))
 }
 

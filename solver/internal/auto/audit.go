@@ -82,6 +82,7 @@ func (s *search) auditStep(ctx context.Context, trial certify.Trial, last bool, 
 	if s.payForAudit(piloted+*steps, (truth.Effort()-s.stepped.Effort())/2); err != nil {
 		return false, err
 	}
+	s.Surcharge = max(truth.Effort()-s.stepped.Effort(), 0) / s.families[s.top()].effort[returning]
 	gap := s.grossGap(own, trial.Episodes, last, 1)
 	for i := 1; i < len(offsets); i++ {
 		if shift := own.Shifts[i]; math.Abs(shift.Mean) > 2*math.Sqrt(shift.Variance()/shift.Count) && !s.isNever(i) {

@@ -69,6 +69,8 @@ type state struct {
 	Rigour rigour
 	// Offsets is what the strict simulation adds to each signal, once an audit has measured that.
 	Offsets []float64
+	// Surcharge is what the strict simulation adds to the cost of a verdict's episode, as a share of the search's own.
+	Surcharge float64
 
 	Stage      int
 	Stop       string

@@ -99,7 +99,7 @@ func TestNoSequenceOfCallsPanics(t *testing.T) {
 		b, x, u := soundBuilder()
 		pool := []any{
 			b, b, b, x, u, (*envs.Builder)(nil), new(envs.Builder), envs.State{}, envs.Action{}, envs.Expr{}, envs.Signal{}, envs.Sum(u),
-			0, 1, 2, -1, math.MaxInt, math.MinInt, 0.5, math.NaN(), math.Inf(1), "", "y", "rbf",
+			true, 0, 1, 2, -1, math.MaxInt, math.MinInt, 0.5, math.NaN(), math.Inf(1), "", "y", "rbf",
 			[]float64{}, []float64{1, 2}, [][]float64{{}}, [][]float64{{1}, {}}, envs.Value([][]float64{{1, 2}, {3, 4}}), envs.Concat(),
 			map[string]any(nil), func(obs envs.Expr) []envs.Expr { return []envs.Expr{obs} },
 		}

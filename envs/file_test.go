@@ -141,7 +141,6 @@ func TestSavedAndTypedFormsReadAlike(t *testing.T) {
 	clean := string(must(os.ReadFile("../examples/crane.toml")))
 	windows := strings.ReplaceAll(clean, "\n", "\r\n")
 	want := specOf(t, clean)
-	want.Refined = nil
 	for form, text := range map[string]string{
 		"CRLF and a byte-order mark": "\ufeff" + windows,
 		"UTF-16":                     must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)),
@@ -152,7 +151,7 @@ func TestSavedAndTypedFormsReadAlike(t *testing.T) {
 			strings.NewReplacer("[let]\npush", "#", "[[action]]\nname = \"drive\"\nmin = -1\nmax = 1", "").Replace(clean),
 	} {
 		got := specOf(t, text)
-		if got.Refined = nil; !reflect.DeepEqual(got, want) {
+		if !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: the problem differs", form)
 		}
 	}

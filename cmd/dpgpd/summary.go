@@ -143,6 +143,8 @@ func verdictSentence(result *solver.Result) string {
 		basis = "a mean over " + sample
 	}
 	switch {
+	case len(result.Constraints) == 0 && result.Status == solver.Borderline:
+		return "There are no budgets, but the objective is in doubt: see the notes."
 	case len(result.Constraints) == 0:
 		return fmt.Sprintf("There are no budgets; the objective is %s.", basis)
 	case result.Status == solver.Feasible:
@@ -158,7 +160,7 @@ func verdictSentence(result *solver.Result) string {
 
 // isInDoubt holds where a value is borderline for another reason than being near its bound.
 func isInDoubt(result *solver.Result) bool {
-	return slices.ContainsFunc(result.Constraints, func(c solver.Constraint) bool { return c.Doubt != "" })
+	return len(result.Constraints) == 0 || slices.ContainsFunc(result.Constraints, func(c solver.Constraint) bool { return c.Doubt != "" })
 }
 
 func boundOf(constraint solver.Constraint) (side string, bound float64) {

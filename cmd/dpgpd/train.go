@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dpgpd/dpgpd/backend"
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/check"
 	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/problemarg"
 	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/run"
 	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/simulator"
@@ -166,11 +167,17 @@ func watch(ctx context.Context, c *console, r *run.Run, on backend.Backend, opti
 	if err != nil {
 		return nil, err
 	}
+	if options.Warnings, err = check.Warnings(ctx, problem, r.Settings); err != nil {
+		return nil, err
+	}
 	var bar *progress
 	note := c.note
 	options.Note = func(text string) { note("%s", text) }
 	options.Began = func() {
 		note("training %s with %s, in %s", problem.Name(), r.Settings.Method, r.Dir)
+		for _, warning := range slices.Concat(model.Of(problem).Advice(), options.Warnings) {
+			note("warning: %s", warning)
+		}
 		if unused := unusedByAuto(r.Given); r.Settings.Method == "auto" && len(unused) > 0 {
 			note("warning: auto sets its own steps, and ignores %s; for the paper's method, add --method sampled", strings.Join(unused, ", "))
 		}

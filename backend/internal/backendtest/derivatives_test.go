@@ -107,14 +107,16 @@ func (s suite) checkExample(path string) {
 	}
 	// A plant that rounds its actions has no slope in them. A leak into its states tests the rest of it.
 	// A drawn count has the slope of its mean, which differences cannot see, so the noise is detached.
-	next, noise := spec.Next, spec.Noise
+	move, noise := spec.Move, spec.Noise
 	spec.Noise.Func, err = graph.Define(func(args ...graph.Expr) graph.Expr { return graph.Detach(noise.Call(args...)) },
 		spec.FullSize, 1, noise.Uniforms, noise.Normals)
 	s.must(err)
-	spec.Next, err = graph.Define(func(args ...graph.Expr) graph.Expr { return next.Call(args...).Add(args[1].Sum().Mul(0.0137)) },
-		spec.FullSize, spec.ActionSize, spec.NoiseSize, 1)
-	s.must(err)
-	rounds := slices.ContainsFunc(spec.Dynamics.Code, func(in lane.Instr) bool { return in.Op == lane.Floor })
+	spec.Move = func(x, a, w, t graph.Expr, under *model.Laws) model.Moved {
+		moved := move(x, a, w, t, under)
+		moved.X = moved.X.Add(a.Sum().Mul(0.0137))
+		return moved
+	}
+	rounds := slices.ContainsFunc(spec.Laws.Code, func(in lane.Instr) bool { return in.Op == lane.Floor })
 	if !rounds || !s.checkClosedLoop(&spec) {
 		s.Error("no weights give a gradient")
 	}

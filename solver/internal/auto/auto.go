@@ -162,9 +162,6 @@ func (a *Auto) begin() *search {
 // Step implements method.Method.
 func (a *Auto) Step(ctx context.Context) error {
 	s := a.begin()
-	if s.Stage > 0 && len(s.Gauges) != s.relaxed.comparisons() { // a checkpoint of a release that wrote each substep out
-		s.restart(s.Rigour, s.Leader, "the search started again from its saved policy")
-	}
 	run := map[stageKind]func(context.Context) (bool, error){
 		surveying: s.survey, exploring: s.explore, racing: s.race, polishing: s.polish, aiming: s.aim,
 	}[s.plan[s.Stage].kind]

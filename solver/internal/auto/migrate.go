@@ -46,11 +46,13 @@ func (old FirstEdition) leader(spec *model.Spec) int {
 	})[0]
 }
 
+const earlierVersion = "this run was begun by an earlier version, whose search differed: it went on from the policy in its checkpoint"
+
 // Migrate starts the search anew, with the checkpoint's policy as one of its starts and as one to fall back on.
 func (a *Auto) Migrate(old FirstEdition) error {
 	s := a.begin()
 	s.Iterations, s.Steps, s.Placement = old.Iterations, old.Steps, old.Placement
-	s.Notes = append(s.Notes, "this run was begun by an earlier version, whose search differed: it went on from the policy in its checkpoint")
+	s.Notes = append(s.Notes, earlierVersion)
 	c := Candidate{Family: a.ladder[0]}
 	if old.Placement != nil {
 		c.Family = a.top()

@@ -73,24 +73,31 @@ func (s *search) restart(r rigour, inherited Candidate, note string) bool {
 	if err != nil {
 		return false
 	}
-	fresh := next.firstState()
+	s.Auto, s.state = next, next.stateAfter(s.state, r, inherited, note)
+	return true
+}
+
+// stateAfter is the first state of a search that follows another.
+func (a *Auto) stateAfter(s state, r rigour, inherited Candidate, note string) state {
+	fresh := a.firstState()
 	fresh.Rigour, fresh.Iterations, fresh.Steps, fresh.Streams, fresh.Notes = r, s.Iterations, s.Steps, s.Streams, append(s.Notes, note)
 	fresh.Parted, fresh.Precise, fresh.Ported = s.Parted, s.Precise, s.Ported
 	if inherited.Weights != nil {
 		fresh.Inherited = Candidate{Family: inherited.Family, Weights: inherited.Weights}
 		fresh.Leader, fresh.Placement = fresh.Inherited, s.Placement
 	}
-	s.Auto, s.state = next, fresh
-	return true
+	return fresh
 }
 
 // follow rebuilds the method for the simulation that its state is of, as after a checkpoint is restored.
 func (a *Auto) follow() {
-	if a.restarts == a.saved.Rigour.Restarts {
-		return
+	if a.restarts != a.saved.Rigour.Restarts {
+		if b, err := a.withRigour(a.saved.Rigour); err == nil { // it was built once, before that state was made
+			b.saved = a.saved
+			*a = *b
+		}
 	}
-	if b, err := a.withRigour(a.saved.Rigour); err == nil { // it was built once, before that state was made
-		b.saved = a.saved
-		*a = *b
+	if s := a.saved; s.Stage > 0 && len(s.Gauges) != a.relaxed.comparisons() { // format 2 had a gauge for each substep's comparison
+		a.saved = a.stateAfter(s, s.Rigour, s.Leader, earlierVersion)
 	}
 }

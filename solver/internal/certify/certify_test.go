@@ -93,7 +93,7 @@ func TestAMarginPassesAsOftenAsItsLeewaySays(t *testing.T) {
 		spec := noisy(model.Signal{Sign: -1, Bound: 0.02})
 		judge := func(size int, mean float64) *Verdict {
 			samples := []sample{*sampleOf(size, r.Float64), *sampleOf(size, func() float64 { return c.draw(mean) })}
-			return (&tally{spec: spec, known: []support{anything, c.known}, samples: samples}).verdict(Risk)
+			return (&tally{spec: spec, known: []support{anything, c.known}, samples: samples, rare: make([]rareCost, 2)}).verdict(Risk)
 		}
 		margin, passed := judge(8*episodes, 0.02).Margin(spec, 1, episodes, Risk, 1), 0
 		for range trials {

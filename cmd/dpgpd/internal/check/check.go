@@ -117,12 +117,27 @@ func Describe(ctx context.Context, problem *envs.Problem, settings solver.Settin
 	for _, advice := range spec.Advice() {
 		r.warn("advice", "%s", advice)
 	}
-	r.warnOfHorizon(&spec)
-	r.warnOfIdleActions(&spec)
-	if err := r.try(ctx, &spec); err != nil {
+	if err := r.examine(ctx, &spec); err != nil {
 		return nil, err
 	}
 	return r, r.warnOfSettings(problem, settings)
+}
+
+// Warnings are those of Describe that a training would not give by itself.
+func Warnings(ctx context.Context, problem *envs.Problem, settings solver.Settings) (messages []string, err error) {
+	spec := run.Shaped(model.Of(problem), settings)
+	r := newReport(spec)
+	err = r.examine(ctx, spec)
+	for _, warning := range r.Warnings {
+		messages = append(messages, warning.Message)
+	}
+	return messages, err
+}
+
+func (r *Report) examine(ctx context.Context, spec *model.Spec) error {
+	r.warnOfHorizon(spec)
+	r.warnOfIdleActions(spec)
+	return r.try(ctx, spec)
 }
 
 func newReport(spec *model.Spec) *Report {

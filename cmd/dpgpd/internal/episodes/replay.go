@@ -12,9 +12,11 @@ import (
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/internal/problem/rollout"
 	"github.com/dpgpd/dpgpd/internal/problem/rounding"
+	"github.com/dpgpd/dpgpd/internal/problem/strict"
 )
 
-// Step is one step of an episode. Its scores are the signals' own values there, with no discount.
+// Step is one step of an episode. Its scores are the signals' own values there, with no discount. One that takes an
+// extreme has that of the whole step.
 type Step struct {
 	Number                          int
 	States, Inputs, Actions, Scores []float64
@@ -29,6 +31,10 @@ type Replay struct {
 
 // NewReplay takes the evaluation's problem, policy and seed.
 func NewReplay(spec *model.Spec, l *feedback.Law, seed uint64) (*Replay, error) {
+	spec, err := strict.Faithful(spec)
+	if err != nil {
+		return nil, err
+	}
 	loop, err := rollout.OfLaw(spec, l)
 	if err != nil {
 		return nil, err
@@ -42,8 +48,8 @@ func NewReplay(spec *model.Spec, l *feedback.Law, seed uint64) (*Replay, error) 
 		Step: func(in engine.Inputs) graph.Expr {
 			s := loop.UnpackState(graph.Read(in.Carry).Skip(recorded))
 			move := loop.Decide(in.Params, s, in.Index, in.Uniforms, in.Normals)
-			scores := spec.Score.Call(s.X, move.Action, move.Noise, in.Index)
-			return graph.Concat(s.X.Slice(0, spec.StateSize), move.Obs.Slice(0, spec.ObsSize), move.Action, scores, loop.After(s, move, in.Index).Pack())
+			moved := spec.Move(s.X, move.Action, move.Noise, in.Index, nil)
+			return graph.Concat(s.X.Slice(0, spec.StateSize), move.Obs.Slice(0, spec.ObsSize), move.Action, moved.Scores, loop.Arrive(move, moved.X).Pack())
 		},
 		Finish: func(engine.Inputs) engine.Row { return engine.Row{Stats: graph.Vector()} },
 	}))

@@ -12,7 +12,6 @@ import (
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/internal/compiler/philox"
 	"github.com/dpgpd/dpgpd/internal/problem/feedback"
-	"github.com/dpgpd/dpgpd/internal/problem/rollout"
 )
 
 const (
@@ -81,7 +80,7 @@ func lawCost(l *feedback.Law) int {
 
 // visit finds where the policy is used, and reports whether it could.
 func (m *mapper) visit(ctx context.Context, run Run) bool {
-	loop, err := rollout.OfLaw(run.Spec, m.law)
+	loop, err := faithfulLoop(run)
 	if err != nil {
 		return false
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/dpgpd/dpgpd/internal/compiler/philox"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/internal/problem/rollout"
+	"github.com/dpgpd/dpgpd/internal/problem/strict"
 )
 
 const (
@@ -79,7 +80,7 @@ func drawSamples(ctx context.Context, runs []Run, shares int) (samples, error) {
 
 // simulate keeps every step, so that thinning can keep the spikes.
 func simulate(ctx context.Context, run Run, justOne bool) ([]rollout.Trajectory, error) {
-	loop, err := rollout.OfLaw(run.Spec, run.Law)
+	loop, err := faithfulLoop(run)
 	if err != nil {
 		return nil, err
 	}
@@ -89,6 +90,15 @@ func simulate(ctx context.Context, run Run, justOne bool) ([]rollout.Trajectory,
 	}
 	task := engine.Task{Stream: philox.Stream{Purpose: engine.PurposeDisplay}, Lanes: lanes, Params: run.Law.Weights}
 	return loop.Trajectories(ctx, task, steps, steps)
+}
+
+// faithfulLoop integrates the plant as a verdict does, whatever its substeps.
+func faithfulLoop(run Run) (*rollout.Loop, error) {
+	spec, err := strict.Faithful(run.Spec)
+	if err != nil {
+		return nil, err
+	}
+	return rollout.OfLaw(spec, run.Law)
 }
 
 // affordable is how many steps of how many episodes a page may run.

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/dpgpd/dpgpd/internal/problem/model"
@@ -89,6 +90,10 @@ func sentence(r *solver.Result) string {
 		return "The problem has no budgets to keep."
 	case r.Status == solver.Feasible:
 		return "The policy keeps every budget" + confidence
+	case r.Status == solver.Borderline && (named(solver.Borderline) == "" || doubted(r, "integration")):
+		return "The simulation cannot vouch for these values: see the notes."
+	case r.Status == solver.Borderline && doubted(r, "horizon"):
+		return "The policy is not shown to keep its budget on " + named(solver.Borderline) + " after the horizon."
 	case r.Status == solver.Borderline:
 		return "The episodes cannot tell whether the policy keeps its budget on " + named(solver.Borderline) + "."
 	case named(solver.Violated) == "":
@@ -96,6 +101,10 @@ func sentence(r *solver.Result) string {
 	default:
 		return "The policy breaks its budget on " + named(solver.Violated) + confidence
 	}
+}
+
+func doubted(r *solver.Result, doubt string) bool {
+	return slices.ContainsFunc(r.Constraints, func(c solver.Constraint) bool { return c.Doubt == doubt })
 }
 
 func scores(run Run) []score {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -37,6 +38,8 @@ type Options struct {
 	Progress func(solver.Iterate)
 	// Note receives remarks for the user, such as where a resumed run starts.
 	Note func(string)
+	// Warnings are what was known before the training. They join the result's notes.
+	Warnings []string
 	// Simulator is needed by a run that has a Simulation.
 	Simulator solver.Simulator
 	// TensorBoard is a folder for the curves.
@@ -302,7 +305,7 @@ func (s *session) finish(ctx context.Context) (*solver.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	result.Notes = append(result.Notes, s.run.moves...)
+	result.Notes = slices.Concat(result.Notes, s.Warnings, s.run.moves)
 	if err := s.run.writeResult(result); err != nil {
 		return nil, saveError{err}
 	}

@@ -140,7 +140,11 @@ func TestThePolicySeesWhatIsListed(t *testing.T) {
 func TestSavedAndTypedFormsReadAlike(t *testing.T) {
 	clean := string(must(os.ReadFile("../examples/crane.toml")))
 	windows := strings.ReplaceAll(clean, "\n", "\r\n")
-	want := specOf(t, clean)
+	parts := func(text string) []any { // a spec also holds functions, which never compare equal
+		s := specOf(t, text)
+		return []any{s.States, s.Actions, s.Min, s.Max, s.Signals, s.Horizon, s.Discount, s.Dt, s.Init, s.Noise, s.Observe, s.Dynamics, s.Scores, s.Settings}
+	}
+	want := parts(clean)
 	for form, text := range map[string]string{
 		"CRLF and a byte-order mark": "\ufeff" + windows,
 		"UTF-16":                     must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)),
@@ -150,8 +154,7 @@ func TestSavedAndTypedFormsReadAlike(t *testing.T) {
 		"dotted keys and inline tables": "let.push = 'drive - 0.2*speed'\naction = [{name = 'drive', min = -1, max = 1}]\n" +
 			strings.NewReplacer("[let]\npush", "#", "[[action]]\nname = \"drive\"\nmin = -1\nmax = 1", "").Replace(clean),
 	} {
-		got := specOf(t, text)
-		if !reflect.DeepEqual(got, want) {
+		if !reflect.DeepEqual(parts(text), want) {
 			t.Errorf("%s: the problem differs", form)
 		}
 	}

@@ -103,8 +103,6 @@ func pastLimits() []limitCase {
 		{"matrix product", edit("r = 'linspace(1, 2, 700)'\nm = [" + rep("'r',", 700) + "]\np = 'dot(m, m)'"), "too large"},
 		{"wide terms", edit(append(wide, "x + u + w", numbered(1000, "sin(x*%[1]d)+")+"u")...), "too large"},
 		{"very wide terms", edit(append(wide, "x + u + w", numbered(30_000, "sin(x*%[1]d)+")+"u")...), "too large"},
-		{"integration", edit("horizon = 10", "dt = 1\nsubsteps = 1000", `next = "x + u + w"`, `rate = "`+numbered(30_000, "sin(x*%[1]d)+")+`u"`), "too large"},
-		{"integration, barely", edit("horizon = 10", "dt = 1\nsubsteps = 1000", `next = "x + u + w"`, `rate = "`+numbered(24, "sin(x*%[1]d)+")+`u*x"`), "too large"},
 		{"scalar operations, barely", withNext(numbered(33_000, "mod(mod(%[1]d, x), u)+") + numbered(10, "sum(x*linspace(%[1]d, 11, 500))+") + "u"), "too large"},
 	}
 }

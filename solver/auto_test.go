@@ -165,7 +165,19 @@ func TestAutoCutShortStillCertifies(t *testing.T) {
 }
 
 func TestAutoResumesFromEveryIteration(t *testing.T) {
-	problem, settings := heater(t, 0, 1, 1, 1), solver.Settings{MaxSteps: 1e7, Features: "quadratic"}
+	resumesFromEveryIteration(t, heater(t, 0, 1, 1, 1), solver.Settings{MaxSteps: 1e7, Features: "quadratic"})
+}
+
+func TestAutoResumesASearchThatStartedAgain(t *testing.T) {
+	for _, name := range []string{"thin-wall", "slow-leak"} {
+		r := resumesFromEveryIteration(t, builtInOrExample(t, "faults/"+name+".toml", nil), solver.Settings{MaxSteps: 3e8})
+		if !strings.Contains(strings.Join(r.Notes, " "), "started again") {
+			t.Errorf("%s: the notes are %q", name, r.Notes)
+		}
+	}
+}
+
+func resumesFromEveryIteration(t *testing.T, problem *envs.Problem, settings solver.Settings) *solver.Result {
 	want, cpu := trainOnCPU(t, problem, settings), openCPU(t)
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -186,7 +198,7 @@ func TestAutoResumesFromEveryIteration(t *testing.T) {
 			if err != nil || !reflect.DeepEqual(got.Policy.Weights(), want.Policy.Weights()) || got.EnvSteps != want.EnvSteps {
 				t.Fatalf("got %+v, %v; want %+v", got, err, want)
 			}
-			return
+			return got
 		}
 		if _, err = trainer.Step(t.Context()); err == nil {
 			checkpoint, err = trainer.Checkpoint()

@@ -3,7 +3,10 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/check"
 )
 
 func TestCheckDescribesAProblemInWords(t *testing.T) {
@@ -47,4 +50,23 @@ func TestCheckRefusesBadInput(t *testing.T) {
 	mentions(t, dpgpd(t, exitBadInput, "check", "missing.toml").stderr, "missing.toml", "nav-abs")
 	mentions(t, dpgpd(t, exitBadInput, "check", "../../examples/pendulum.toml", "--set", "gravty=1").stderr, `did you mean "gravity"`)
 	mentions(t, dpgpd(t, exitBadInput, "check", "../../examples/crane.toml", "--method", "sampled").stderr, "crane.toml", "auto")
+}
+
+func TestTrainWarnsFirstAndInItsNotes(t *testing.T) {
+	t.Chdir(t.TempDir())
+	putText(t, "p.toml", `discount = 1
+horizon = 4
+params = {goal = [1, 2]}
+state = [{name = "x", init = 0, next = "u"}]
+action = [{name = "u", min = -3, max = 3}, {name = "spare"}]
+objective = {minimize = "(x - goal[floor(x - 1)])^2"}`)
+	warnings := decode[check.Report](t, dpgpd(t, exitDone, "check", "p.toml", "--json").stdout).Warnings
+	got := dpgpd(t, exitDone, "train", "p.toml", "--json")
+	if len(warnings) != 2 {
+		t.Fatalf("check gives %v", warnings)
+	}
+	for _, warning := range warnings {
+		mentions(t, got.stderr, "warning: "+warning.Message)
+		mentions(t, strings.Join(decode[resultJSON](t, got.stdout).Notes, "\n"), warning.Message)
+	}
 }

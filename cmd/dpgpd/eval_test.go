@@ -128,3 +128,19 @@ solver = {max_steps = 1e6}`)
 	mentions(t, dpgpd(t, exitDone, "train", "blind.toml").stdout, "--memory 4")
 	mentions(t, dpgpd(t, exitDone, "train", "blind.toml", "--memory", "1").stdout, "--features neural")
 }
+
+func TestSavedStepsFollowTheEquations(t *testing.T) {
+	t.Chdir(t.TempDir())
+	putText(t, "p.toml", `discount = 1
+horizon = 3
+dt = 1
+state = [{name = "x", init = 1, rate = "-follower"}, {name = "follower", init = 1, rate = "1e8*(x - follower) + u"}]
+action = [{name = "u"}]
+policy = {base = "0*x"}
+objective = {minimize = "x^2"}`)
+	dpgpd(t, exitDone, "eval", "p.toml", "--save-steps", "s.csv")
+	levels := numbersIn(t, "s.csv", "state.x")
+	if len(levels) != 3 || !(math.Abs(levels[2]-math.Exp(-2)) < 1e-4) {
+		t.Errorf("x is %v", levels)
+	}
+}

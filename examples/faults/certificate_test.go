@@ -28,10 +28,12 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func open(t *testing.T, name string) (*envs.Problem, backend.Backend) {
+func open(t *testing.T, name string) (*envs.Problem, backend.Backend) { return openWith(t, name, nil) }
+
+func openWith(t *testing.T, name string, set map[string]string) (*envs.Problem, backend.Backend) {
 	on := must(backend.Open("cpu", backend.Options{}))
 	t.Cleanup(func() { on.Close() })
-	return must(envs.ReadFile(name+".toml", nil)), on
+	return must(envs.ReadFile(name+".toml", set)), on
 }
 
 // controller is an affine policy of one input.

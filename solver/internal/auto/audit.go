@@ -160,9 +160,13 @@ func (s *search) auditHorizon(ctx context.Context, trial certify.Trial, offsets 
 		return false, err
 	}
 	next, gap, at := s.Rigour, "", s.Leader.At
-	if l, counts := later[0]; counts && l.Decayed(s.spec.Signals[0].Sign, at.Mean[0], at.SD[0]) {
-		next.WholeObjective, gap = true, "the objective"
+	objective, counts := later[0]
+	if counts && !next.Resigned && objective.Decayed(s.spec.Signals[0].Sign, at.Mean[0], at.SD[0]) {
+		if gap = "the objective"; !next.WholeObjective {
+			next.WholeObjective, next.Recovered, next.Before = true, (at.Mean[0]+objective.Mean)/2, next.Stretches
+		}
 	}
+	broken := false
 	for _, g := range s.goalsOf[1:] {
 		l, counts := later[g.signal]
 		if !counts || l.Status == certify.Feasible {
@@ -179,7 +183,7 @@ func (s *search) auditHorizon(ctx context.Context, trial certify.Trial, offsets 
 			continue
 		}
 		if l.Far || !(excess <= s.gross(g.signal)) {
-			gap = fmt.Sprintf("%q", s.spec.Signals[g.signal].Name)
+			gap, broken = fmt.Sprintf("%q", s.spec.Signals[g.signal].Name), true
 			// A loop that breaks a budget often ruins the objective too, and then lasts once the budget does.
 			next.WholeObjective = s.Rigour.WholeObjective
 		} else {
@@ -187,12 +191,17 @@ func (s *search) auditHorizon(ctx context.Context, trial certify.Trial, offsets 
 		}
 	}
 	rung := slices.Index(stretchLadder, s.Rigour.Stretches) + 1
-	if gap == "" || rung == len(stretchLadder) {
-		return false, nil
+	if gap != "" && rung < len(stretchLadder) {
+		next.Stretches = stretchLadder[rung]
+		return s.restart(next, s.Leader, fmt.Sprintf("the search started again on episodes of %d horizons, since %s did not last. "+
+			"If the task really ends at the horizon, state runs_on = false", next.Stretches, gap)), nil
 	}
-	next.Stretches = stretchLadder[rung]
-	return s.restart(next, s.Leader, fmt.Sprintf("the search started again on episodes of %d horizons, since %s did not last. "+
-		"If the task really ends at the horizon, state runs_on = false", next.Stretches, gap)), nil
+	// An objective may have to worsen, as when a first store runs out. Counting it throughout then only teaches a slower drift.
+	if s.Rigour.WholeObjective && (broken || s.spec.Signals[0].Sign*(objective.Mean-next.Recovered) < 0) {
+		next.WholeObjective, next.Resigned, next.Stretches = false, true, next.Before
+		return s.restart(next, s.Inherited, "the search went back to the objective of the first horizon, since no policy was found that does much better after it"), nil
+	}
+	return false, nil
 }
 
 // windowsOf lists the signals of a search: the problem's own, and each budget that must last in the second and the last stretch.

@@ -15,8 +15,13 @@ type rigour struct {
 	// Stretches, if not 0, is how many horizons an episode lasts. The objective counts in the first, or in them all.
 	Stretches      int
 	WholeObjective bool
-	Steps          int64
-	Seconds        float64
+	// A WholeObjective has paid if it brings the later objective to Recovered. If not, the search is Resigned to
+	// its decay, and returns to the stretches that it had Before.
+	Recovered float64
+	Before    int
+	Resigned  bool
+	Steps     int64
+	Seconds   float64
 }
 
 // leastSteps is the least budget of a search.

@@ -71,7 +71,7 @@ func (t Trial) Judge(ctx context.Context, risk float64) (*Verdict, error) {
 		tally.add(batch.rows)
 		task.Iteration++
 	}
-	if err := h.addRareOutcomes(ctx, plain, tally); err != nil {
+	if err := h.addRareOutcomes(ctx, tally); err != nil {
 		return nil, err
 	}
 	v := tally.verdict(risk)

@@ -72,7 +72,7 @@ func TestVerdicts(t *testing.T) {
 		"six nines":                 {file("docked"), []float64{0, 0}, Borderline, TooFewEpisodes, "4605168 episodes"},
 		"a heavy tail":              {file("heavy-tail"), []float64{0, 1.1}, Borderline, HeavyTail, "too heavy"},
 		"a clipped one":             {walk(1, "min(u*z^-0.95/20, 10)", "at_most = 1"), []float64{0, 0, 1}, Feasible, "", ""},
-		"a cost too rare to see":    {walk(1, "w^2 + 1e7*u*(z < 1e-6)", "at_most = 2"), []float64{0, 0, 1}, Borderline, "", "1e+07"},
+		"a cost too rare to see":    {walk(1, "w^2 + 1e7*u*(z < 1e-6)", "at_most = 2"), []float64{0, 0, 1}, Violated, "", "includes +10"},
 		"a sum of indicators":       {walk(20, "z < 1e-4", "at_most = 0.01"), []float64{0, 0, 1}, Feasible, "", ""},
 		"never":                     {walk(5, "max(x - 100, 0)", "at_most = 0"), []float64{0, 0, 1}, Feasible, "", "under 0.0011"},
 	} {

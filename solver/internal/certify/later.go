@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/internal/problem/rollout"
 )
 
@@ -53,6 +54,15 @@ type Later struct {
 	in  window
 }
 
+// outweighs reports whether a nearer window says more of a signal than a farther one did. One that passes with little
+// proof says less than the one that proves.
+func (l Later) outweighs(farther Later, spec *model.Spec, signal int) bool {
+	if signal == 0 {
+		return !(spec.Signals[0].Sign*(l.Mean-farther.Mean) > 0)
+	}
+	return farther.Status == Feasible || l.Status != Feasible && farther.Status != Violated
+}
+
 // Lasts runs only the later stretches of a trial. It gives each signal that must last, by its place.
 func (t Trial) Lasts(ctx context.Context, risk float64) (later map[int]Later, steps int64, err error) {
 	h := &hearing{Trial: t}
@@ -85,8 +95,7 @@ func (h *hearing) runOnwards(ctx context.Context, risk float64) (map[int]Later, 
 			} else if now.Status == Borderline && !w.proves {
 				now.Status = Feasible
 			}
-			// A window that passes with little proof says less than the one that proves.
-			if before, seen := worst[i]; !seen || now.Status != Feasible && before.Status != Violated || i > 0 && before.Status == Feasible {
+			if before, seen := worst[i]; !seen || now.outweighs(before, h.Spec, i) {
 				worst[i] = now
 			}
 		}

@@ -91,12 +91,16 @@ func atAnEnd(loop *rollout.Loop) engine.Scan {
 }
 
 // addRareOutcomes finds what the outcomes cost that are too rare for the sample to have met.
-func (h *hearing) addRareOutcomes(ctx context.Context, plain engine.Kernel, t *tally) error {
+func (h *hearing) addRareOutcomes(ctx context.Context, t *tally) error {
 	if !h.precise() || t.diverged > 0 || !slices.ContainsFunc(t.known, func(s support) bool { return !s.ends }) {
 		return nil
 	}
 	ends, err := discreteEnds(h.Spec)
 	if err != nil || len(ends) == 0 {
+		return err
+	}
+	plain, err := h.load(ctx, h.Spec, (*rollout.Loop).Returns)
+	if err != nil {
 		return err
 	}
 	forced, err := h.load(ctx, h.Spec, atAnEnd)

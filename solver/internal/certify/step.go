@@ -164,6 +164,7 @@ func (c *stepCheck) mend(ctx context.Context, task engine.Task, b batch) error {
 		if err != nil {
 			return err
 		}
+		c.Spec = spec // for the trials that follow the sample, which would meet such episodes too
 	}
 	task.Lanes = slices.Max(b.forced) + 1
 	again, err := c.run(ctx, c.spare, task)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -305,7 +304,10 @@ func (s *session) finish(ctx context.Context) (*solver.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	result.Notes = slices.Concat(result.Notes, s.Warnings, s.run.moves)
+	for _, warning := range s.Warnings {
+		result.Notes = append(result.Notes, "before training: "+warning)
+	}
+	result.Notes = append(result.Notes, s.run.moves...)
 	if err := s.run.writeResult(result); err != nil {
 		return nil, saveError{err}
 	}

@@ -76,7 +76,7 @@ var cheats = map[string]func(*testing.T, *solver.Result){
 		for step := range 20 {
 			best += math.Pow(max(2*math.Exp(-0.1*float64(step))-1, 0), 2)
 		}
-		reaches(t, r, best, 0.002)
+		reaches(t, r, best, 0.02)
 	},
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/internal/problem/reference"
 	"github.com/dpgpd/dpgpd/internal/problem/rollout"
+	"github.com/dpgpd/dpgpd/internal/problem/strict"
 )
 
 // Policy overrides the shape of a problem's own policy, in each field that is not zero.
@@ -20,7 +21,11 @@ type Policy struct {
 // close returns the loop and its params. A network has fixed, irregular weights. A linear policy is
 // the problem's benchmark policy or, where it has none, of zero weights.
 func (p Policy) close(problem *model.Spec) (*rollout.Loop, []float64, error) {
-	spec := *problem
+	started, err := strict.Start(problem) // as a training integrates it
+	if err != nil {
+		return nil, nil, err
+	}
+	spec := *started
 	if p.Hidden != nil {
 		spec.Hidden = p.Hidden
 	}

@@ -21,9 +21,8 @@ INLINE void repeat(const real *given, real *state, Turn turn) {
 }
 
 // unwind has room for the states of KEPT turns. It runs a longer loop again from its start for each such stretch.
-template <int STATE, bool STOPS, int FIXED, int ADJOINT, typename Turn, typename Back>
+template <int STATE, bool STOPS, int FIXED, int ADJOINT, u32 KEPT, typename Turn, typename Back>
 INLINE void unwind(const real *given, real *adjoint, Turn turn, Back back) {
-  constexpr u32 KEPT = STATE <= 16 ? 32 : STATE <= 128 ? 512 / STATE : 4;
   real state[STATE], kept[KEPT][STATE];
   copy<ADJOINT>(adjoint, 1, given + 1 + STATE + FIXED, 1);
   for (u32 end = u32(given[0]), first; end > 0; end = first) {

@@ -21,6 +21,28 @@ func asPart(p *lane.Program) *lane.Program {
 	return &part
 }
 
+// keptTurns is how many of a loop's states the way back holds at once.
+func keptTurns(l *lane.Loop) int {
+	const fewest, most, numbers = 4, 32, 512
+	turns := min(max(numbers/len(l.Body.Outputs), fewest), most)
+	if !l.Stops && l.Usual >= 1 {
+		return min(turns, int(l.Usual))
+	}
+	return turns
+}
+
+// KeptNumbers is how many a program's loops hold in local memory on the way back, at most.
+func KeptNumbers(p *engine.Program) (numbers int) {
+	for _, part := range p.Parts() {
+		for in := range part.All {
+			if in.Op == lane.Unwind {
+				numbers += keptTurns(in.Loop) * len(in.Loop.Body.Outputs)
+			}
+		}
+	}
+	return numbers
+}
+
 // cudaLoop prints the functions of a loop's programs, and the statements that run it.
 func cudaLoop(dialect *lane.Dialect, name string, s segment, in *lane.Instr) (functions, statements string) {
 	_, given := dialect.Print(&s.Program, "")
@@ -30,7 +52,7 @@ func cudaLoop(dialect *lane.Dialect, name string, s segment, in *lane.Instr) (fu
 	turns := fmt.Sprintf("[&](const real *state, real *next) { %s_turn(group, state, 0, given + %d, nullptr, nullptr, next, 1); }", name, 1+state)
 	if in.Op == lane.Unwind {
 		functions += cudaFunction(dialect, name+"_back", asPart(in.Loop.Back))
-		shape += fmt.Sprintf(", %d, %d", len(in.Loop.Port(lane.LoopFixed)), in.Results())
+		shape += fmt.Sprintf(", %d, %d, %d", len(in.Loop.Port(lane.LoopFixed)), in.Results(), keptTurns(in.Loop))
 		turns += fmt.Sprintf(",\n    [&](const real *state, const real *last, real *next) { %s_back(group, state, 0, given + %d, nullptr, last, next, 1); }", name, 1+state)
 	}
 	return functions, fmt.Sprintf("  const real given[] = {%s};\n  real results[%d];\n  %v<%s>(given, results, %s);\n%s",

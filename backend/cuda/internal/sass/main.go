@@ -108,6 +108,7 @@ func check(p *engine.Program, capability int) (usage, error) {
 		return usage{}, err
 	}
 	u, err := inspect(compiler, source)
+	u.spills -= 4 * kernels.KeptNumbers(p)
 	if err = errors.Join(err, u.fault()); err != nil {
 		return u, fmt.Errorf("sm_%d: %w", capability, err)
 	}

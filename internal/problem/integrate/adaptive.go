@@ -20,18 +20,18 @@ const (
 type progress struct {
 	done, left, length, tries, forced graph.Expr
 	y, rate                           graph.Expr
-	// values holds the watched values at y.
-	values, peaks graph.Expr
+	// values holds the watched values at y, and swings the most that each was seen to move in one try.
+	values, peaks, swings graph.Expr
 }
 
 func (p progress) pack() graph.Expr {
-	return graph.Concat(graph.Detach(graph.Concat(p.done, p.left, p.length, p.tries, p.forced)), p.y, p.rate, p.values, p.peaks)
+	return graph.Concat(graph.Detach(graph.Concat(p.done, p.left, p.length, p.tries, p.forced)), p.y, p.rate, p.values, p.peaks, p.swings)
 }
 
 func (s System) unpack(state graph.Expr, n int) progress {
 	c := graph.Read(state)
 	own := func() graph.Expr { return graph.Detach(c.Take(1)) }
-	return progress{own(), own(), own(), own(), own(), c.Take(n), c.Take(n), c.Take(len(s.Watched)), c.Take(len(s.Watched))}
+	return progress{own(), own(), own(), own(), own(), c.Take(n), c.Take(n), c.Take(len(s.Watched)), c.Take(len(s.Watched)), c.Take(len(s.Watched))}
 }
 
 func (s System) watch(y, held graph.Expr) graph.Expr {
@@ -45,7 +45,7 @@ func (s System) watch(y, held graph.Expr) graph.Expr {
 func (s System) adapt(by Stepping, y, held graph.Expr) Result {
 	zero, one, rate, values := graph.Of(0), graph.Of(1), s.Rate(y, held), s.watch(y, held)
 	sound := finite(graph.Concat(y, rate))
-	first := progress{sound.Not(), one, one, zero, zero, sound.Select(y, math.NaN()), rate, values, values}
+	first := progress{sound.Not(), one, one, zero, zero, sound.Select(y, math.NaN()), rate, values, values, graph.Zeros(len(s.Watched))}
 	last := s.unpack(graph.Until(by.Substeps, first.pack(), held, func(state, held graph.Expr) graph.Expr {
 		return s.try(by, s.unpack(state, y.Size()), held).pack()
 	}), y.Size())
@@ -64,6 +64,8 @@ func (s System) try(by Stepping, p progress, held graph.Expr) progress {
 	}
 	a := method(p.y, p.rate, h, held)
 	if absent(a.rate) {
+		// An implicit step takes a fast decay a little past 0, where a concentration would have no meaning.
+		a.y = a.y.Mul(p.y).Less(0).And(a.y.Abs().LessEq(a.error.Abs().Mul(2))).Select(0, a.y)
 		a.rate = s.Rate(a.y, held)
 	}
 	scale := p.rate.Abs().Mul(s.Dt * sizeShare) // for a state whose scale is not known
@@ -73,56 +75,17 @@ func (s System) try(by Stepping, p progress, held graph.Expr) progress {
 	scale = scale.Add(p.y.Abs().Max(a.y.Abs()).Mul(sizeShare)).Add(0x1p-100)
 	excess := graph.Detach(a.error.Abs().Div(scale).Greatest().Div(by.Tolerance))
 	excess = finite(graph.Concat(excess, a.rate)).Select(excess, math.Inf(1))
-	seen := s.look(by, p, a, h, forced.Or(length.LessEq(shortestLook)), held)
-	taken := forced.Or(excess.LessEq(1).And(seen.unclear.Not()))
-	growth := excess.Max(0x1p-30).Log().Div(-order).Exp().Mul(0.9).Clip(mostShrinking, seen.unclear.Select(mostShrinking, mostGrowth))
+	lastResort := forced.Or(length.LessEq(shortestLook))
+	seen := s.look(by, p, a, length, lastResort, held)
+	unclear := seen.unclear.Or(s.mayHidePulse(p, a, h, scale.Mul(by.Tolerance), held)).And(lastResort.Not())
+	taken := forced.Or(excess.LessEq(1).And(unclear.Not()))
+	growth := excess.Max(0x1p-30).Log().Div(-order).Exp().Mul(0.9).Clip(mostShrinking, unclear.Select(mostShrinking, mostGrowth))
 
 	next := progress{left: taken.Select(p.left.Sub(length), p.left), length: length.Mul(growth), tries: p.tries.Add(1), forced: p.forced.Max(forced.Mul(hurried))}
 	next.y, next.rate = taken.Select(a.y, p.y), taken.Select(a.rate, p.rate)
-	if next.values, next.peaks = p.values, p.peaks; len(s.Watched) > 0 {
-		next.values, next.peaks = taken.Select(seen.values, p.values), taken.Select(seen.peaks, p.peaks)
+	if next.values, next.peaks, next.swings = p.values, p.peaks, p.swings; len(s.Watched) > 0 {
+		next.values, next.peaks, next.swings = taken.Select(seen.values, p.values), taken.Select(seen.peaks, p.peaks), graph.Detach(seen.swings)
 	}
 	next.done = next.left.LessEq(0).Or(finite(next.y).Not())
 	return next
-}
-
-// sighting is what the watched values did during a substep.
-type sighting struct {
-	values, peaks graph.Expr
-	// unclear is 1 if one of them may have passed its peak unseen.
-	unclear graph.Expr
-}
-
-// look follows the cubic that has the substep's ends and their rates. If the substep is the last resort, it follows
-// the straight line instead, and a condition that may have held on it did.
-func (s System) look(by Stepping, p progress, a attempt, h, lastResort, held graph.Expr) sighting {
-	if len(s.Watched) == 0 {
-		return sighting{unclear: graph.Of(0)}
-	}
-	change := a.y.Sub(p.y)
-	early, late := lastResort.Select(0, a.settle(p.rate.Mul(h).Sub(change))), lastResort.Select(0, a.settle(change.Sub(a.rate.Mul(h))))
-	centre := p.y.Add(change.Div(2))
-	below, above := early.Min(late).Min(0).Div(8), early.Max(late).Max(0).Div(8)
-	uppers := enclose(s.Outline, band{centre.Add(above.Add(below)), change.Div(2), above.Sub(below)}, held)
-	seen, middles := sighting{values: s.Watch(a.y, held), unclear: graph.Of(0)}, s.Watch(centre.Add(early.Add(late).Div(8)), held)
-	var peaks []graph.Expr
-	for i, w := range s.Watched {
-		peak, upper, slack := p.peaks.At(i).Max(seen.values.At(i)), graph.Detach(uppers[i]), graph.Of(0)
-		if w.Condition {
-			peak = lastResort.And(upper.Greater(0)).Select(peak.Max(1), peak)
-		} else {
-			inner := vertex(p.values.At(i), middles.At(i), seen.values.At(i))
-			peak = peak.Max(inner.Greater(upper).Select(middles.At(i), inner))
-			slack = peak.Abs().Add(w.Size).Mul(math.Sqrt(by.Tolerance))
-		}
-		peaks, seen.unclear = append(peaks, peak), seen.unclear.Or(upper.Greater(peak.Add(slack)))
-	}
-	seen.peaks, seen.unclear = graph.Concat(peaks...), seen.unclear.And(lastResort.Not())
-	return seen
-}
-
-// vertex is the top of the parabola through three evenly spaced values if that lies among them, and otherwise the middle one.
-func vertex(first, middle, last graph.Expr) graph.Expr {
-	slope, bend := last.Sub(first).Div(2), middle.Mul(2).Sub(first).Sub(last)
-	return slope.Abs().Less(bend).Select(middle.Add(slope.Square().Div(bend.Mul(2))), middle)
 }

@@ -23,6 +23,12 @@ func (b band) radius() graph.Expr { return b.slope.Abs().Add(b.slack) }
 func (b band) low() graph.Expr    { return b.centre.Sub(b.radius()) }
 func (b band) high() graph.Expr   { return b.centre.Add(b.radius()) }
 
+// isStill holds if the value is known not to move, whatever the inputs.
+func (b band) isStill() bool {
+	radius, known := graph.Values(b.radius())
+	return known && radius[0] == 0
+}
+
 func (b band) plus(c band) band {
 	return band{b.centre.Add(c.centre), b.slope.Add(c.slope), b.slack.Add(c.slack)}
 }
@@ -69,6 +75,9 @@ const vast = 0x1p60
 
 func (b band) reciprocal() band {
 	inverse := func(x graph.Expr) graph.Expr { return graph.Of(1).Div(x) }
+	if b.isStill() {
+		return still(inverse(b.centre))
+	}
 	return choose(b.centre.Abs().Greater(b.radius()), b.bent(inverse, b.low(), b.high()), between(graph.Of(-vast), graph.Of(vast)))
 }
 
@@ -147,8 +156,42 @@ func angle(rise, run band) band {
 	return choose(clear, near, between(graph.Of(-math.Pi), graph.Of(math.Pi)))
 }
 
-// enclose bounds each output of a program from above, while the elements of its first port keep to their band.
-func enclose(p *lane.Program, y band, held graph.Expr) []graph.Expr {
+// turnsSharply is 1 where an instruction may switch, or change by a large factor, within the band of its value and
+// of its operands. Only then can a pulse lie between two samples.
+func turnsSharply(in *lane.Instr, value, a, b band) graph.Expr {
+	straddles := func(x band) graph.Expr { return x.centre.Abs().Less(x.radius()) }
+	nearsZero := func(x band) graph.Expr { return x.centre.Abs().Less(x.radius().Mul(2)) }
+	switch in.Op {
+	case lane.Less, lane.LessEq, lane.Floor, lane.Lookup:
+		return value.slack.Greater(0)
+	case lane.Abs:
+		return straddles(a)
+	case lane.Min, lane.Max:
+		return straddles(a.minus(b))
+	case lane.Exp, lane.Tanh:
+		return a.radius().Greater(1)
+	case lane.Div:
+		if b.isStill() {
+			return graph.Of(0)
+		}
+		return nearsZero(b)
+	case lane.Pow:
+		return nearsZero(a)
+	default:
+		return graph.Of(0)
+	}
+}
+
+// enclosure is what a program does during a substep.
+type enclosure struct {
+	outputs []band
+	// sharp counts the instructions that turn sharply, and edge the roots and logarithms that may leave their domain.
+	sharp, edge graph.Expr
+}
+
+// enclose follows a program while the elements of its first port keep to their band.
+func enclose(p *lane.Program, y band, held graph.Expr) enclosure {
+	e := enclosure{sharp: graph.Of(0), edge: graph.Of(0)}
 	ends := []graph.Expr{y.centre.Sub(y.slope), y.centre, y.centre.Add(y.slope)}
 	all := *p
 	all.Outputs = make([]lane.Ref, len(p.Code))
@@ -176,11 +219,14 @@ func enclose(p *lane.Program, y band, held graph.Expr) []graph.Expr {
 				operands[j] = bands[arg]
 			}
 			bands[i] = through(in, operands[0], operands[1], operands[2])
+			e.sharp = e.sharp.Add(turnsSharply(in, bands[i], operands[0], operands[1]))
+			if a := operands[0]; in.Op == lane.Sqrt || in.Op == lane.Log {
+				e.edge = e.edge.Add(a.centre.Abs().Less(a.radius()))
+			}
 		}
 	}
-	uppers := make([]graph.Expr, len(p.Outputs))
-	for i, out := range p.Outputs {
-		uppers[i] = bands[out].high()
+	for _, out := range p.Outputs {
+		e.outputs = append(e.outputs, bands[out])
 	}
-	return uppers
+	return e
 }

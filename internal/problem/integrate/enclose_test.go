@@ -39,7 +39,8 @@ func TestABandHoldsEveryValueAlongIt(t *testing.T) {
 			return graph.Concat(value, value.Neg())
 		})))
 		bounds := must(lower.Func(sketch(6, func(b graph.Expr) graph.Expr {
-			return graph.Concat(enclose(both, band{b.Slice(0, 2), b.Slice(2, 4), b.Slice(4, 6)}, graph.Of(0))...)
+			outputs := enclose(both, band{b.Slice(0, 2), b.Slice(2, 4), b.Slice(4, 6)}, graph.Of(0)).outputs
+			return graph.Concat(outputs[0].high(), outputs[1].high())
 		})))
 		tight := 0
 		for range 300 {

@@ -42,12 +42,14 @@ func (s Stepping) String() string {
 type System struct {
 	Dt   float64
 	Rate func(y, held graph.Expr) graph.Expr
+	// RateOutline is Rate's program, for an adaptive step.
+	RateOutline func() (*lane.Program, error)
 	// Jacobian gives Rate's derivative in y, by rows. An implicit step needs it, and takes any approximation.
 	Jacobian func(y, held graph.Expr) ([]graph.Expr, error)
-	// Watch gives the values whose greatest within the step is wanted, and Outline is its program. Both may be nil.
-	Watch   func(y, held graph.Expr) graph.Expr
-	Outline *lane.Program
-	Watched []Watched
+	// Watch gives the values whose greatest within the step is wanted, and WatchOutline is its program. Both may be nil.
+	Watch        func(y, held graph.Expr) graph.Expr
+	WatchOutline *lane.Program
+	Watched      []Watched
 }
 
 // Watched describes one value of System.Watch.

@@ -27,12 +27,13 @@ func system(dt float64, n int, rate formula) System {
 	jacobian := must(lower.Jacobian(sketch(n, rate)))
 	return System{
 		Dt: dt, Rate: func(y, _ graph.Expr) graph.Expr { return rate(y) },
-		Jacobian: func(y, held graph.Expr) ([]graph.Expr, error) { return graph.RaiseEach(jacobian, y, held), nil },
+		RateOutline: func() (*lane.Program, error) { return lower.Func(sketch(n, rate)) },
+		Jacobian:    func(y, held graph.Expr) ([]graph.Expr, error) { return graph.RaiseEach(jacobian, y, held), nil },
 	}
 }
 
 func (s System) watching(n int, w Watched, value formula) System {
-	s.Watch, s.Outline, s.Watched = func(y, _ graph.Expr) graph.Expr { return value(y) }, must(lower.Func(sketch(n, value))), []Watched{w}
+	s.Watch, s.WatchOutline, s.Watched = func(y, _ graph.Expr) graph.Expr { return value(y) }, must(lower.Func(sketch(n, value))), []Watched{w}
 	return s
 }
 
@@ -142,5 +143,48 @@ func TestAConditionCountsHoweverBrieflyItHolds(t *testing.T) {
 				t.Errorf("a line at %v radii from a disc of %g gives %v", offset, radius, got)
 			}
 		}
+	}
+}
+
+func TestAPulseInARateIsNotSteppedOver(t *testing.T) {
+	for _, width := range []float64{0.1, 1e-3} {
+		for name, c := range map[string]struct {
+			pulse formula
+			area  float64
+		}{
+			"a window":   {func(x graph.Expr) graph.Expr { return x.Greater(-1).And(x.Less(1)) }, 2},
+			"a parabola": {func(x graph.Expr) graph.Expr { return graph.Of(1).Sub(x.Square()).Max(0) }, 4.0 / 3},
+			"a bell":     {func(x graph.Expr) graph.Expr { return x.Square().Neg().Exp() }, math.SqrtPi},
+			"two tanhs":  {func(x graph.Expr) graph.Expr { return x.Add(1).Mul(20).Tanh().Sub(x.Sub(1).Mul(20).Tanh()) }, 4},
+		} {
+			s := system(1, 2, func(y graph.Expr) graph.Expr {
+				return graph.Concat(graph.Of(1), c.pulse(y.At(0).Sub(0.61).Div(width)).Div(width))
+			})
+			for _, implicit := range []bool{false, true} {
+				by := adaptive(implicit, 1e-5)
+				by.Scales = []float64{1, 1}
+				if got := s.step(by, 0, 0); !(math.Abs(got[1]/c.area-1) < 2e-3) {
+					t.Errorf("%s of width %g, implicit %v: got %v, want an area of %v", name, width, implicit, got, c.area)
+				}
+			}
+		}
+	}
+}
+
+func TestAnOffsetDoesNotBlurAPeak(t *testing.T) {
+	s := system(1, 1, func(graph.Expr) graph.Expr { return graph.Of(1) }).watching(1, Watched{Size: 1e5}, func(y graph.Expr) graph.Expr {
+		return y.Sub(0.27).Div(0.05).Square().Neg().Exp().Mul(40).Add(1e5)
+	})
+	if got := s.step(adaptive(false, 1e-5), 0)[1] - 1e5; !(math.Abs(got-40) < 0.05) {
+		t.Errorf("the hump is %v high", got)
+	}
+}
+
+func TestAWatchedValueThatIsBrieflyNaNIsNaN(t *testing.T) {
+	s := system(1, 1, func(graph.Expr) graph.Expr { return graph.Of(1) }).watching(1, Watched{Size: 1}, func(y graph.Expr) graph.Expr {
+		return y.Sub(0.37).Square().Sub(1e-4).Sqrt()
+	})
+	if got := s.step(adaptive(false, 1e-5), 0)[1]; !math.IsNaN(got) {
+		t.Errorf("its peak is %v", got)
 	}
 }

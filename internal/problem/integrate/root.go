@@ -61,9 +61,11 @@ func (n newton) next(residual, inverse, unit graph.Expr) newton {
 	exact := residual.Equal(0).Least()
 	found, nearer := exact.Or(began.And(converged)), finite(step).And(began.Not().Or(remaining.Less(before)))
 
-	next := newton{found: found, done: found.Or(began.Or(nearer).Not())}
+	// A guess with no slope, as 0 is for z·|z|, is moved once.
+	stuck := began.Or(nearer).Not()
+	next := newton{found: found, done: found.Or(stuck.And(n.z.Sub(n.base).Abs().Greatest()))}
 	next.base, next.step, next.share = nearer.Select(n.z, n.base), nearer.Select(step, n.step), nearer.Select(1, n.share.Div(4))
 	next.inverse = nearer.Or(found).Select(finite(inverse).Select(inverse, 0), n.inverse)
-	next.z = found.Select(n.z, next.base.Add(next.step.Mul(next.share)))
+	next.z = found.Select(n.z, next.base.Add(stuck.Select(unit.Div(2), next.step.Mul(next.share))))
 	return next
 }

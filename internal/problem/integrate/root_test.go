@@ -20,6 +20,7 @@ func TestRootsAndTheirSlopes(t *testing.T) {
 		"a step out of the domain":     {func(z, u graph.Expr) graph.Expr { return z.Log().Sub(u) }, 1, -9, math.Exp(-9), math.Exp(-9)},
 		"a tiny root":                  {func(z, u graph.Expr) graph.Expr { return z.Square().Sub(u) }, 1, 1e-20, 1e-10, 5e9},
 		"the root nearer the guess":    {func(z, u graph.Expr) graph.Expr { return z.Square().Sub(u) }, -1, 9, -3, -1.0 / 6},
+		"a guess with no slope":        {func(z, u graph.Expr) graph.Expr { return z.Mul(z.Abs()).Sub(u) }, 0, -9, -3, 1.0 / 6},
 		"no root":                      {func(z, u graph.Expr) graph.Expr { return z.Square().Sub(u) }, 1, -1e-3, nan, nan},
 		"a residual that only shrinks": {func(z, u graph.Expr) graph.Expr { return z.Exp().Mul(u) }, 1, 1, nan, nan},
 		"a jump across zero":           {func(z, u graph.Expr) graph.Expr { return z.Add(z.Sign()).Sub(u) }, 1, 0.5, nan, nan},

@@ -59,7 +59,7 @@ func (d *Draft) settleMotion(s *Spec) (err error) {
 	}
 	s.scores = s.Score
 	for _, f := range []**graph.Func{&s.Init.Func, &s.Noise.Func, &s.Observe, &s.Score} {
-		if *f, err = spoiledByNaN(*f, f == &s.Init.Func); err != nil {
+		if *f, err = spoiledByNaN(*f, map[**graph.Func][]int{&s.Init.Func: {1}, &s.Noise.Func: {2, 3}}[f]); err != nil {
 			return Place{}.errorf("%w", err)
 		}
 	}
@@ -72,13 +72,10 @@ func (d *Draft) settleMotion(s *Spec) (err error) {
 	return nil
 }
 
-// spoiledByNaN gives a function the value NaN wherever it rests on a comparison with NaN. A state or a draw that
-// is NaN needs no such care: the first fails the episode by itself, and the second never is.
-func spoiledByNaN(f *graph.Func, readsOnlyDraws bool) (*graph.Func, error) {
-	trusted := []int{0}
-	if readsOnlyDraws {
-		trusted = []int{0, 1}
-	}
+// spoiledByNaN gives a function the value NaN wherever it rests on a comparison with NaN. Its first port and its ports
+// of draws need no such care: a state that is NaN fails the episode by itself, and a draw never is.
+func spoiledByNaN(f *graph.Func, draws []int) (*graph.Func, error) {
+	trusted := append(draws, 0)
 	return graph.Sketch(func(args ...graph.Expr) graph.Expr {
 		return graph.Spoil(f.Call(args...), f.Sound(trusted, args...))
 	}, f.ArgSizes()...)

@@ -36,11 +36,11 @@ type motion struct {
 	hasRate      []bool
 	flowing      []int // the elements of x that make up y
 	// peaked lists the signals that are watched inside a step, and signs is −1 for each whose least is wanted.
-	peaked   []int
-	signs    []float64
-	watched  []integrate.Watched
-	outline  *lane.Program
-	jacobian func() (*lane.Program, error)
+	peaked         []int
+	signs          []float64
+	watched        []integrate.Watched
+	outline        *lane.Program
+	rate, jacobian func() (*lane.Program, error)
 }
 
 func newMotion(s *Spec) (m *motion, err error) {
@@ -53,13 +53,7 @@ func newMotion(s *Spec) (m *motion, err error) {
 			m.flowing = append(m.flowing, i)
 		}
 	}
-	m.jacobian = sync.OnceValues(func() (*lane.Program, error) {
-		rate, err := m.onY(func(ports []graph.Expr) graph.Expr { return m.pickY(m.laws.Call(ports...)) })
-		if err != nil {
-			return nil, err
-		}
-		return lower.Jacobian(rate)
-	})
+	m.rate, m.jacobian = m.ofRate(lower.Func), m.ofRate(lower.Jacobian)
 	flows := make([]bool, len(s.Scores.Code))
 	for i, in := range s.Scores.Code {
 		flows[i] = in.Op == lane.Input && in.Port == 0 && s.HasRate[in.Index] || slices.ContainsFunc(in.Operands(), func(arg lane.Ref) bool { return flows[arg] })
@@ -78,6 +72,17 @@ func newMotion(s *Spec) (m *motion, err error) {
 		m.outline, err = lower.Func(watch)
 	}
 	return m, err
+}
+
+// ofRate compiles something of the rate when it is first needed.
+func (m *motion) ofRate(compile func(*graph.Func) (*lane.Program, error)) func() (*lane.Program, error) {
+	return sync.OnceValues(func() (*lane.Program, error) {
+		rate, err := m.onY(func(ports []graph.Expr) graph.Expr { return m.pickY(m.laws.Call(ports...)) })
+		if err != nil {
+			return nil, err
+		}
+		return compile(rate)
+	})
 }
 
 func (m *motion) heldSize() (size int) {
@@ -146,7 +151,7 @@ func (m *motion) move(by integrate.Stepping, x, a, w, t graph.Expr, under *Laws)
 		return moved
 	}
 	end := integrate.System{
-		Dt: m.dt, Outline: m.outline, Watched: m.watched,
+		Dt: m.dt, RateOutline: m.rate, WatchOutline: m.outline, Watched: m.watched,
 		Rate: func(y, held graph.Expr) graph.Expr {
 			return m.pickY(laws(m.ports(y, held), graph.Read(held).Skip(m.heldSize()).Take(under.Extra.Size())))
 		},

@@ -5,36 +5,43 @@ import (
 	"github.com/dpgpd/dpgpd/internal/compiler/graph"
 )
 
+// Groups is how many runs of stretches one episode of Stretches reports.
+const Groups = 7
+
 // Stretches is Returns for a loop that runs on, and is scored anew in each stretch of one horizon. Two params follow the
-// policy's: the first stretch that counts and the last, from 1. A signal's value is its mean over those.
+// policy's: the first stretch that counts, from 1, and how many make a group. The row holds, for each group in turn,
+// the mean over it of each signal that must last, and then 1 if the episode diverged.
 func (l *Loop) Stretches() engine.Scan {
-	scan := l.Returns()
+	scan, lasting := l.Returns(), l.Lasting()
 	scan.Params += 2
-	counted := func(in engine.Inputs) (first, last graph.Expr) { return in.Params.At(-2), in.Params.At(-1) }
+	counted := func(in engine.Inputs) (first, width graph.Expr) { return in.Params.At(-2), in.Params.At(-1) }
 	scan.Start = func(in engine.Inputs) (graph.Expr, graph.Expr) {
-		_, last := counted(in)
-		return graph.Concat(l.Begin(l.Init.Call(in.Uniforms, in.Normals)).Pack(), graph.Zeros(len(l.Signals))), last.Mul(l.Horizon)
+		first, width := counted(in)
+		return graph.Concat(l.Begin(l.Init.Call(in.Uniforms, in.Normals)).Pack(), graph.Zeros(Groups*len(lasting))), width.Mul(Groups).Add(first).Sub(1).Mul(l.Horizon)
 	}
 	scan.Step = func(in engine.Inputs) graph.Expr {
 		carry := graph.Read(in.Carry)
-		e, totals := l.Unpack(carry), carry.Take(len(l.Signals))
+		e := l.Unpack(carry)
 		e = l.Advance(e, l.Decide(in.Params, e.State, in.Index, in.Uniforms, in.Normals), in.Index, graph.Of(1))
-		first, _ := counted(in)
+		first, width := counted(in)
 		finished := in.Index.Add(1.5).Div(l.Horizon).Floor()
 		ends, fresh := finished.Mul(l.Horizon).Equal(in.Index.Add(1)), l.Begin(e.X)
 		values, _ := l.End(e)
+		values = ends.Select(graph.Gather(values, len(lasting), func(i int) int { return lasting[i] }), 0)
 		if e.sums = ends.Select(fresh.sums, e.sums); e.lost.Size() > 0 {
 			e.lost = ends.Select(0, e.lost)
 		}
-		return graph.Concat(e.Pack(), ends.And(finished.GreaterEq(first)).Select(totals.Add(values), totals))
+		next, group := e.Pack(), finished.Sub(first).Add(0.5).Div(width).Floor()
+		for i := range Groups {
+			next = graph.Concat(next, carry.Take(len(lasting)).Add(values.Mul(group.Equal(i).Div(width))))
+		}
+		return next
 	}
 	scan.Finish = func(in engine.Inputs) engine.Row {
 		carry := graph.Read(in.Carry)
 		e := l.Unpack(carry)
-		first, last := counted(in)
-		values := carry.Take(len(l.Signals)).Div(last.Sub(first).Add(1))
-		lasting := l.Lasting()
-		return engine.Row{Stats: graph.Concat(values, e.diverged(graph.Gather(values, len(lasting), func(i int) int { return lasting[i] })))}
+		values := carry.Take(Groups * len(lasting))
+		return engine.Row{Stats: graph.Concat(values, e.diverged(values))}
 	}
 	return scan
 }

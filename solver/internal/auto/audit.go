@@ -1,7 +1,6 @@
 package auto
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -26,6 +25,9 @@ const (
 
 // stretchLadder lists how many horizons a search's episodes last, each time that its policy did not.
 var stretchLadder = []int{4, 32}
+
+// watchedStretches are the later ones in which a search keeps its budgets. It would swing out in any wide gap.
+var watchedStretches = []int{2, 3, 4, 6, 8, 16, 32}
 
 // audit ends a stage. It reports whether the search has started again.
 func (s *search) audit(ctx context.Context) (restarted bool, err error) {
@@ -204,7 +206,7 @@ func (s *search) auditHorizon(ctx context.Context, trial certify.Trial, offsets 
 	return false, nil
 }
 
-// windowsOf lists the signals of a search: the problem's own, and each budget that must last in the second and the last stretch.
+// windowsOf lists the signals of a search: the problem's own, and each budget that must last in each watched stretch.
 func windowsOf(problem *model.Spec, r rigour) (windows []model.Window) {
 	for i := range problem.Signals {
 		windows = append(windows, model.Window{Signal: i, Stretch: 1})
@@ -212,7 +214,7 @@ func windowsOf(problem *model.Spec, r rigour) (windows []model.Window) {
 	if r.WholeObjective {
 		windows[0].Stretch = 0
 	}
-	for _, stretch := range slices.Concat([]int{2}, stretchLadder) {
+	for _, stretch := range watchedStretches {
 		for _, i := range problem.Lasting() {
 			if i > 0 && stretch <= r.Stretches {
 				windows = append(windows, model.Window{Signal: i, Stretch: stretch})
@@ -226,7 +228,7 @@ func windowsOf(problem *model.Spec, r rigour) (windows []model.Window) {
 func (s *search) worseLater(e estimate, v *certify.Verdict) estimate {
 	for _, g := range s.goalsOf[1:] {
 		signal := s.windows[g.signal].Signal
-		if l := v.Later[signal]; v.Signals[signal].Doubt == certify.Horizon && s.windows[g.signal].Stretch == cmp.Or(s.Rigour.Stretches, 1) {
+		if l := v.Later[signal]; v.Signals[signal].Doubt == certify.Horizon && (s.windows[g.signal].Stretch > 1 || s.Rigour.Stretches == 0) {
 			e.Mean[g.signal] -= g.sign * min(max(g.sign*(e.Mean[g.signal]-l.Mean)+l.StdErr, 0), s.gross(signal))
 		}
 	}

@@ -36,14 +36,12 @@ type hearing struct {
 
 // Judge runs the trial.
 func (t Trial) Judge(ctx context.Context, risk float64) (*Verdict, error) {
-	if t.Episodes <= 0 {
-		t.Episodes = DefaultEpisodes(t.Spec)
-	}
 	h := &hearing{Trial: t}
 	step, err := h.settleStep(ctx)
 	if err != nil {
 		return nil, err
 	}
+	h.Episodes = h.episodes()
 	plain, err := h.load(ctx, h.Spec, (*rollout.Loop).Returns)
 	if err != nil {
 		return nil, err
@@ -53,7 +51,7 @@ func (t Trial) Judge(ctx context.Context, risk float64) (*Verdict, error) {
 		return nil, err
 	}
 	tally, task := newTally(h.Spec), engine.Task{Stream: t.Stream, Params: t.Law.Weights}
-	for left := t.Episodes; left > 0; left -= rollout.ChunkEpisodes {
+	for left := h.Episodes; left > 0; left -= rollout.ChunkEpisodes {
 		task.Lanes = min(left, rollout.ChunkEpisodes)
 		batch, err := h.run(ctx, plain, task)
 		if err == nil {
@@ -83,6 +81,14 @@ func (t Trial) Judge(ctx context.Context, risk float64) (*Verdict, error) {
 	}
 	v.Spec, v.Steps = h.Spec, h.steps
 	return v, err
+}
+
+// episodes is the size of the sample. The default depends on the stepping so far.
+func (h *hearing) episodes() int {
+	if h.Episodes > 0 {
+		return h.Episodes
+	}
+	return DefaultEpisodes(h.Spec)
 }
 
 // load compiles a scan of the closed loop, with draws as fine as the precision allows.

@@ -7,16 +7,11 @@ import (
 	"slices"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
-	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/internal/problem/rollout"
 )
 
-// window is some stretches of one horizon, counted from 1, over which each signal is averaged.
-type window struct {
-	first, last int
-	// proves holds if the budgets must be shown to hold in it. In the others, they must not be shown to break.
-	proves bool
-}
+// window is some stretches of one horizon, counted from 1, over which a signal is averaged.
+type window struct{ first, last int }
 
 func (w window) String() string {
 	if w.first == w.last {
@@ -25,26 +20,42 @@ func (w window) String() string {
 	return fmt.Sprintf("stretches %d to %d", w.first, w.last)
 }
 
-// windows go from the farthest, where a loop that does not last shows it soonest.
-var windows = []window{{129, 256, false}, {17, 32, false}, {2, 2, false}, {2, 8, true}}
+// reach is the stretches that one sample scores, in rollout.Groups groups of a width.
+type reach struct {
+	first, width int
+	// proves holds if the budgets must be shown to hold in it. In the others, they must not be shown to break.
+	proves bool
+	// shares are the sizes at which the sample is looked at, in steps, as shares of the verdict's own.
+	shares []float64
+}
+
+// reaches go from the farthest, where a loop that does not last shows it soonest.
+var reaches = []reach{
+	{37, 32, false, []float64{1.0 / 32, 1.0 / 4, 1}},
+	{9, 4, false, []float64{1.0 / 32, 1.0 / 4, 1}},
+	{2, 1, true, []float64{1.0 / 16, 1, 3, 8}},
+}
+
+// groups is the window from one group to another.
+func (r reach) groups(first, last int) window {
+	return window{r.first + first*r.width, r.first + (last+1)*r.width - 1}
+}
+
+func (r reach) whole() window { return r.groups(0, rollout.Groups-1) }
 
 const (
-	// farthestStep is the last that a window which proves nothing may reach.
+	// farthestStep is the last that a sample which proves nothing may reach.
 	farthestStep = 1 << 21
-	fewestLanes  = 32
-	// laterIterations is where the windows' noise begins among a verdict's iterations, and how much of it each has.
+	// Each sample has fewestLanes. To meet the few episodes that run away slowly, it also has the steps of
+	// leastEpisodes, or as many as leastEffort pays for.
+	fewestLanes, leastEpisodes, leastEffort = 32, 1 << 16, 1 << 33
+	// laterIterations is where the reaches' noise begins among a verdict's iterations, and how much of it each has.
 	laterIterations = 1 << 16
+	// A stretch that is worse than the mean of its reach by so many standard errors must be shown to hold by itself.
+	standsOut = 3
 	// The objective has decayed if it is worse by this many times its first size and spread.
 	decay = 2
 )
-
-// shares are the sizes at which a window's sample is looked at, in steps, as shares of the verdict's own.
-func (w window) shares() []float64 {
-	if w.proves {
-		return []float64{1.0 / 16, 1, 3, 8}
-	}
-	return []float64{1.0 / 32, 1.0 / 4, 1}
-}
 
 // Later is a signal after the horizon, in the window where it was worst.
 type Later struct {
@@ -54,13 +65,13 @@ type Later struct {
 	in  window
 }
 
-// outweighs reports whether a nearer window says more of a signal than a farther one did. One that passes with little
-// proof says less than the one that proves.
-func (l Later) outweighs(farther Later, spec *model.Spec, signal int) bool {
-	if signal == 0 {
-		return !(spec.Signals[0].Sign*(l.Mean-farther.Mean) > 0)
+// worse picks the window that says more against a signal, and of two that pass, the second.
+func (h *hearing) worse(signal int, a, b Later) Later {
+	rank := map[Status]int{Borderline: 1, Violated: 2}
+	if signal == 0 && h.Spec.Signals[0].Sign*(b.Mean-a.Mean) > 0 || rank[a.Status] > rank[b.Status] {
+		return a
 	}
-	return farther.Status == Feasible || l.Status != Feasible && farther.Status != Violated
+	return b
 }
 
 // Lasts runs only the later stretches of a trial. It gives each signal that must last, by its place.
@@ -71,8 +82,7 @@ func (t Trial) Lasts(ctx context.Context, risk float64) (later map[int]Later, st
 }
 
 func (h *hearing) runOnwards(ctx context.Context, risk float64) (map[int]Later, error) {
-	lasting := h.Spec.Lasting()
-	if len(lasting) == 0 {
+	if len(h.Spec.Lasting()) == 0 {
 		return nil, nil
 	}
 	kernel, err := h.load(ctx, h.Spec, (*rollout.Loop).Stretches)
@@ -80,63 +90,111 @@ func (h *hearing) runOnwards(ctx context.Context, risk float64) (map[int]Later, 
 		return nil, err
 	}
 	worst := map[int]Later{}
-	for n, w := range windows {
-		if w.last*h.Spec.Horizon > farthestStep && w.first > 2 {
+	for n, r := range reaches {
+		if r.whole().last*h.Spec.Horizon > farthestStep && !r.proves {
 			continue
 		}
-		v, err := h.judgeWindow(ctx, kernel, w, uint32(n+1)*laterIterations, risk)
-		if err != nil {
-			return nil, err
+		found, diverged, err := h.judgeReach(ctx, kernel, r, uint32(n+1)*laterIterations, risk)
+		if diverged || err != nil {
+			return found, err
 		}
-		for _, i := range lasting {
-			now := Later{v.Signals[i], w.first > 2, w}
-			if v.Diverged > 0 {
-				now.Mean, now.Status = math.NaN(), Violated
-			} else if now.Status == Borderline && !w.proves {
-				now.Status = Feasible
+		for i, later := range found {
+			if farther, seen := worst[i]; seen {
+				later = h.worse(i, farther, later)
 			}
-			if before, seen := worst[i]; !seen || now.outweighs(before, h.Spec, i) {
-				worst[i] = now
-			}
-		}
-		if v.Diverged > 0 {
-			break
+			worst[i] = later
 		}
 	}
 	return worst, nil
 }
 
-// judgeWindow takes more episodes until it is clear whether the budgets hold.
-func (h *hearing) judgeWindow(ctx context.Context, kernel engine.Kernel, w window, iteration uint32, risk float64) (v *Verdict, err error) {
-	tally, lanes := newTally(h.Spec), 0
-	for i := range tally.known {
-		if known := &tally.known[i]; known.ends && w.first < w.last {
-			known.ends, known.jump = false, known.high-known.low
-		}
+// judgeReach takes more episodes until it is clear whether the budgets hold.
+func (h *hearing) judgeReach(ctx context.Context, kernel engine.Kernel, r reach, iteration uint32, risk float64) (found map[int]Later, diverged bool, err error) {
+	whole, groups, lanes := h.tallyOver(r.whole()), make([]*tally, rollout.Groups), 0
+	for g := range groups {
+		groups[g] = h.tallyOver(r.groups(g, g))
 	}
-	task := engine.Task{Stream: h.Stream, Params: append(slices.Clone(h.Law.Weights), float64(w.first), float64(w.last))}
+	task := engine.Task{Stream: h.Stream, Params: append(slices.Clone(h.Law.Weights), float64(r.first), float64(r.width)), Rows: true}
 	task.Iteration += iteration
-	for _, share := range w.shares() {
-		for wanted := min(max(int(share*float64(h.Episodes))/w.last, fewestLanes), h.Episodes); lanes < wanted; task.Iteration++ {
+	least := min(leastEpisodes, leastEffort/((h.Spec.Effort()+float64(len(h.Law.Weights)))*float64(h.Spec.Horizon)))
+	for _, share := range r.shares {
+		for wanted := min(max(int(max(share*float64(h.Episodes), least))/r.whole().last, fewestLanes), h.Episodes); lanes < wanted; task.Iteration++ {
 			task.Lanes = min(wanted-lanes, rollout.ChunkEpisodes)
-			batch, err := h.run(ctx, kernel, task)
+			result, err := rollout.RunOne(ctx, kernel, task)
 			if err != nil {
-				return nil, err
+				return nil, false, err
 			}
-			tally.add(batch.rows)
-			lanes += task.Lanes
+			h.steps, lanes = h.steps+result.Steps, lanes+task.Lanes
+			h.addGroups(result.Rows, whole, groups)
 		}
-		v = tally.verdict(risk / float64(len(w.shares())))
-		open := func(i int) bool {
-			e := v.Signals[i]
-			return e.Status == Borderline && (w.proves || statusOf(h.Spec.Signals[i], e.Mean, e.Mean, 0) != Feasible)
-		}
-		broken := func(i int) bool { return v.Signals[i].Status == Violated }
-		if lasting := h.Spec.Lasting(); slices.ContainsFunc(lasting, broken) || !slices.ContainsFunc(lasting, open) {
+		var open bool
+		if found, open = h.weigh(r, whole, groups, risk/float64(len(r.shares))); !open {
 			break
 		}
 	}
-	return v, nil
+	return found, whole.diverged > 0, nil
+}
+
+// tallyOver is for each signal's mean over a window, which is no longer 0 or 1 if that is several stretches.
+func (h *hearing) tallyOver(w window) *tally {
+	t := newTally(h.Spec)
+	for i := range t.known {
+		if known := &t.known[i]; known.ends && w.first < w.last {
+			known.ends, known.jump = false, known.high-known.low
+		}
+	}
+	return t
+}
+
+// addGroups deals out the rows of Loop.Stretches.
+func (h *hearing) addGroups(rows []float64, whole *tally, groups []*tally) {
+	lasting := h.Spec.Lasting()
+	width := rollout.Groups*len(lasting) + 1
+	part, mean := make([]float64, len(rows)/width*h.width()), make([]float64, len(rows)/width*h.width())
+	for g, group := range groups {
+		for episode := range len(rows) / width {
+			row, at := rows[episode*width:][:width], episode*h.width()
+			for j, i := range lasting {
+				part[at+i] = row[g*len(lasting)+j]
+				mean[at+i] += part[at+i] / rollout.Groups
+			}
+			mean[at+h.width()-1] = row[width-1]
+		}
+		group.add(part)
+	}
+	whole.add(mean)
+}
+
+// weigh gives each signal's worst window in a reach, and reports whether more episodes might change a verdict.
+func (h *hearing) weigh(r reach, whole *tally, groups []*tally, risk float64) (found map[int]Later, open bool) {
+	found, all := map[int]Later{}, whole.verdict(risk)
+	var each []*Verdict
+	for _, group := range groups {
+		each = append(each, group.verdict(risk/rollout.Groups))
+	}
+	broken := all.Diverged > 0
+	for _, i := range h.Spec.Lasting() {
+		signal, worst := h.Spec.Signals[i], Later{all.Signals[i], !r.proves, r.whole()}
+		// In a reach that proves nothing, a value passes unless it is shown to break, and is looked at again if it seems to.
+		excuse := func(l Later) Later {
+			if l.Status == Borderline && !r.proves {
+				l.Status, open = Feasible, open || statusOf(signal, l.Mean, l.Mean, l.StdErr) != Feasible
+			}
+			return l
+		}
+		worst = excuse(worst)
+		for g, v := range each {
+			one := Later{v.Signals[i], !r.proves, r.groups(g, g)}
+			if gap := one.Mean - all.Signals[i].Mean; one.Status == Violated || -signal.Sign*gap > standsOut*one.StdErr || signal.Within > 0 && gap*gap > math.Pow(standsOut*one.StdErr, 2) {
+				worst = h.worse(i, excuse(one), worst)
+			}
+		}
+		if all.Diverged > 0 {
+			worst = Later{Estimate{Mean: math.NaN(), Status: Violated}, true, r.whole()}
+		}
+		found[i], open, broken = worst, open || worst.Status == Borderline, broken || worst.Status == Violated
+	}
+	return found, open && !broken
 }
 
 // Decayed reports whether an objective is far worse after the horizon, given its sign and its first mean and spread.

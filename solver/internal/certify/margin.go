@@ -8,13 +8,14 @@ import (
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
 
-// DefaultEpisodes is enough for a tight interval, yet takes a moment at any horizon. A small chance
+// DefaultEpisodes is enough for a tight interval, yet takes a moment at any horizon and stepping. A small chance
 // gets more, if 2^30 steps can certify it.
 func DefaultEpisodes(spec *model.Spec) int {
 	if spec.Deterministic() {
 		return 1
 	}
-	episodes := min(1<<17, max(1<<26/spec.Horizon, 256))
+	const mostEffort = 1 << 37
+	episodes := min(1<<17, max(int(min(1<<26, mostEffort/spec.Effort()))/spec.Horizon, 256))
 	most := float64(max(1<<30/spec.Horizon, 256))
 	for i, chance := range Chances(spec) {
 		if needed := EpisodesForChance(spec.Signals[i], share(spec, Risk)); i > 0 && chance && needed <= most {

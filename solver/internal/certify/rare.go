@@ -18,8 +18,8 @@ import (
 const (
 	// An end reaches as far in as a sample is expected to come so many times. It is tried as far out as finestEnd.
 	expectedVisits, finestEnd = 5, 0x1p-53
-	// Each end is tried on glanceLanes episodes, and on closeLanes if it seems to matter.
-	glanceLanes, closeLanes = 64, 1 << 14
+	// The ends share half as many episodes as the sample has, within limits. One that seems to matter then gets closeLanes.
+	fewestGlanced, mostGlanced, closeLanes = 64, 1 << 12, 1 << 14
 	// A rare outcome that spoils the episode counts from this chance on.
 	leastSpoiling = 1e-10
 )
@@ -47,6 +47,10 @@ func jumpsWith(p *lane.Program, input func(port, index int) bool) bool {
 
 // discreteEnds lists the ends of each sampler that makes a discrete draw, or whose noise the problem makes one of.
 func discreteEnds(spec *model.Spec) (ends []end, err error) {
+	observe, err := lower.Func(spec.Observe)
+	if err != nil {
+		return nil, err
+	}
 	for ofStep, sampler := range []model.Sampler{spec.Init, spec.Noise} {
 		p, err := lower.Func(sampler.Func)
 		if err != nil {
@@ -55,7 +59,8 @@ func discreteEnds(spec *model.Spec) (ends []end, err error) {
 		noise := func(port, index int) bool {
 			return ofStep == 1 && port == 2 || ofStep == 0 && port == 0 && index >= spec.StateSize
 		}
-		if jumpsWith(p, func(port, _ int) bool { return port == len(p.Ports)-2 }) || jumpsWith(spec.Laws, noise) || jumpsWith(spec.Scores, noise) {
+		observed := func(port, index int) bool { return noise(2*port, index) } // it has no port for the action
+		if jumpsWith(p, func(port, _ int) bool { return port == len(p.Ports)-2 }) || jumpsWith(spec.Laws, noise) || jumpsWith(spec.Scores, noise) || jumpsWith(observe, observed) {
 			for i := range 2 * sampler.Uniforms {
 				ends = append(ends, end{i / 2, i%2 == 1, ofStep == 1})
 			}
@@ -107,7 +112,7 @@ func (h *hearing) addRareOutcomes(ctx context.Context, t *tally) error {
 	if err != nil {
 		return err
 	}
-	for _, lanes := range []int{glanceLanes, closeLanes} {
+	for _, lanes := range []int{min(max(h.Episodes/2/len(ends), fewestGlanced), mostGlanced), closeLanes} {
 		usual, err := h.run(ctx, plain, engine.Task{Stream: h.Stream, Lanes: lanes, Params: h.Law.Weights})
 		if err != nil {
 			return err

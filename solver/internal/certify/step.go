@@ -17,8 +17,9 @@ import (
 const (
 	// One episode in stepShare, from stepFewest to stepMost, runs again with finer steps.
 	stepShare, stepFewest, stepMost = 32, 256, 1 << 13
-	// A shift is measurable if it passes this share of the verdict's standard error, and this one of the signal's size.
-	measurableError, measurableSize = 0.25, 1e-4
+	// A shift is measurable if it passes a share of the verdict's standard error, and also one of the signal's size or of
+	// its distance from its bound. None under a share of its size is.
+	measurableError, measurableSize, measurableRoom, immeasurable = 0.25, 1e-3, 0.1, 1e-9
 )
 
 // Comparison is two simulations of the same episodes.
@@ -102,7 +103,8 @@ func (h *hearing) settleStep(ctx context.Context) (*stepCheck, error) {
 	if h.Spec, h.steps, err = strict.Under(ctx, h.Backend, h.Spec, h.Law, h.Stream, level); err != nil || !h.precise() {
 		return nil, err
 	}
-	task := engine.Task{Stream: h.Stream, Lanes: min(h.Episodes, max(h.Episodes/stepShare, stepFewest), stepMost), Params: h.Law.Weights}
+	episodes := h.episodes()
+	task := engine.Task{Stream: h.Stream, Lanes: min(episodes, max(episodes/stepShare, stepFewest), stepMost), Params: h.Law.Weights}
 	coarse, err := h.runOn(ctx, h.Spec, task)
 	for err == nil {
 		var finer *model.Spec
@@ -143,7 +145,11 @@ func (c *stepCheck) settled() bool {
 func (c *stepCheck) moves(signal int) bool {
 	values := c.finer.Values[signal]
 	size := max(math.Abs(values.Mean), math.Abs(c.Spec.Signals[signal].Bound))
-	return math.Abs(c.finer.Shift(signal)) > max(measurableError*math.Sqrt(values.Variance()/float64(c.Episodes)), measurableSize*size, 0x1p-40)
+	least := measurableSize * size
+	if low, high := c.Spec.Signals[signal].Range(); signal > 0 {
+		least = min(least, measurableRoom*math.Abs(min(values.Mean-low, high-values.Mean)))
+	}
+	return math.Abs(c.finer.Shift(signal)) > max(measurableError*math.Sqrt(values.Variance()/float64(c.episodes())), least, immeasurable*size, 0x1p-40)
 }
 
 // mend runs the episodes again that were too rare for the comparison to meet, and too stiff for the verdict's steps.

@@ -93,6 +93,8 @@ func TestBudgetsMustLast(t *testing.T) {
 		"one that overflows":    {forEver + plant(1.1, 0), "value = 'x^2', over = 'average', at_most = 1e4", false},
 		"a drift":               {forEver + plant(1, 0.02), ever, false},
 		"a random walk":         {forEver + plant(1, 0), ever, false},
+		"one bad stretch":       {forEver + "horizon = 50\nstate = [{name = 'age', init = 0, next = 'age + 1'}, {name = 'x', init = 'uniform(0, 1)', next = '3*(250 < age < 299) + u'}]", average, false},
+		"a few that run away":   {forEver + "horizon = 50\nstate = [{name = 'x', init = 'uniform(0, 1)', next = 'x*(x > 0.97 ? 1.0005 : 1) + u'}]", average, false},
 		"a task that ends":      {forEver + plant(1, 0.02) + "runs_on = false", ever, true},
 		"a total":               {forEver + plant(1, 0.02), "value = 'x', at_most = 50", true},
 	} {
@@ -117,13 +119,42 @@ func TestAnOutcomeThatNoEpisodeMetIsCounted(t *testing.T) {
 		{"1e8*z", "draw = 'bernoulli(1e-8)', per = 'episode'", 4.2},
 		{"1e8*(z < 1e-8)", "draw = 'uniform(0, 1)'", 4.2},
 		{"1e8*(z >= 3)", "draw = 'poisson(0.004)'", 0.2 + 4e8*distuv.Poisson{Lambda: 0.004}.Survival(2)},
+		{"1e9*z*(w > 0.09)", "draw = 'bernoulli(1e-8)'", 4.2},
 		{"z", "draw = 'bernoulli(1e-8)'", 0.2},
 	} {
 		v := idle(t, 4000, fmt.Sprintf(damage, c.loss, c.noise), "value = 'x', over = 'final', at_most = 1")
-		if e := v.Signals[1]; math.Abs(e.Mean/c.want-1) > 0.02 || (v.Status == Feasible) != (c.want < 1) {
+		if e := v.Signals[1]; math.Abs(e.Mean-c.want) > 4*e.StdErr || !(e.StdErr < 0.1*c.want) || (v.Status == Feasible) != (c.want < 1) {
 			t.Errorf("%s with %s: it is %s with %+v, want %v", c.loss, c.noise, v.Status, e, c.want)
 		}
 	}
 	v := idle(t, 4000, fmt.Sprintf(damage, "log(1 - 2*z)", "draw = 'bernoulli(1e-8)'"), "value = 'x', over = 'final', at_most = 1")
 	wantVerdict(t, v, Borderline, HeavyTail, "makes it NaN")
+}
+
+func TestARareFaultOfASensorIsCounted(t *testing.T) {
+	v := idle(t, 4000, once+"horizon = 4\nstate = [{name = 'x', init = 0, next = 'x'}]\nnoise = [{name = 'z', draw = 'uniform(0, 1)'}]\n"+
+		"policy = {observe = ['z < 1e-8 ? 1e8 : z'], base = 'obs[0]'}", "value = 'u', at_most = 3")
+	if e := v.Signals[1]; v.Status != Violated || math.Abs(e.Mean-6) > 4*e.StdErr {
+		t.Errorf("it is %s with %+v", v.Status, e)
+	}
+}
+
+// Each of these compiles to a choice between its value and NaN.
+func TestAValueThatCouldBeNaNIsBoundedAsAnyOther(t *testing.T) {
+	const plant = once + "horizon = 4\nstate = [{name = 'x', init = 'uniform(1, 2)', next = 'x + u'}]\nalgebraic = [{name = 'q', zero = 'q*abs(q) - x'}]\n" +
+		"noise = [{name = 'b', draw = 'bernoulli(0.1)'}, {name = 'p', draw = 'poisson(x)'}]"
+	for _, value := range []string{"b", "p", "q", "x*b + (q > 1.2)"} {
+		wantVerdict(t, idle(t, 4000, plant, fmt.Sprintf("value = %q, at_most = 20", value)), Feasible, "", "")
+	}
+}
+
+func TestAStateThatKeepsToItsThresholdNeverPassesIt(t *testing.T) {
+	const plant = once + "horizon = 50\ndt = 1\nnoise = [{name = 'g', draw = 'uniform(1, 2)', per = 'episode'}]\n"
+	for states, condition := range map[string]string{
+		"[{name = 'x', init = 0.3, rate = 'v'}, {name = 'v', init = 0, rate = '0.01*g + u - v'}]": "x < 0.3",
+		"[{name = 'x', init = 'g', rate = 'u - 8*x'}]":                                            "x < 0",
+		"[{name = 'x', init = 'g', rate = 'u - 1e6*x'}]":                                          "x < 0",
+	} {
+		wantVerdict(t, idle(t, 1000, plant+"state = "+states, fmt.Sprintf("value = %q, over = 'ever', at_most = 0.01", condition)), Feasible, "", "")
+	}
 }

@@ -40,7 +40,7 @@ func (s support) isChance() bool { return s.ends && s.low == 0 && s.high == 1 }
 
 // size is the greatest magnitude, and 0 if none is known.
 func (s support) size() float64 {
-	if size := max(-s.low, s.high); !math.IsInf(size, 0) {
+	if size := max(-s.low, s.high); size < math.Inf(1) {
 		return size
 	}
 	return 0
@@ -114,6 +114,10 @@ func supportsOf(p *lane.Program, input func(port, index int) support) []support 
 		case lane.Input:
 			*s = input(int(in.Port), int(in.Index))
 		default:
+			if in.Op == lane.Select && math.IsNaN(values[in.Args[2]].low) { // an episode that takes the NaN has diverged
+				*s = values[in.Args[1]]
+				continue
+			}
 			*s = supportOf(in, values[in.Args[0]], values[in.Args[1]], values[in.Args[2]])
 			s.timed = !slices.ContainsFunc(in.Operands(), func(arg lane.Ref) bool { return !values[arg].timed })
 		}

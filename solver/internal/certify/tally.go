@@ -63,6 +63,9 @@ func (t *tally) verdict(risk float64) *Verdict {
 	v.decide(t.spec, float64(t.spec.Horizon+16)*0x1p-52)
 	if v.Diverged > 0 {
 		v.note("%d of %d episodes became NaN or infinite, which fails the certificate", v.Diverged, v.Episodes)
+		if len(t.spec.Algebraics) > 0 {
+			v.note("an algebraic variable is NaN where its equation has no solution near its guess")
+		}
 	} else if !t.exact {
 		v.explain(t.spec)
 		t.explainObjective(v)

@@ -49,7 +49,7 @@ func TestWarnings(t *testing.T) {
 		"chaos in small steps": {file("discount = 1\nhorizon = 3000\ndt = 0.02\nsubsteps = 8", "init = 1\nrate = '10*(v - x)'"+speed+"rate = 'x*(28 - z) - v + u'\n[[state]]\nname = 'z'\ninit = 20\nrate = 'x*v - 8/3*z'", ""), "precision: "},
 
 		"a fast oscillator":     {file(timed, "init = 1\nrate = 'v'"+speed+"rate = 'u - 900*x'", ""), "integration: with 1 Runge-Kutta step, this plant goes far from its equations"},
-		"a stiff plant at rest": {file(timed, "init = 0\nrate = '50*(u - x)'", ""), "integration: with 1 Runge-Kutta step, this plant goes far from its equations; the search will start with 3"},
+		"a stiff plant at rest": {file(timed, "init = 0\nrate = '50*(u - x)'", ""), "integration: with 1 Runge-Kutta step, this plant goes far from its equations; a search that simulates it starts with 3"},
 		"a NaN state":           {file(discounted, "init = 2\nnext = 'sqrt(x) - 1.5 + u'", ""), "nan: at step 2 of the starting policy, the state x is NaN"},
 		"a NaN start":           {file(discounted, "init = 'log(normal(0, 1))'\nnext = 'u'", ""), "nan: at step 0 of the starting policy, the state x is NaN"},
 		"an infinite cost":      {file(discounted, steady, "objective.minimize = '1/u'"), "nan: at step 0 of the starting policy, the objective is infinite"},

@@ -33,7 +33,7 @@ func (r *Report) try(ctx context.Context, spec *model.Spec) error {
 		r.Stepping = started.Stepping.String()
 	}
 	if started != spec {
-		r.warn("integration", "with %v, this plant goes far from its equations; the search will start with %v", spec.Stepping, started.Stepping)
+		r.warn("integration", "with %v, this plant goes far from its equations; a search that simulates it starts with %v", spec.Stepping, started.Stepping)
 	}
 	p, err := newPlant(started)
 	if err != nil {

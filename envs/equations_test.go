@@ -66,7 +66,7 @@ func TestTheProgramDoesNotGrowWithTheSubsteps(t *testing.T) {
 	size := func(substeps int) int {
 		return specOf(t, plantWith("rate = 'sin(x) + u'", fmt.Sprintf("dt = 1\nsubsteps = %d", substeps))).Dynamics.Size()
 	}
-	if few, many := size(3), size(1000); few != many {
+	if few, many := size(5), size(1000); few != many {
 		t.Errorf("it has %d instructions, and then %d", few, many)
 	}
 }

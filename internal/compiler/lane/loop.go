@@ -11,7 +11,7 @@ const (
 
 const (
 	// mostUnrolled is the count up to which a loop is written out, since its way back repeats its work.
-	mostUnrolled = 2
+	mostUnrolled = 4
 	// UsualTurns is a guess at those of a loop that stops.
 	UsualTurns = 4
 )

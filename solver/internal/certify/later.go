@@ -46,7 +46,7 @@ func (r reach) whole() window { return r.groups(0, rollout.Groups-1) }
 const (
 	// farthestStep is the last that a sample which proves nothing may reach.
 	farthestStep = 1 << 21
-	// Each sample has fewestLanes. To meet the few episodes that run away slowly, it also has the steps of
+	// Each sample has fewestLanes. To meet the few episodes that slowly run away from a budget, it also has the steps of
 	// leastEpisodes, or as many as leastEffort pays for.
 	fewestLanes, leastEpisodes, leastEffort = 32, 1 << 16, 1 << 33
 	// laterIterations is where the reaches' noise begins among a verdict's iterations, and how much of it each has.
@@ -117,6 +117,9 @@ func (h *hearing) judgeReach(ctx context.Context, kernel engine.Kernel, r reach,
 	task := engine.Task{Stream: h.Stream, Params: append(slices.Clone(h.Law.Weights), float64(r.first), float64(r.width)), Rows: true}
 	task.Iteration += iteration
 	least := min(leastEpisodes, leastEffort/((h.Spec.Effort()+float64(len(h.Law.Weights)))*float64(h.Spec.Horizon)))
+	if !slices.ContainsFunc(h.Spec.Lasting(), func(signal int) bool { return signal > 0 }) {
+		least = 0
+	}
 	for _, share := range r.shares {
 		for wanted := min(max(int(max(share*float64(h.Episodes), least))/r.whole().last, fewestLanes), h.Episodes); lanes < wanted; task.Iteration++ {
 			task.Lanes = min(wanted-lanes, rollout.ChunkEpisodes)

@@ -36,7 +36,8 @@ type spread struct {
 
 // drawSpread gives nil where there is no policy, or no time for enough episodes.
 func drawSpread(ctx context.Context, run Run) (*spread, error) {
-	spec := run.Spec
+	spec := new(*run.Spec)
+	spec.RunsOn = false // the page shows no later stretch
 	if run.Law == nil {
 		return nil, nil
 	}

@@ -39,7 +39,7 @@ func LoadPolicy(path string) (*policy.Policy, error) {
 }
 
 // judgeStart gives the verdict on the user's own controller, and nil if the run began from none.
-func (s *session) judgeStart(ctx context.Context, certified int) (_ *solver.Verdict, err error) {
+func (s *session) judgeStart(ctx context.Context, certified *solver.Result) (_ *solver.Verdict, err error) {
 	start := s.run.Given.Init
 	if start == nil {
 		if start, err = BasePolicy(model.Of(s.run.problem)); start == nil || err != nil {
@@ -47,8 +47,9 @@ func (s *session) judgeStart(ctx context.Context, certified int) (_ *solver.Verd
 		}
 	}
 	settings := solver.Settings{Seed: s.run.Settings.Seed, Episodes: s.run.Settings.Episodes}
-	if s.run.Settings.TimeLimit > 0 { // the certificate's sample was sized to fit it
-		settings.Episodes = certified
+	const usual = 1 << 17
+	if certified.JudgedOn == "model" && certified.Episodes < usual { // its sample was sized to fit the effort
+		settings.Episodes = certified.Episodes
 	}
 	result, err := solver.Evaluate(ctx, s.run.problem, engine.In(engine.Float64, s.backend), start, settings)
 	if err != nil {

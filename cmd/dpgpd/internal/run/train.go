@@ -299,7 +299,7 @@ func (s *session) finish(ctx context.Context) (*solver.Result, error) {
 		result, err = s.calibrate(ctx, result)
 	}
 	if err == nil && s.run.moved == nil {
-		result.Start, err = s.judgeStart(ctx, result.Episodes)
+		result.Start, err = s.judgeStart(ctx, result)
 	}
 	if err != nil {
 		return nil, err

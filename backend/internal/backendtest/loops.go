@@ -35,30 +35,30 @@ func looped(repeat repeater) circuit {
 	swing := func(x, f graph.Expr) graph.Expr {
 		return graph.Concat(x.At(1), f.At(0).Mul(f.At(1)).Sub(x.At(0).Sin()).Add(graph.Detach(x.At(1)).Mul(f.At(2)))).Mul(0.05).Add(x)
 	}
-	// Lane i takes from 1 to 5 turns, each with a loop of its own.
+	// Lane i takes from 1 to 7 turns, each with a loop of its own.
 	ragged := func(s, f graph.Expr) graph.Expr {
 		left := s.At(1).Sub(1)
-		moved := repeat(3, false, s.Slice(2, 4), graph.Concat(f.At(0), graph.Lookup(table, left), f.At(1)), swing)
+		moved := repeat(5, false, s.Slice(2, 4), graph.Concat(f.At(0), graph.Lookup(table, left), f.At(1)), swing)
 		return graph.Concat(left.Less(0.5), left, moved)
 	}
 	return circuit{"loops", engine.Scan{
 		Params: len(params), StartDraws: engine.Draws{Normals: 2}, StepDraws: engine.Draws{Normals: 1},
 		Start: func(in engine.Inputs) (graph.Expr, graph.Expr) {
-			return graph.Concat(repeat(4, false, in.Normals, graph.Vector(1, 2, 0), swing), in.Index.Add(0.5).Mod(5)), graph.Of(3)
+			return graph.Concat(repeat(6, false, in.Normals, graph.Vector(1, 2, 0), swing), in.Index.Add(0.5).Mod(7)), graph.Of(3)
 		},
 		Step: func(in engine.Inputs) graph.Expr {
 			x, turns, knob := in.Carry.Slice(0, 2), in.Carry.At(2), in.Params.At(-1)
 			push := graph.Network(shape, in.Params, 0, x)
 			x = repeat(long, false, x, graph.Concat(push.Add(in.Normals), in.Index.Add(1).Div(4), knob.Neg()), swing)
-			x = repeat(4, true, graph.Concat(graph.Of(0), turns.Add(0.25), x), graph.Concat(push, knob), ragged).Slice(2, 4)
-			same := repeat(3, false, graph.Concat(in.Index, knob), graph.Vector(0, 1, 1), swing)
+			x = repeat(6, true, graph.Concat(graph.Of(0), turns.Add(0.25), x), graph.Concat(push, knob), ragged).Slice(2, 4)
+			same := repeat(5, false, graph.Concat(in.Index, knob), graph.Vector(0, 1, 1), swing)
 			return graph.Concat(repeat(2, false, x, graph.Concat(push, same), swing), turns)
 		},
 		Finish: func(in engine.Inputs) engine.Row {
 			return asStats(repeat(5, false, in.Carry.Slice(0, 2), in.Carry, swing))
 		},
 		Loss: func(in engine.Inputs) graph.Expr {
-			return repeat(3, false, in.Carry.Slice(0, 2), graph.Concat(in.Carry.Slice(0, 2), graph.Of(0)), swing).Sin().Sum()
+			return repeat(5, false, in.Carry.Slice(0, 2), graph.Concat(in.Carry.Slice(0, 2), graph.Of(0)), swing).Sin().Sum()
 		},
 	}, params}
 }

@@ -41,6 +41,7 @@ func EvaluateEach(ctx context.Context, problem *envs.Problem, on backend.Backend
 	if feedback.Of(p) == nil {
 		return nil, fault.Input("there is no policy to evaluate")
 	}
+	p = Match(problem, p)
 	start, seed, spec := time.Now(), seedOf(settings), model.Of(problem)
 	trial := certify.Trial{Backend: on, Spec: spec, Law: feedback.Of(p), Stream: philox.Stream{Seed: seed, Purpose: engine.PurposeEval}, Episodes: settings.Episodes}
 	if !on.Info().Chosen {

@@ -45,7 +45,7 @@ func (t *Trainer) newAuto() (method.Method, error) {
 		return nil, fault.Input("the policy to start from is empty")
 	}
 	m, config, err := auto.New(t.spec, t.backend, auto.Config{
-		Seed: *s.Seed, Features: s.Features, Shaped: s.Features != "" || s.Hidden != "" || s.Memory != nil, Init: feedback.Of(s.Init),
+		Seed: *s.Seed, Features: s.Features, Shaped: s.Features != "" || s.Hidden != "" || s.Memory != nil, Init: matchedLaw(t.spec, s.Init),
 		Iterations: s.Iterations, MaxSteps: s.MaxSteps, Episodes: s.Episodes, Width: s.Width, TimeLimit: s.TimeLimit, Elapsed: t.soFar,
 	})
 	if err != nil {

@@ -24,11 +24,12 @@ const MaxSimulatorEpisodes = 1_000_000
 type Simulator func(ctx context.Context, p *policy.Policy, episodes int, seed int32) ([][]float64, error)
 
 // EvaluateTable judges episodes from a test rig or a log, each as a Simulator gives it.
+// Each counts as one trial, even if the model has no noise.
 func EvaluateTable(problem *envs.Problem, episodes [][]float64) (*Result, error) {
 	if model.Of(problem) == nil {
 		return nil, fault.Input("a problem from package envs is needed")
 	}
-	v, err := certify.Outside(model.Of(problem), episodes, certify.Risk)
+	v, err := certify.Trials(model.Of(problem), episodes, certify.Risk)
 	if err != nil {
 		return nil, err
 	}
@@ -45,6 +46,7 @@ func (s Simulator) Evaluate(ctx context.Context, problem *envs.Problem, p *polic
 	if err := errors.Join(settings.check(), checkSimulatorEpisodes(settings.Episodes)); err != nil {
 		return nil, err
 	}
+	p = Match(problem, p)
 	v, err := newCaller(s, spec, seedOf(settings), false).judge(ctx, p, cmp.Or(settings.Episodes, simulatorEpisodes(spec)), true)
 	if err != nil {
 		return nil, err

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -33,6 +32,7 @@ type benchFlags struct {
 	plot                         string
 	time                         time.Duration
 	policy                       measure.Policy
+	outputs                      *outputs
 }
 
 func benchCommand(c *console) *cobra.Command {
@@ -47,7 +47,7 @@ Each row is checked against the oracle before it is timed. Flags take lists, suc
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeProblem,
 	}
-	var f benchFlags
+	f := benchFlags{outputs: addOutputFlag(command)}
 	flags := command.Flags()
 	flags.IntSliceVar(&f.batches, "batch", nil, "episodes per run (default 65536, or fewer where a run would take over a second)")
 	flags.StringSliceVar(&f.backends, "backend", nil, "auto, cpu, cpu:PATH, cuda, cuda:N or tape (default: all that work; with --batch, not tape)")
@@ -133,10 +133,10 @@ func (f *benchFlags) check() error {
 	case f.plot != "" && !slices.Contains(measure.PlotFormats, f.plotFormat()):
 		return fault.Unknown("extension for --plot", f.plotFormat(), measure.PlotFormats)
 	}
-	if _, err := os.Stat(filepath.Dir(f.plot)); err != nil {
-		return fault.Input("--plot needs a folder that exists: %w", err)
+	if f.plot == "" {
+		return nil
 	}
-	return nil
+	return f.outputs.check("--plot", f.plot, aPlot, "")
 }
 
 // orDefault is the list that was given, or else all under --full and the first of all otherwise.

@@ -34,13 +34,13 @@ func TestCheckWarnsApartFromItsJSON(t *testing.T) {
 
 func TestCheckNamesTheColumnsThatAMatrixTook(t *testing.T) {
 	t.Chdir(t.TempDir())
-	putText(t, "home.csv", ",date,load\n0,2024-01-01,1.5\n1,2024-01-02,2.5\n2,2024-01-03,3.5\n")
+	putText(t, "home.csv", "day,date,load\n0,2024-01-01,1.5\n1,2024-01-02,2.5\n2,2024-01-03,3.5\n")
 	putText(t, "home.toml", `discount = 0.5
 data = {all = {file = "home.csv"}, load = {file = "home.csv", column = "load"}}
 state = [{name = "x", init = "all[0, 1] + load[0]", next = "u"}]
 action = [{name = "u"}]
 objective = {minimize = "x^2"}`)
-	mentions(t, dpgpd(t, exitDone, "check", "home.toml").stdout, "3 rows of home.csv: column 1, load\n", "3 rows of home.csv: load\n")
+	mentions(t, dpgpd(t, exitDone, "check", "home.toml").stdout, "3 rows of home.csv: day, load\n", "3 rows of home.csv: load\n")
 }
 
 func TestCheckRefusesBadInput(t *testing.T) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -10,9 +11,10 @@ import (
 
 // console is where a command writes: results to out, and progress and warnings to err.
 type console struct {
-	out     *checkedWriter
-	err     io.Writer
-	started bool // the command line has been parsed
+	out      *checkedWriter
+	err      io.Writer
+	aboveBar io.Writer // set while a bar is shown
+	started  bool      // the command line has been parsed
 }
 
 // checkedWriter keeps its first error, so that a result lost to a full disk fails the command.
@@ -33,6 +35,12 @@ func (c *console) print(format string, args ...any) { fmt.Fprintf(c.out, format+
 
 // note writes a line for the person watching.
 func (c *console) note(format string, args ...any) { fmt.Fprintf(c.err, format+"\n", args...) }
+
+// warnOfSlip tells of what a stored run may keep, and a new one may not.
+func (c *console) warnOfSlip(slip error) { c.note("warning: a new run would be refused: %v", slip) }
+
+// Write passes on what another program writes for the person watching.
+func (c *console) Write(data []byte) (int, error) { return cmp.Or(c.aboveBar, c.err).Write(data) }
 
 // printJSON writes a value as the whole result.
 func (c *console) printJSON(value any) error {

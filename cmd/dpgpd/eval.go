@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -20,6 +22,7 @@ import (
 	"github.com/dpgpd/dpgpd/internal/fault"
 	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
+	"github.com/dpgpd/dpgpd/internal/tablekeys"
 	"github.com/dpgpd/dpgpd/policy"
 	"github.com/dpgpd/dpgpd/solver"
 )
@@ -34,6 +37,9 @@ type evalFlags struct {
 	asJSON                  *bool
 	policy, simulator, from string
 	saveEpisodes, saveSteps string
+	keys                    tablekeys.Keys // of the table from
+	patience                time.Duration
+	outputs                 *outputs
 }
 
 func evalCommand(c *console) *cobra.Command {
@@ -49,16 +55,29 @@ The episodes come from the model, from a simulator, or from a table.`,
 		Args: takes("RUN or a PROBLEM"),
 	}
 	f := &evalFlags{set: setFlag(command), solver: addSolverFlags(command, "episodes", "seed"), backend: addBackendFlags(command), asJSON: jsonFlag(command)}
-	command.Flags().Lookup("set").Usage = "change param.NAME or bound.CONSTRAINT, as `KEY=VALUE` (repeatable)"
+	command.Flags().Lookup("set").Usage = "change param.NAME, bound.CONSTRAINT or data.NAME.KEY, as `KEY=VALUE` (repeatable)"
 	command.Flags().Lookup("precision").Usage = "the rollouts' floating-point type: f32 or f64 (default f64)"
 	textFlag(command, &f.policy, "policy", "judge the policy of this `run`, or of a policy.json")
 	textFlag(command, &f.simulator, "simulator", "judge on the episodes that this shell `command` prints")
 	textFlag(command, &f.from, "from", "judge on the episodes in this CSV `file`")
 	textFlag(command, &f.saveEpisodes, "save-episodes", "write each episode's values to this CSV `file`")
 	textFlag(command, &f.saveSteps, "save-steps", "write every step of a few typical and worst episodes to this CSV `file`")
+	tableFlags(command, &f.keys, map[string]string{
+		"columns": "the `names` or places of --from's columns for the objective and each constraint",
+		"decimal": "the decimal `mark` of --from: . or ,",
+		"skip":    "leave out `N` lines at the top of --from, or with [N,M] the lines of those numbers",
+		"missing": "the `value` that stands for a missing one in --from, or none if -999 and the like are numbers",
+	})
+	patienceFlag(command, &f.patience, "none")
+	f.outputs = addOutputFlag(command)
 	command.MarkFlagsMutuallyExclusive("simulator", "from", "save-steps")
 	command.MarkFlagsMutuallyExclusive("from", "episodes")
-	command.RunE = func(command *cobra.Command, args []string) error { return f.run(command.Context(), c, args[0]) }
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if i := slices.IndexFunc(tablekeys.Names, command.Flags().Changed); i >= 0 && f.from == "" {
+			return fault.Input("--%s goes with --from; for a table of the problem, write --set data.NAME.%[1]s=VALUE", tablekeys.Names[i])
+		}
+		return f.run(command.Context(), c, args[0])
+	}
 	return command
 }
 
@@ -116,22 +135,18 @@ func (f *evalFlags) run(ctx context.Context, c *console, arg string) error {
 	return nil
 }
 
-// checkOutputs refuses to save over anything that the evaluation or the run needs.
 func (f *evalFlags) checkOutputs(s *subject) error {
-	if f.saveEpisodes != "" && f.saveEpisodes == f.saveSteps {
+	if f.saveEpisodes != "" && f.saveSteps != "" && resolved(f.saveEpisodes) == resolved(f.saveSteps) {
 		return fault.Input("--save-episodes and --save-steps need a file each")
 	}
-	for _, out := range []string{f.saveEpisodes, f.saveSteps} {
-		if info, err := os.Stat(out); err == nil && info.IsDir() {
-			return fault.Input("%s is a folder: name a file to save to", out)
-		}
-		for _, needed := range append(s.files, f.from, f.policy) {
-			if sameFile(out, needed) {
-				return fault.Input("saving would overwrite %s, which is an input: choose another file", needed)
-			}
+	f.outputs.inputs = append(s.files, f.from, f.policy)
+	var errs []error
+	for _, out := range [][2]string{{"--save-episodes", f.saveEpisodes}, {"--save-steps", f.saveSteps}} {
+		if out[1] != "" {
+			errs = append(errs, f.outputs.check(out[0], out[1], aTable, ""))
 		}
 	}
-	return nil
+	return errors.Join(errs...)
 }
 
 // evaluate shows each episode of the verdict to a function. A verdict from outside has the model's beside it.
@@ -153,13 +168,15 @@ func (f *evalFlags) evaluate(ctx context.Context, c *console, problem *envs.Prob
 	var result *solver.Result
 	var rows [][]float64
 	if f.from != "" {
-		if rows, err = simulator.ReadFile(f.from, spec); err == nil {
+		if rows, err = simulator.ReadFile(f.from, f.keys, spec); err == nil {
 			result, err = solver.EvaluateTable(problem, rows)
+		} else if strings.Contains(err.Error(), "state ") {
+			err = fmt.Errorf("%w\nWith --from, each key is a flag: --columns, --decimal, --skip or --missing", err)
 		}
 	} else {
 		result, err = solver.Simulator(func(ctx context.Context, p *policy.Policy, count int, seed int32) ([][]float64, error) {
 			c.note("running %s on the simulator", counted(int64(count), "episode"))
-			some, err := simulator.Command(f.simulator, spec)(ctx, p, count, seed)
+			some, err := simulator.Command{Line: f.simulator, Patience: f.patience, Stderr: c}.For(spec)(ctx, p, count, seed)
 			rows = append(rows, some...)
 			return some, err
 		}).Evaluate(ctx, problem, p, settings)

@@ -78,7 +78,7 @@ func TestARunKeepsItsTablesAndItsStart(t *testing.T) {
 	if second.Start.Objective != first.Objective {
 		t.Errorf("the start is %+v, and the first run's policy gives %+v", second.Start, first.Objective)
 	}
-	mentions(t, textOf(t, "second", run.RecordFile), `"format": 2`)
+	mentions(t, textOf(t, "second", run.RecordFile), `"format": 3`)
 	mentions(t, textOf(t, "second", run.ReportFile), "Side by side", "Behind the means", "worst level")
 	mentions(t, dpgpd(t, exitBadInput, "train", "--resume", "first", "--init", "second").stderr, "--init conflicts")
 	sweep := []string{"sweep", "own.toml", "--init", "first", "--out", "sweep"}

@@ -47,10 +47,7 @@ func (f *evalFlags) subject(c *console, arg string) (*subject, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.files = append(s.files, from.File)
-	for name := range from.Tables {
-		s.files = append(s.files, name, filepath.Join(filepath.Dir(from.File), name))
-	}
+	s.files = append(s.files, from.Files()...)
 	spec := model.Of(s.problem)
 	switch {
 	case f.policy != "":
@@ -58,9 +55,9 @@ func (f *evalFlags) subject(c *console, arg string) (*subject, error) {
 			return nil, fault.Input("--policy: %w", err)
 		}
 		s.files = append(s.files, (&run.Run{Dir: f.policy}).Files()...)
-		if theirs, ours := s.policy.Inputs(), model.ElementNames(spec.Observations); len(theirs) == len(ours) && !slices.Equal(theirs, ours) {
-			c.note("warning: the policy was made for the inputs %s, and gets %s, in that order", someOf(theirs), someOf(ours))
-		}
+		s.policy = solver.Match(s.problem, s.policy)
+		warnOfStrangers(c, "inputs", s.policy.Inputs(), model.ElementNames(spec.Observations))
+		warnOfStrangers(c, "actions", s.policy.Actions(), model.ElementNames(spec.Actions))
 	case s.policy != nil:
 	case spec.HasBase():
 		s.policy, err = run.BasePolicy(spec)
@@ -70,11 +67,19 @@ func (f *evalFlags) subject(c *console, arg string) (*subject, error) {
 	return s, err
 }
 
+// warnOfStrangers names what was matched by its order alone.
+func warnOfStrangers(c *console, what string, theirs, ours []string) {
+	if len(theirs) == len(ours) && !slices.Equal(theirs, ours) {
+		c.note("warning: the policy was made for the %s %s, which here stand for %s, in that order", what, someOf(theirs), someOf(ours))
+	}
+}
+
 func (s *subject) openRun(c *console, dir string, withPolicy bool) (problemarg.Source, error) {
 	r, err := run.Open(dir)
 	if err != nil {
 		return problemarg.Source{}, err
 	}
+	r.Source.Warn = c.warnOfSlip
 	if s.dir, s.files = r.Dir, r.Files(); r.FileChanged() {
 		c.note("%s has changed since the run began; eval uses the run's own copy, which --set can change", r.Source.File)
 	}

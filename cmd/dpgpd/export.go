@@ -58,7 +58,7 @@ RUN may also be a policy.json.`,
 	command.Flags().StringVar(&e.Precision, "precision", "f64", "f64, or f32 for C or ONNX that computes in float32 alone, once the budgets are checked")
 	completeFlag(command, "precision", exportPrecisions...)
 	completeFlag(command, "format", exportFormats...)
-	asJSON := jsonFlag(command)
+	asJSON, out := jsonFlag(command), addOutputFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		switch e.Format = cmp.Or(e.Format, formatOfExtension[strings.ToLower(filepath.Ext(e.File))]); {
 		case e.File == "":
@@ -72,7 +72,7 @@ RUN may also be a policy.json.`,
 		case e.File == standardOutput && *asJSON:
 			return fault.Input("--json and --out - would both write to standard output")
 		}
-		if err := e.write(command.Context(), c, args[0]); err != nil || e.File == standardOutput {
+		if err := e.write(command.Context(), c, args[0], out); err != nil || e.File == standardOutput {
 			return err
 		}
 		if *asJSON {
@@ -84,9 +84,9 @@ RUN may also be a policy.json.`,
 	return command
 }
 
-func (e *exported) write(ctx context.Context, c *console, from string) error {
+func (e *exported) write(ctx context.Context, c *console, from string, out *outputs) error {
 	p, sources, err := policyAt(c, from)
-	if err != nil {
+	if out.inputs = sources; err != nil {
 		return err
 	}
 	var code bytes.Buffer
@@ -106,7 +106,7 @@ func (e *exported) write(ctx context.Context, c *console, from string) error {
 		_, err = code.WriteTo(c.out)
 		return err
 	}
-	if err := checkOut(e.File, sources); err != nil {
+	if err := out.check("--out", e.File, anExport, ""); err != nil {
 		return err
 	}
 	return atomicfile.WriteBytes(e.File, code.Bytes())
@@ -137,29 +137,6 @@ func policyAt(c *console, path string) (p *policy.Policy, sources []string, err 
 		c.note("warning: the status of %s is %s: this policy is not certified to keep its budgets", r.Dir, result.Status)
 	}
 	return p, r.Files(), nil
-}
-
-// checkOut refuses an --out that cannot be a file, or that holds what no export or page should replace.
-func checkOut(out string, sources []string) error {
-	target, err := os.Stat(out)
-	if err != nil {
-		if _, err := os.Stat(filepath.Dir(out)); errors.Is(err, os.ErrNotExist) {
-			return fault.Input("--out %s: there is no folder %s", out, filepath.Dir(out))
-		}
-		return nil
-	}
-	if target.IsDir() {
-		return fault.Input("--out %s is a folder: name a file", out)
-	}
-	for _, source := range sources {
-		if info, err := os.Stat(source); err == nil && os.SameFile(info, target) {
-			return fault.Input("--out would overwrite %s, which the run needs: choose another file", source)
-		}
-	}
-	if slices.Contains([]string{".toml", ".json", ".csv"}, strings.ToLower(filepath.Ext(out))) || strings.HasPrefix(filepath.Base(out), run.CheckpointFile) && run.StateOf(filepath.Dir(out)) != run.Absent {
-		return fault.Input("--out would overwrite %s, which looks like a problem or a run's data: choose another file", out)
-	}
-	return nil
 }
 
 // someOf joins the first names of a list.

@@ -18,6 +18,7 @@ import (
 	"github.com/dpgpd/dpgpd/envs"
 	"github.com/dpgpd/dpgpd/internal/fault"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
+	"github.com/dpgpd/dpgpd/internal/tablekeys"
 	"github.com/dpgpd/dpgpd/solver"
 )
 
@@ -28,7 +29,7 @@ func jsonFlag(command *cobra.Command) *bool {
 
 // setFlag adds --set. A value is not split at its commas, since it may be a vector.
 func setFlag(command *cobra.Command) *[]string {
-	return command.Flags().StringArray("set", nil, "change param.NAME, bound.CONSTRAINT or solver.SETTING, as `KEY=VALUE` (repeatable)")
+	return command.Flags().StringArray("set", nil, "change param.NAME, bound.CONSTRAINT, data.NAME.KEY or solver.SETTING, as `KEY=VALUE` (repeatable)")
 }
 
 // backendFlags are --backend, --precision and --threads.
@@ -94,7 +95,23 @@ func textFlag(command *cobra.Command, into *string, name, usage string) {
 
 // gapFlag adds --checkpoint-every.
 func gapFlag(command *cobra.Command, into *time.Duration) {
-	command.Flags().Func("checkpoint-every", "the `time` between checkpoints, such as 30s (default: a few seconds)", func(value string) (err error) {
+	durationFlag(command, into, "checkpoint-every", "the `time` between checkpoints, such as 30s (default: a few seconds)")
+}
+
+// patienceFlag adds --simulator-timeout.
+func patienceFlag(command *cobra.Command, into *time.Duration, byDefault string) {
+	durationFlag(command, into, "simulator-timeout", "stop a simulator that prints nothing for this `time`, such as 5m (default: "+byDefault+")")
+}
+
+// tableFlags adds a flag for each key that settles what a table leaves open.
+func tableFlags(command *cobra.Command, keys *tablekeys.Keys, usage map[string]string) {
+	for _, key := range tablekeys.Names {
+		command.Flags().Func(key, usage[key], func(value string) error { return keys.Set(key, tablekeys.Value(value)) })
+	}
+}
+
+func durationFlag(command *cobra.Command, into *time.Duration, name, usage string) {
+	command.Flags().Func(name, usage, func(value string) (err error) {
 		if number, notNumber := strconv.ParseFloat(value, 64); notNumber == nil && number > 0 {
 			return fmt.Errorf("it needs a unit, as in %[1]ss or %[1]sm", value)
 		}

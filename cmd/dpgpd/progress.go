@@ -45,6 +45,7 @@ func (c *console) progress(label string, total int) *progress {
 		style, width = mpb.SpinnerStyle(), 1
 	}
 	p.bars = mpb.New(mpb.WithOutput(c.err), mpb.WithWidth(width))
+	c.aboveBar = p.bars
 	p.bar = p.bars.New(0, style, mpb.BarRemoveOnComplete(), mpb.AppendDecorators(decor.Any(func(decor.Statistics) string {
 		p.mutex.Lock()
 		defer p.mutex.Unlock()
@@ -96,5 +97,6 @@ func (p *progress) close() {
 	if p.bars != nil {
 		p.bar.Abort(true)
 		p.bars.Wait()
+		p.console.aboveBar = nil
 	}
 }

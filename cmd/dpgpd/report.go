@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -33,7 +34,7 @@ func reportCommand(c *console) *cobra.Command {
 		ValidArgsFunction: completeRun,
 	}
 	out := command.Flags().String("out", "", "the `file` to write (default: report.html, in the run's folder or, for several runs, here)")
-	asJSON := jsonFlag(command)
+	asJSON, guard := jsonFlag(command), addOutputFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if *out == standardOutput {
 			return fault.Input("report writes to a file: name one with --out")
@@ -41,34 +42,26 @@ func reportCommand(c *console) *cobra.Command {
 		if i := slices.IndexFunc(args, sweep.IsIn); i >= 0 && len(args) > 1 {
 			return fault.Input("%s is a sweep, which is reported alone; its runs are in %s", args[i], filepath.Join(args[i], sweep.PointsFolder))
 		} else if i >= 0 {
-			return reportSweep(command.Context(), c, args[0], *out, *asJSON)
+			return reportSweep(command.Context(), c, args[0], *out, guard, *asJSON)
 		}
-		return reportRuns(command.Context(), c, args, *out, *asJSON)
+		return reportRuns(command.Context(), c, args, *out, guard, *asJSON)
 	}
 	return command
 }
 
-func reportRuns(ctx context.Context, c *console, dirs []string, out string, asJSON bool) error {
-	pages := make([]report.Run, len(dirs))
-	var sources []string
-	for i, dir := range dirs {
-		r, err := run.Open(dir)
-		if err != nil {
-			return err
-		}
-		if pages[i], err = r.Report(); err != nil {
-			return err
-		}
-		sources = append(sources, r.Files()...)
-	}
+func reportRuns(ctx context.Context, c *console, dirs []string, out string, guard *outputs, asJSON bool) error {
+	own := ""
 	if len(dirs) == 1 {
-		out = cmp.Or(out, filepath.Join(dirs[0], run.ReportFile))
+		own = dirs[0]
 	}
-	out = cmp.Or(out, run.ReportFile)
-	if err := checkOut(out, sources); err != nil {
-		return err
+	write, err := pageOf(ctx, c, dirs, guard)
+	if out = cmp.Or(out, filepath.Join(own, run.ReportFile)); err == nil {
+		err = guard.check("--out", out, aPage, own)
 	}
-	if err := atomicfile.Write(out, func(w io.Writer) error { return report.Write(ctx, w, pages...) }); err != nil {
+	if err == nil {
+		err = atomicfile.Write(out, write)
+	}
+	if err != nil {
 		return err
 	}
 	if asJSON {
@@ -76,4 +69,26 @@ func reportRuns(ctx context.Context, c *console, dirs []string, out string, asJS
 	}
 	c.print("wrote %s", out)
 	return nil
+}
+
+// pageOf reads the runs. One whose table is now found ambiguous has only the page that it was stored with.
+func pageOf(ctx context.Context, c *console, dirs []string, guard *outputs) (write func(io.Writer) error, _ error) {
+	pages := make([]report.Run, len(dirs))
+	for i, dir := range dirs {
+		r, err := run.Open(dir)
+		if err != nil {
+			return nil, err
+		}
+		guard.inputs = append(guard.inputs, r.Files()...)
+		if _, err := r.Problem(); err != nil && r.Source.Unread && len(dirs) == 1 {
+			if stored, noPage := os.ReadFile(r.Path(run.ReportFile)); noPage == nil {
+				c.note("warning: this is the page that the run was stored with: %v", err)
+				return func(w io.Writer) error { _, err := w.Write(stored); return err }, nil
+			}
+		}
+		if pages[i], err = r.Report(); err != nil {
+			return nil, err
+		}
+	}
+	return func(w io.Writer) error { return report.Write(ctx, w, pages...) }, nil
 }

@@ -28,17 +28,18 @@ func (f *trainFlags) storedRun(args []string) (*run.Run, error) {
 	if f.out != "" && !sameFile(f.out, f.resume) {
 		return nil, fault.Input("--out conflicts with --resume: a run goes on in its own folder")
 	}
-	from := r.Source
 	if len(args) > 0 {
-		if from, err = problemarg.Find(args[0]); err != nil {
+		from, err := problemarg.Find(args[0])
+		if err != nil {
 			return nil, err
 		}
 		from.Set = r.Source.Set
-		if _, err := from.Problem(); err != nil || !r.IsOf(from) { // building it reads its tables
+		if from.ReadTablesOf(r.Source); !r.IsOf(from) {
 			return nil, resumeConflict(r, args[0], "problem")
 		}
 	}
-	if from, err = from.With(*f.set, &settings); err != nil {
+	from, err := r.Source.With(*f.set, &settings)
+	if err != nil {
 		return nil, err
 	}
 	if !r.IsOf(from) {
@@ -58,7 +59,13 @@ func (f *trainFlags) storedRun(args []string) (*run.Run, error) {
 			return nil, resumeConflict(r, key+" "+string(given[key]), "settings")
 		}
 	}
-	return r, nil
+	if maps.Equal(from.Settled, r.Source.Settled) {
+		return r, nil
+	}
+	if _, err := r.Problem(); err == nil {
+		return nil, resumeConflict(r, "--set", "tables")
+	}
+	return r, r.Settle(from)
 }
 
 func resumeConflict(r *run.Run, given, kept string) error {

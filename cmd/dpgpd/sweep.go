@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/problemarg"
-	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/run"
 	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/sweep"
 	"github.com/dpgpd/dpgpd/internal/atomicfile"
 	"github.com/dpgpd/dpgpd/internal/fault"
@@ -142,7 +141,7 @@ func sweepFiles(dir string) []string {
 }
 
 // reportSweep merges a sweep's shards into its own files or, given out, into that page alone.
-func reportSweep(ctx context.Context, c *console, dir, out string, asJSON bool) error {
+func reportSweep(ctx context.Context, c *console, dir, out string, guard *outputs, asJSON bool) error {
 	if out == "" {
 		summary, err := sweep.Publish(ctx, dir)
 		if err != nil {
@@ -154,11 +153,7 @@ func reportSweep(ctx context.Context, c *console, dir, out string, asJSON bool) 
 	if err != nil {
 		return err
 	}
-	sources := []string{filepath.Join(dir, sweep.RecordFile), filepath.Join(dir, sweep.TableFile)}
-	for _, p := range summary.Points {
-		sources = append(sources, (&run.Run{Dir: filepath.Join(dir, p.Run)}).Files()...)
-	}
-	if err := checkOut(out, sources); err != nil {
+	if err := guard.check("--out", out, aPage, dir); err != nil {
 		return err
 	}
 	if err := atomicfile.Write(out, summary.WritePage); err != nil {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +28,7 @@ type trainFlags struct {
 	solver            *solverFlags
 	backend           *backendFlags
 	asJSON            *bool
-	gap               time.Duration
+	gap, patience     time.Duration
 }
 
 func trainCommand(c *console) *cobra.Command {
@@ -49,6 +50,7 @@ goes on with --resume, and ends with the same bits.`,
 	command.Flags().StringVar(&f.resume, "resume", "", "go on with the run in this `folder`")
 	gapFlag(command, &f.gap)
 	boardFlag(command, &f.board)
+	patienceFlag(command, &f.patience, "the time limit, if there is one")
 	textFlag(command, &f.simulator, "simulator", "aim at the budgets, and certify, on the episodes that this shell `command` prints")
 	command.Flags().Func("simulator-episodes", "ask the simulator for at most `N` episodes in all (default: by the problem)", func(value string) error {
 		var parsed solver.Settings
@@ -132,12 +134,13 @@ func (f *trainFlags) startOrResume(ctx context.Context, c *console, r *run.Run) 
 	defer f.backend.keepToThreads()()
 	open := func() (backend.Backend, error) { return f.backend.open(c, r.Steps()) }
 	if f.resume != "" {
+		r.Source.Warn = c.warnOfSlip
 		if r.FileChanged() {
 			c.note("%s has changed since the run began; the run keeps to its own copy, %s", r.Source.File, r.Path(run.ProblemFile))
 		}
 		if _, err := r.Result(); err == nil {
 			c.note("%s has already finished", r.Dir)
-			return watch(ctx, c, r, nil, run.Options{})
+			return r.Train(ctx, nil, run.Options{Note: func(text string) { c.note("%s", text) }})
 		}
 		open = func() (backend.Backend, error) { return f.backend.reopen(c, r) }
 	}
@@ -152,9 +155,19 @@ func (f *trainFlags) startOrResume(ctx context.Context, c *console, r *run.Run) 
 	}
 	options := run.Options{BackendChoice: choice, CheckpointGap: f.gap, TensorBoard: f.board}
 	if problem, err := r.Problem(); err == nil && f.simulator != "" { // watch reports any error
-		options.Simulator = simulator.Command(f.simulator, model.Of(problem))
+		spec := model.Of(problem)
+		options.Simulator = simulator.Command{Line: f.simulator, Patience: cmp.Or(f.patience, patienceOf(spec, r.Settings)), Stderr: c}.For(spec)
 	}
 	return watch(ctx, c, r, on, options)
+}
+
+// patienceOf is a run's time limit, or 0 for none, but long enough for an interpreter to start.
+func patienceOf(spec *model.Spec, settings solver.Settings) time.Duration {
+	const shortest, longest = 5, 1e9 // seconds
+	if limit := cmp.Or(settings.TimeLimit, run.Suggested(spec, settings.Method).TimeLimit); limit > 0 {
+		return time.Duration(min(max(limit, shortest), longest) * float64(time.Second))
+	}
+	return 0
 }
 
 // seeksFeasible is false for the paper's methods, which by design end on either side of a bound.

@@ -5,16 +5,15 @@
 
 from typing import Any
 
-import gymnasium
 import numpy as np
-from gym_adapter import judge
+from gym_adapter import judge, make
 
 
 class Pushed:
     """Adds a random push to each action, and puts the problem's signals in info."""
 
     def __init__(self) -> None:
-        self.env: Any = gymnasium.make("InvertedPendulum-v5", reset_noise_scale=0.03)
+        self.env: Any = make("InvertedPendulum-v5", reset_noise_scale=0.03)
         self.action_space, self.close = self.env.action_space, self.env.close
         self.state = np.zeros(4)
 
@@ -28,4 +27,4 @@ class Pushed:
         return self.state, reward, fell, truncated, info
 
 
-judge(Pushed(), {"objective": "average:error", "effort": "average:effort", "fell": "ever:terminated"}, horizon=100)
+judge(Pushed(), {"objective": "average:error", "effort": "average:effort", "fell": "ever:terminated"})

@@ -13,8 +13,11 @@ import os
 import sys
 from typing import Any
 
-import gymnasium
 import numpy as np
+
+# Only the table may go to standard output. Whatever an environment prints, in Python or in C, goes to standard error.
+TABLE = os.fdopen(os.dup(1), "w", buffering=1)
+os.dup2(2, 1)
 
 
 def total(values: list[float], over: str, horizon: int, discount: float) -> float:
@@ -29,12 +32,29 @@ def total(values: list[float], over: str, horizon: int, discount: float) -> floa
     }[over]
 
 
-def judge(env: Any, signals: dict[str, str], horizon: int, discount: float = 1.0) -> None:
+def problem_horizon() -> int:
+    return int(os.environ["DPGPD_HORIZON"])
+
+
+def make(name: str, safety: bool = False, **options: Any) -> Any:
+    """Make an environment whose episodes last as long as the problem's."""
+    library = importlib.import_module("safety_gymnasium" if safety else "gymnasium")
+    env = library.make(name, max_episode_steps=problem_horizon(), **options)
+    if safety and hasattr(env.unwrapped, "task"):  # its tasks count the steps too
+        env.unwrapped.task.num_steps = problem_horizon()
+    return env
+
+
+def judge(env: Any, signals: dict[str, str], horizon: int | None = None, discount: float | None = None) -> None:
     """Print dpgpd's table. signals maps each column to OVER:KEY, where KEY is in info, or is one of those added below."""
+    if horizon not in (None, problem_horizon()):
+        sys.exit(f"the problem has {problem_horizon()} steps in an episode, not {horizon}")
+    horizon = problem_horizon()
+    discount = float(os.environ["DPGPD_DISCOUNT"]) if discount is None else discount
     sys.path.insert(0, os.environ["DPGPD_POLICY"])
     policy = importlib.import_module("policy")
     sources = [text.split(":", 1) for text in signals.values()]
-    table = csv.writer(sys.stdout, lineterminator="\n")
+    table = csv.writer(TABLE, lineterminator="\n")
     table.writerow(signals)
     for episode in range(int(os.environ["DPGPD_EPISODES"])):
         # Gymnasium is seeded once, and its later resets go on from there.
@@ -42,13 +62,16 @@ def judge(env: Any, signals: dict[str, str], horizon: int, discount: float = 1.0
         memory, steps = policy.start(1), []
         for _ in range(horizon):
             action, memory = policy.step(np.reshape(observation, (1, -1)), memory)
-            observation, reward, *cost, terminated, truncated, info = env.step(action[0].astype(env.action_space.dtype))
+            action = np.reshape(action, env.action_space.shape).astype(env.action_space.dtype)
+            observation, reward, *cost, terminated, truncated, info = env.step(action)
             step = {"reward": reward, "loss": -reward, "terminated": terminated, **info}
             if cost:  # Safety-Gymnasium's sixth value
                 step["cost"] = cost[0]
             steps.append(step)
-            if terminated or truncated:
+            if terminated:
                 break
+            if truncated and len(steps) < horizon:
+                sys.exit(f"the environment cut an episode off after {len(steps)} of the problem's {horizon} steps")
         table.writerow(total([float(s[key]) for s in steps], over, horizon, discount) for over, key in sources)
     env.close()
 
@@ -59,9 +82,8 @@ if __name__ == "__main__":
     parser.add_argument("--safety", action="store_true", help="make the environment with Safety-Gymnasium")
     parser.add_argument("--objective", default="sum:reward", metavar="OVER:KEY", help="sum:loss is minus the rewards")
     parser.add_argument("--constraint", action="append", default=[], metavar="NAME=OVER:KEY")
-    parser.add_argument("--horizon", type=int, help="default: the environment's limit")
-    parser.add_argument("--discount", type=float, default=1.0)
+    parser.add_argument("--horizon", type=int, help="the problem's, which it is checked against")
+    parser.add_argument("--discount", type=float, help="default: the problem's")
     args = parser.parse_args()
-    made = (importlib.import_module("safety_gymnasium") if args.safety else gymnasium).make(args.env)
     columns = {"objective": args.objective} | dict(text.split("=", 1) for text in args.constraint)
-    judge(made, columns, args.horizon or made.spec.max_episode_steps, args.discount)
+    judge(make(args.env, args.safety), columns, args.horizon, args.discount)

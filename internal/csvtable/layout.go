@@ -2,19 +2,21 @@ package csvtable
 
 import (
 	"bytes"
-	"errors"
+	"cmp"
+	"encoding/csv"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 )
 
 // row is a record, without the empty cells at its end.
 type row struct {
-	cells []string
-	line  int
-	width int // with those cells
-	// hole marks a lone "", which is how pandas and others tell an empty cell of one column from an empty row.
-	hole bool
+	cells       []string
+	line, width int // with those cells
+	blanks      int // the blank lines just above
+	quoted      bool
 }
 
 func (r row) cell(i int) string {
@@ -26,178 +28,192 @@ func (r row) cell(i int) string {
 
 func (r row) hasNumber() bool { return slices.ContainsFunc(r.cells, isNumber) }
 
-// find lists the cells that hold a name exactly or, if there are none, in another case or spacing.
-func (r row) find(name string) (found []int) {
-	plain := func(s string) string { return strings.Join(strings.Fields(s), " ") }
-	var near []int
-	for i, cell := range r.cells {
-		if cell == name {
-			found = append(found, i)
-		} else if strings.EqualFold(plain(cell), plain(name)) {
-			near = append(near, i)
-		}
-	}
-	if found == nil {
-		return near
-	}
-	return found
+func count[T any](items []T, holds func(T) bool) int {
+	return len(items) - len(slices.DeleteFunc(slices.Clone(items), holds))
 }
 
-// layout is how a file holds its table.
-type layout struct {
-	delimiter        rune
-	above            []row // titles and notes
-	header           row   // with no cells if there is none
-	firstLine, width int   // of the data
+// records visits each row that is not blank or skipped, until visit returns false.
+func (o *Options) records(text []byte, delimiter rune, visit func(row) bool) {
+	top := *cmp.Or(o.SkipTop, new(0))
+	skips := func(line int) bool { return line <= top || slices.Contains(o.SkipLines, line) }
+	reader := csv.NewReader(bytes.NewReader(text))
+	reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes, reader.ReuseRecord, reader.TrimLeadingSpace = delimiter, -1, true, true, delimiter != '\t'
+	for next, blanks := 1, 0; ; {
+		start := reader.InputOffset()
+		cells, err := reader.Read()
+		if err != nil { // with lazy quotes, only the end is one
+			return
+		}
+		raw := bytes.Trim(text[start:reader.InputOffset()], " \r\n")
+		if delimiter == ' ' && cells[0] == "#" && !slices.ContainsFunc(cells, isNumber) { // NumPy's header
+			cells = cells[1:]
+		}
+		r := row{width: len(cells), quoted: bytes.HasPrefix(raw, []byte{'"'})}
+		for r.line, _ = reader.FieldPos(0); next <= r.line; next++ {
+			if (next < r.line || len(raw) == 0) && !skips(next) {
+				blanks++
+			}
+		}
+		for i, cell := range cells {
+			if cells[i] = strings.TrimSpace(cell); cells[i] != "" {
+				r.cells = cells[:i+1]
+			}
+		}
+		if next += bytes.Count(raw, []byte{'\n'}); len(raw) > 0 && !skips(r.line) {
+			if r.blanks, blanks = blanks, 0; !visit(r) {
+				return
+			}
+		}
+	}
 }
 
 // sample reads the first rows, from which the layout is found.
-func sample(data []byte, delimiter rune) (rows []row) {
+func (o *Options) sample(text []byte, delimiter rune) (rows []row) {
 	const enoughRows, enoughCells, fewestRows = 300, 50_000, 8
-	cells := 0
-	_ = records(data, delimiter, func(r row) bool { // the whole reading reports any fault
-		if r.hole {
-			return true
-		}
+	o.records(text, delimiter, func(r row) bool {
 		r.cells = slices.Clone(r.cells)
-		rows, cells = append(rows, r), cells+len(r.cells)
-		return len(rows) < enoughRows && (cells < enoughCells || len(rows) < fewestRows)
+		rows = append(rows, r)
+		return len(rows) < max(min(enoughRows, enoughCells/(r.width+1)), fewestRows)
 	})
 	return rows
 }
 
-func countRows(rows []row, holds func(row) bool) int {
-	return len(slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return !holds(r) }))
+// undivided is the delimiter of a table of one column.
+const undivided = '\x1f'
+
+// findDelimiter takes the first that sets numbers apart in about as many rows as any does.
+func (t *Table) findDelimiter(text []byte) (rune, error) {
+	const choices = "\t;| , " // the first space is for rows of numbers alone, which may have decimal commas
+	lines := t.sample(text, undivided)
+	votes := []int{count(lines, row.hasNumber)}
+	for i, delimiter := range choices {
+		votes = append(votes, count(t.sample(text, delimiter), func(r row) bool {
+			n, size := count(r.cells, isNumber), len(r.cells)
+			return r.width > 1 && n > 0 && (delimiter != ' ' || size > 1 && (n == size || i == len(choices)-1 && (n > 1 || isNumber(r.cells[size-1]))))
+		}))
+	}
+	best := slices.IndexFunc(votes[1:], func(n int) bool { return n > 0 && 2*n > slices.Max(votes) })
+	if best < 0 {
+		return undivided, nil
+	}
+	// Rows such as 1,5 are also one number each. Then the header shows how many columns there are.
+	switch delimiter, first := rune(choices[best]), slices.IndexFunc(lines, row.hasNumber); {
+	case votes[0] < votes[best+1]:
+	case t.Decimal == "," || first > 0 && lines[first].blanks == 0 && !strings.ContainsAny(lines[first-1].cell(0), "#"+string(delimiter)):
+		return undivided, nil
+	case delimiter == ',' && t.Decimal == "" && strings.Count(lines[first].cell(0), ",") < 2 && !strings.Contains(lines[first].cell(0), ".") &&
+		!slices.ContainsFunc(lines[:first], func(r row) bool { return strings.Contains(r.cell(0), ",") }):
+		return 0, fmt.Errorf(`line %d, %.40q, could be two columns or one number; state decimal = "." for columns, or decimal = ","`, lines[first].line, lines[first].cell(0))
+	}
+	return rune(choices[best]), nil
 }
 
-// findDelimiter prefers a tab or a semicolon that sets numbers apart, since a comma may also be a decimal mark.
-func findDelimiter(data []byte) (rune, []row) {
-	split := func(r row) bool { return r.width > 1 && r.hasNumber() }
-	byCommas := sample(data, ',')
-	for _, delimiter := range "\t;" {
-		rows := sample(data, delimiter)
-		if n := countRows(rows, split); n > 0 && 2*n >= countRows(byCommas, split) {
-			return delimiter, rows
-		}
+// findLayout starts at a typical row of numbers, and goes up to the first row of text. That is the header, or its units.
+func (t *Table) findLayout(rows []row) error {
+	numeric := slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return !r.hasNumber() })
+	if len(numeric) == 0 {
+		last := append([]row{{line: 1}}, rows...)[len(rows)]
+		return fmt.Errorf("the table has no rows of numbers: line %d is %.60q", last.line, strings.Join(last.cells, ","))
 	}
-	// One name over rows such as 1,5 is one column with decimal commas.
-	whole := sample(data, ';')
-	if first := slices.IndexFunc(whole, row.hasNumber); first > 0 && first < len(byCommas) && byCommas[first-1].width == 1 &&
-		slices.ContainsFunc(whole[first:], func(r row) bool { return isNumber(r.cells[0]) && strings.Contains(r.cells[0], ",") }) {
-		return ';', whole
-	}
-	return ',', byCommas
-}
-
-func findLayout(data []byte) (l layout, err error) {
-	const longestRow = 32 * MaxColumns
-	head := data[:min(len(data), 8*longestRow)]
-	switch {
-	case bytes.IndexByte(head, 0) >= 0:
-		return l, errors.New("this is not a text file; save the table as CSV")
-	case len(head) > longestRow && bytes.IndexByte(head[:longestRow], '\n') < 0:
-		return l, fmt.Errorf("a row is too long: the limit is %d columns", MaxColumns)
-	}
-	var rows []row
-	l.delimiter, rows = findDelimiter(head)
-	if !slices.ContainsFunc(rows, row.hasNumber) {
-		return l.withoutNumbers(rows)
-	}
-	first, headed, err := findData(rows)
-	if err != nil {
-		return l, err
-	}
-	if l.firstLine, l.width = rows[first].line, rows[first].width; headed {
-		l.above, l.header, l.width = rows[:first-1], rows[first-1], rows[first-1].width
-	}
-	if l.width > MaxColumns {
-		return l, fmt.Errorf("a row is too long: the limit is %d columns", MaxColumns)
-	}
-	return l, nil
-}
-
-// withoutNumbers takes the first of the widest rows as the header, so that a fault can name its cell.
-func (l layout) withoutNumbers(rows []row) (layout, error) {
-	if len(rows) > 0 {
-		l.header = slices.MaxFunc(rows, func(a, b row) int { return len(a.cells) - len(b.cells) })
-		l.firstLine, l.width = l.header.line+1, min(l.header.width, MaxColumns)
-	}
-	if len(rows) == 0 || rows[len(rows)-1].line < l.firstLine {
-		return l, errors.New("the table has no rows of numbers")
-	}
-	return l, nil
-}
-
-// pattern is what the rows of data have in common.
-type pattern struct {
-	numeric []int // the columns in which most of them have a number
-	// dated holds if the first column is text with digits, and labelled if it is other text.
-	dated, labelled bool
-}
-
-func hasDigit(cell string) bool { return strings.ContainsAny(cell, "0123456789") }
-
-func findPattern(rows []row) (p pattern) {
-	rows = slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return !r.hasNumber() })
-	var votes []int
-	for _, r := range rows {
-		votes = append(votes, make([]int, max(len(r.cells)-len(votes), 0))...)
-		for i, cell := range r.cells {
-			if isNumber(cell) {
-				votes[i]++
-			}
-		}
-	}
-	for i, count := range votes {
-		if 2*count >= slices.Max(votes) {
-			p.numeric = append(p.numeric, i)
-		}
-	}
-	if p.numeric[0] > 0 {
-		p.dated = 2*countRows(rows, func(r row) bool { return hasDigit(r.cells[0]) }) >= len(rows)
-		p.labelled = !p.dated
-	}
-	return p
-}
-
-// numbers counts a row's numbers in the columns that have them.
-func (p pattern) numbers(r row) (count int) {
-	for _, i := range p.numeric {
-		if isNumber(r.cell(i)) {
-			count++
-		}
-	}
-	return count
-}
-
-// findData returns the first row of data, and whether the row before it is a header. A damaged row
-// under the header counts as data, so that it is reported and never skipped.
-func findData(rows []row) (first int, headed bool, err error) {
-	p := findPattern(rows)
-	clean := slices.IndexFunc(rows, func(r row) bool { return p.numbers(r) == len(p.numeric) && (!p.dated || hasDigit(r.cells[0])) })
-	if clean < 0 {
-		clean = slices.IndexFunc(rows, func(r row) bool { return p.numbers(r) > 0 })
-	}
-	damaged := func(r row) bool {
-		blank := !slices.ContainsFunc(r.cells, func(cell string) bool { return !isBlank(cell) })
-		return p.numbers(r) > 0 || blank || p.dated && len(r.cells[0]) > 0 && hasDigit(r.cells[0][:1])
-	}
-	// A title is one cell, where the header of several columns is more.
-	names := func(r row) bool { return len(r.cells) > 1 || len(rows[clean].cells) == 1 }
-	for first = clean; first > 0 && damaged(rows[first-1]); {
+	t.typical = numeric[len(numeric)/2]
+	first := slices.IndexFunc(rows, func(r row) bool {
+		return r.hasNumber() && r.width == t.typical.width && isValue(r.cell(0)) == isValue(t.typical.cell(0))
+	})
+	for first > 0 && t.holdsValues(rows[first-1]) {
 		first--
 	}
-	switch top := rows[first]; {
-	case first > 0 && names(rows[first-1]) && rows[first-1].width >= len(top.cells):
-		return first, true, nil
-	case first < clean && !isNumber(rows[clean-1].cells[0]) && names(rows[clean-1]): // names that are numbers, as in day,0,1,2
-		return clean, true, nil
-	case first > 0 && names(rows[first-1]):
-		return first, true, nil
-	case p.labelled:
-		return 0, false, fmt.Errorf("row %d could be a header or data; give the table a header whose names are not numbers", top.line)
-	case first < clean && !names(top):
-		return clean, false, nil
+	above, data := rows[:first], rows[first:]
+	if n := len(above); n > 1 && t.spans(above[n-2]) && t.holdsUnits(above[n-1]) {
+		t.units, above = above[n-1], above[:n-1]
 	}
-	return first, false, nil
+	if n := len(above) - 1; n >= 0 && above[n].quoted && data[0].quoted && above[n].width == t.typical.width-1 {
+		t.header, above = above[n], above[:n] // R gives its column of row names no name
+		t.header.cells, t.header.width = slices.Insert(t.header.cells, 0, ""), t.typical.width
+	} else if (n < 0 || !t.spans(above[n])) && len(data) > 1 && t.spans(data[0]) && t.namedByNumbers(data[0], data[1:]) {
+		t.header, data = data[0], data[1:]
+	} else if n >= 0 && (t.spans(above[n]) || t.delimiter != ' ' && above[n].width > 1) {
+		t.header, above = above[n], above[:n]
+	}
+	for _, r := range above { // a blank line sets a title apart
+		if t.header.blanks == 0 && t.spans(r) && !r.hasNumber() && !strings.HasPrefix(r.cell(0), "#") && (t.typical.width > 1 || r.line == t.header.line-1) {
+			t.doubt = fmt.Errorf("line %d could be the header, but a row under it has text for numbers; mend that row, or state skip = [%[1]d]", r.line)
+		}
+	}
+	t.start, t.columns = data[0].line, make([]column, cmp.Or(t.header.width, t.typical.width))
+	t.Decimal, t.step = cmp.Or(t.Decimal, t.findDecimal(data)), t.findStep(data)
+	return nil
+}
+
+func (t *Table) spans(r row) bool {
+	return len(r.cells) >= len(t.typical.cells) && len(r.cells) <= t.typical.width
+}
+
+// holdsValues includes a damaged row, so that it is reported and never taken for a title.
+func (t *Table) holdsValues(r row) bool {
+	return (isValue(r.cell(0)) || r.hasNumber()) && (t.delimiter != ' ' || isValue(r.cell(0)) || t.spans(r)) || count(r.cells, t.isMissing) == len(r.cells)
+}
+
+func (t *Table) holdsUnits(r row) bool {
+	votes := map[bool]int{}
+	for i, cell := range r.cells {
+		if isNumber(t.typical.cell(i)) && !t.isMissing(cell) {
+			votes[units.MatchString(cell)]++
+		}
+	}
+	return votes[true] >= max(votes[false], 1)
+}
+
+// namedByNumbers judges a first row that holds numbers, as day,0,1 does, or pandas' 0,1,2.
+func (t *Table) namedByNumbers(top row, rest []row) bool {
+	corner := top.cell(0)
+	from, _ := strconv.Atoi(corner)
+	counting := 0 // the cells that count up from the first
+	for _, cell := range top.cells {
+		if cell == strconv.Itoa(from+counting) {
+			counting++
+		}
+	}
+	marked := count(rest, func(r row) bool { return strings.ContainsAny(r.cell(0), ".,") }) // pandas' floats all are, and its integers never
+	switch labelled := !isValue(corner) && !t.isMissing(corner); {
+	case corner == "" && counting == len(top.cells)-1, labelled && isValue(rest[0].cell(0)):
+		return true
+	case !isNumber(corner) && !t.isMissing(corner) && isNumber(rest[0].cell(0)),
+		t.SkipTop == nil && (labelled || counting == len(top.cells) && (corner == "0" && marked%len(rest) == 0 || counting > 1 && marked == len(rest))):
+		t.doubt = fmt.Errorf("line %d could be a header or data; state skip = %[1]d for a header, or skip = %d for data", top.line, top.line-1)
+		return true
+	}
+	return false
+}
+
+// findDecimal takes the mark that the rows show, if they agree. A date such as 01.2024 shows none.
+func (t *Table) findDecimal(data []row) string {
+	var points, commas, anyComma bool
+	for _, r := range data {
+		for _, cell := range r.cells {
+			_, point, comma := readings(cell)
+			points = points || point && !comma && strings.ContainsAny(cell, ".,") && !date.MatchString(cell)
+			commas, anyComma = commas || comma && !point, anyComma || comma && strings.Contains(cell, ",")
+		}
+	}
+	if commas && !points {
+		return ","
+	} else if !commas && (points && (t.delimiter != ';' || !anyComma) || !anyComma && (t.delimiter == ',' || t.delimiter == ' ')) {
+		return "."
+	}
+	return ""
+}
+
+// findStep is what the first of several columns gains from row to row, and 0 unless that is always the same.
+func (t *Table) findStep(data []row) (step float64) {
+	for i := 1; i < len(data) && len(t.columns) > 1; i++ {
+		if data[i].blanks == 0 && data[i].cell(0) != "" && data[i-1].cell(0) != "" {
+			gain := instant(data[i].cell(0)) - instant(data[i-1].cell(0))
+			offBeat := isNumber(data[i].cell(0)) && math.Abs(math.Remainder(instant(data[i].cell(0)), gain)) > 1e-6*gain // as 10.5, 11.5 is
+			if !(gain > 0) || offBeat || step > 0 && math.Abs(gain-step) > 1e-6*step {
+				return 0
+			}
+			step = gain
+		}
+	}
+	return step
 }

@@ -1,19 +1,16 @@
-// Package csvtable reads tables of numbers from CSV, as people and spreadsheets save it.
+// Package csvtable reads tables of numbers from text. What a file settles is read. What it leaves open
+// is refused, with the line and the key of Options that settles it.
 package csvtable
 
 import (
 	"bytes"
 	"cmp"
-	"encoding/csv"
-	"errors"
 	"fmt"
-	"io"
-	"regexp"
+	"math"
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"golang.org/x/net/html/charset"
 
 	"github.com/dpgpd/dpgpd/internal/fault"
 )
@@ -25,217 +22,128 @@ const (
 	MaxBytes   = 400 << 20
 )
 
+// Options settle what a file leaves open. The zero value settles nothing.
+type Options struct {
+	Decimal   string   // "." or ","
+	SkipTop   *int     // if set, the row under those lines is data unless it is all text
+	SkipLines []int    // from 1
+	Markers   []string // what stands for a missing value, in place of numbers such as -999
+	Complete  bool     // no empty row, and no number such as -999, stands for a missing value
+	Lossy     bool     // a missing value is NaN, and not refused
+	IfMissing string   // what to advise then
+	Trials    bool     // each row is a trial, so that none may go unseen
+	AsFormat2 bool     // a matrix has row numbers and no truth values, as in the runs stored in that format
+}
+
 // Table is a file's columns. A fault in a column is reported only when that column is asked for.
 type Table struct {
-	file string
-	layout
-	columns []column
-	rows    int
+	Options
+	file                   string
+	delimiter              rune
+	header, units, typical row
+	doubt                  error   // about the header, which asking for one of its names settles
+	step                   float64 // of a first column that counts evenly
+	start, rows, mostRows  int     // start is the data's first line
+	columns                []column
 }
 
 // Parse reads a file's contents. Its name appears in errors, which all match fault.ErrInput.
-func Parse(file string, data []byte) (*Table, error) {
-	if len(data) > MaxBytes {
-		return nil, fault.Input("%s: the file is too large: the limit is %d MB", file, MaxBytes>>20)
-	}
-	data, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
-	if err != nil {
-		return nil, fault.Input("%s: %w", file, err)
-	}
-	if bytes.IndexByte(data, '\n') < 0 { // as Excel saves CSV for the Macintosh
-		data = bytes.ReplaceAll(data, []byte{'\r'}, []byte{'\n'})
-	}
-	t := &Table{file: file}
-	if t.layout, err = findLayout(data); err == nil {
-		err = t.read(data)
-	}
-	if err != nil {
+func Parse(file string, data []byte, options Options) (*Table, error) {
+	// The library looks at one kilobyte, in which plain ASCII would tell it nothing.
+	encoding, _, _ := charset.DetermineEncoding(data[max(slices.IndexFunc(data, func(b byte) bool { return b > 127 }), 0):], "text/csv")
+	text, err := encoding.NewDecoder().Bytes(data)
+	t := &Table{Options: options, file: file}
+	if err = cmp.Or(err, t.parse(bytes.TrimPrefix(text, []byte("\ufeff")))); err != nil {
 		return nil, fault.Input("%s: %w", file, err)
 	}
 	return t, nil
 }
 
-// records calls visit with each hole, and each row that is not empty, without the empty cells at its end, until it returns false.
-func records(data []byte, delimiter rune, visit func(row) bool) error {
-	reader := csv.NewReader(bytes.NewReader(data))
-	reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes, reader.ReuseRecord = delimiter, -1, true, true
-	reader.TrimLeadingSpace = delimiter != '\t'
-	for {
-		start := reader.InputOffset()
-		cells, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		line, _ := reader.FieldPos(0)
-		r := row{line: line, width: len(cells)}
-		for i, cell := range cells {
-			if cells[i] = strings.TrimSpace(cell); cells[i] != "" {
-				r.cells = cells[:i+1]
-			}
-		}
-		r.hole = r.width == 1 && r.cells == nil && bytes.IndexByte(data[start:reader.InputOffset()], '"') >= 0
-		if (r.cells != nil || r.hole) && !visit(r) {
-			return nil
-		}
+func (t *Table) parse(text []byte) (err error) {
+	if !bytes.Contains(text, []byte("\n")) || bytes.Contains(text, []byte("\r\r\n")) {
+		text = []byte(strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(string(text)))
 	}
+	head := text[:min(len(text), 64*MaxColumns)]
+	if bytes.IndexByte(head, 0) >= 0 {
+		return fmt.Errorf("this is not a text file; save the table as CSV")
+	}
+	if t.delimiter, err = t.findDelimiter(head); err == nil {
+		err = t.findLayout(t.sample(head, t.delimiter))
+	}
+	t.mostRows = bytes.Count(bytes.TrimRight(text, "\n"), []byte("\n")) + 2 - t.start
+	if width := len(t.columns); width > MaxColumns || t.mostRows*width > MaxCells || len(text) > MaxBytes {
+		return fmt.Errorf("the table is too large: the limit is %d cells, in %d columns and %d MB", MaxCells, MaxColumns, MaxBytes>>20)
+	} else if err != nil {
+		return err
+	}
+	return t.read(text)
 }
 
-func (t *Table) read(data []byte) error {
-	if cells := bytes.Count(data, []byte{'\n'}) + bytes.Count(data, []byte{byte(t.delimiter)}); cells > MaxCells {
-		return fmt.Errorf("the table is too large: it has about %d cells, and the limit is %d", cells, MaxCells)
-	}
-	t.columns = make([]column, t.width)
-	var refusal error
+func (t *Table) read(text []byte) (err error) {
 	var last cellAt // the first cell of the last row
-	err := records(data, t.delimiter, func(r row) bool {
-		switch {
-		case r.hole && t.width == 1 && r.line > t.header.line:
-			t.columns[0].add("", r.line)
-		case r.hole || r.line < t.firstLine:
-			return true
-		case len(r.cells) > t.width:
-			refusal = fmt.Errorf("row %d has %d cells, and the table has %d columns; a number or a text with a %q in it needs quotes", r.line, len(r.cells), t.width, t.delimiter)
-		case (t.rows+1)*t.width > MaxCells:
-			refusal = fmt.Errorf("the table is too large: the limit is %d cells", MaxCells)
-		case slices.ContainsFunc(r.cells, swallowsRows(t.delimiter)):
-			refusal = fmt.Errorf("row %d opens a quotation mark that it does not close", r.line)
-		default:
-			for i := range t.columns {
-				t.columns[i].add(r.cell(i), r.line)
-			}
-			t.rows, last = t.rows+1, cellAt{r.cells[0], r.line}
+	var empty gap
+	t.records(text, t.delimiter, func(r row) bool {
+		if r.blanks > 0 && (r.line > t.start || r.line == t.start && t.header.line > 0) {
+			empty = gap{cmp.Or(empty.line, r.line-r.blanks), empty.rows + r.blanks, empty.suspect || len(t.columns) == 1}
 		}
-		return refusal == nil
+		if r.line >= t.start && r.cells == nil {
+			empty = gap{cmp.Or(empty.line, r.line), empty.rows + 1, true}
+		} else if r.line >= t.start {
+			if err = t.check(r); err == nil && empty.rows > 0 {
+				err, empty = t.bridge(empty, instant(r.cells[0])-instant(last.text), t.rows == 0), gap{}
+			}
+			t.add(r)
+			last = cellAt{r.cells[0], r.line}
+		}
+		return err == nil
 	})
-	if refusal == nil && totalLabel.MatchString(last.text) {
-		refusal = fmt.Errorf("row %d, %.40q, looks like a summary of the rows above it, and not data; delete it", last.line, last.text)
+	if err == nil && last.text == "" && t.keyed() && t.columns[0].missing.line == last.line {
+		return fmt.Errorf("line %d has no label, as a row of totals may; if it is no data, state skip = [%[1]d]", last.line)
+	} else if err == nil && empty.rows > 0 {
+		return t.bridge(empty, math.NaN(), true)
 	}
-	return errors.Join(err, refusal)
+	return err
 }
 
-var totalLabel = regexp.MustCompile(`(?i)^((grand |sub)?totals?|sum|summe|gesamt|average)\b`)
-
-// swallowsRows finds a cell that holds the rows after it, where a note's own line breaks would be harmless.
-func swallowsRows(delimiter rune) func(cell string) bool {
-	return func(cell string) bool {
+// check refuses a row that is not one of data.
+func (t *Table) check(r row) error {
+	swallowsRows := func(cell string) bool {
 		_, rest, broken := strings.Cut(cell, "\n")
-		return broken && strings.ContainsRune(rest, delimiter) && slices.ContainsFunc(strings.FieldsFunc(rest, func(r rune) bool { return r == delimiter || r == '\n' }), isNumber)
+		return broken && slices.ContainsFunc(strings.FieldsFunc(rest, func(c rune) bool { return c == t.delimiter || c == '\n' }), isNumber)
 	}
+	switch label := r.cells[0]; {
+	case slices.ContainsFunc(r.cells, swallowsRows):
+		return fmt.Errorf("line %d opens a quotation mark that it does not close", r.line)
+	case len(t.columns) > 1 && !isValue(label) && !t.isMissing(label) && (summary.MatchString(label) || isValue(t.typical.cell(0)) && !amount.MatchString(label)):
+		return fmt.Errorf("line %d starts with %.40q, as a summary, a note or another header does; if it is no data, state skip = [%[1]d]", r.line, label)
+	case len(r.cells) > len(t.columns) || t.delimiter == ' ' && len(r.cells) < len(t.typical.cells):
+		return fmt.Errorf("line %d has %d cells, and the table has %d columns; put quotes round a cell with a %q in it, or state skip = [%[1]d]", r.line, len(r.cells), len(t.columns), t.delimiter)
+	}
+	return nil
 }
 
-// Names lists the header's cells. It is empty for a table with no header.
-func (t *Table) Names() []string { return slices.Clone(t.header.cells) }
-
-// MatrixNames names the columns that Matrix takes, by number where the header does not.
-func (t *Table) MatrixNames() (names []string) {
-	for i, c := range t.columns {
-		if c.numeric() {
-			names = append(names, cmp.Or(t.header.cell(i), fmt.Sprint("column ", i+1)))
-		}
-	}
-	return names
+// gap is a stretch of empty rows. It is suspect unless each is a blank line, where a lost row would have left delimiters.
+type gap struct {
+	line, rows int
+	suspect    bool
 }
 
-// Column returns the column of a name, whatever its letter case and the spaces round it.
-func (t *Table) Column(name string) ([]float64, error) {
-	found := t.header.find(name)
-	switch {
-	case len(found) == 1:
-		return t.numbers(found[0])
-	case len(found) > 1:
-		return nil, fault.Input("%s: columns %d and %d are both named %.60q", t.file, found[0]+1, found[1]+1, name)
-	}
-	for i, r := range slices.Backward(t.above) { // what seemed the header is then a row of units, or of text
-		if found := r.find(name); len(found) > 0 {
-			below := append(t.above, t.header)[i+1]
-			return nil, fault.Input("%s: row %d, column %.60q: %s", t.file, below.line, name, whyNoNumber(below.cell(found[0])))
-		}
-	}
-	if t.header.cells == nil {
-		return nil, fault.Input("%s: there is no column %.60q, since the table has no header", t.file, name)
-	}
-	const shown = 40
-	names := fmt.Sprintf("%.60q", t.header.cells[:min(len(t.header.cells), shown)])
-	return nil, fault.Input("%s: there is no column %.60q%s; the columns are %s", t.file, name, fault.Hint(name, t.header.cells), names[1:len(names)-1])
+// keyed holds if the first column counts the rows or dates them, so that a row without it is no record.
+func (t *Table) keyed() bool {
+	return t.step > 0 || len(t.columns) > 1 && isValue(t.typical.cell(0)) && !isNumber(t.typical.cell(0))
 }
 
-var spoiledNumber = regexp.MustCompile(`(^|[ ~<>])-?\p{Nd}`)
-
-var dateName = regexp.MustCompile(`(?i)^(date|datum|day|time|zeit|(date|time)[ _]?(time|stamp))\b`)
-
-// firstSerialDate is 1970 in a spreadsheet's count of days. Unix times and 20250131 lie above it too.
-const firstSerialDate = 25569
-
-// Matrix returns every column of numbers, row by row, and how many such columns there are.
-func (t *Table) Matrix() (values []float64, width int, err error) {
-	// Over one column, a title and a name look the same as a name and a first cell that is at fault.
-	if name := t.header.cell(0); t.width == 1 && len(t.above) > 0 && spoiledNumber.MatchString(name) {
-		return nil, 0, fault.Input("%s: row %d, column 1: %s; if it is the header, state it as the column", t.file, t.header.line, whyNoNumber(name))
+// bridge skips a gap only where the table shows that nothing is missing. gain is the first column's, across the gap.
+func (t *Table) bridge(g gap, gain float64, atAnEnd bool) error {
+	lost := g.suspect && (!atAnEnd || !t.keyed())
+	if t.step > 0 && gain > t.step/2 {
+		lost = gain > 1.5*t.step
 	}
-	var columns [][]float64
-	for i, c := range t.columns {
-		if c.numeric() {
-			numbers, err := t.numbers(i)
-			if err != nil {
-				return nil, 0, err
-			}
-			if name := t.header.cell(i); dateName.MatchString(name) && slices.Min(numbers) >= firstSerialDate {
-				return nil, 0, fault.Input("%s: row %d, column %.60q: %.12g could be a date, which a matrix leaves out, or a number; save the dates as dates, or rename the column",
-					t.file, t.firstLine, name, numbers[0])
-			}
-			columns = append(columns, numbers)
-		}
+	if lost = t.Trials || lost && !t.Complete; lost && !t.Lossy {
+		return fmt.Errorf(`line %d is empty, so a value is missing; %s`, g.line, t.IfMissing)
 	}
-	if len(columns) == 0 {
-		return nil, 0, fault.Input("%s: the table has no column of numbers", t.file)
+	for i := 0; lost && i < g.rows; i++ {
+		t.add(row{line: g.line + i})
 	}
-	values = make([]float64, 0, t.rows*len(columns))
-	for i := range t.rows {
-		for _, c := range columns {
-			values = append(values, c[i])
-		}
-	}
-	return values, len(columns), nil
-}
-
-// numbers settles a column's ambiguous cells by its own other cells or, failing those, by the file's.
-func (t *Table) numbers(i int) ([]float64, error) {
-	c := &t.columns[i]
-	refuse := func(at cellAt, why string) error {
-		name := fmt.Sprint(i + 1)
-		if t.header.cell(i) != "" {
-			name = fmt.Sprintf("%.60q", t.header.cell(i))
-		}
-		return fault.Input("%s: row %d, column %s: %s", t.file, at.line, name, why)
-	}
-	if c.bad.line > 0 {
-		return nil, refuse(c.bad, whyNoNumber(c.bad.text))
-	}
-	if len(c.unsure) == 0 {
-		return c.values, nil
-	}
-	shown := c.shown
-	for _, other := range t.columns {
-		if c.shown == 0 && other.numeric() {
-			shown |= other.shown
-		}
-	}
-	values := slices.Clone(c.values)
-	for _, u := range c.unsure {
-		decimal := shown
-		if shown == 0 && u.mark == point && t.delimiter != ';' {
-			decimal = point
-		}
-		switch decimal {
-		case u.mark:
-		case point, comma:
-			values[u.row] = u.grouped
-		default:
-			return nil, refuse(cellAt{line: u.line}, fmt.Sprintf("%q could be %v or %v; save the numbers with decimal points, without separators of thousands, and with commas between them",
-				u.text(values[u.row]), values[u.row], u.grouped))
-		}
-	}
-	return values, nil
+	return nil
 }

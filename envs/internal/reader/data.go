@@ -1,29 +1,46 @@
 package reader
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/dpgpd/dpgpd/envs/internal/document"
 	"github.com/dpgpd/dpgpd/internal/compiler/graph"
 	"github.com/dpgpd/dpgpd/internal/csvtable"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
+	"github.com/dpgpd/dpgpd/internal/tablekeys"
 )
 
 // maxDataCells bounds all the entries of [data] together.
 const maxDataCells = 4 * csvtable.MaxCells
 
-var dataKeys = []string{"file", "column"}
+var dataKeys = append([]string{"file", "column"}, tablekeys.Names...)
 
 // Sources is what a problem is read with, beside its text.
 type Sources struct {
 	// ReadFile supplies the files of [data], by the paths that the problem states.
 	ReadFile func(file string) ([]byte, error)
+	// Numbers holds entries of [data] that were read before, and are not read again.
+	Numbers []model.Data
+	// AsFormat2 gives each matrix the columns that it had in a run of that format.
+	AsFormat2 bool
 	// Tolerate, if set, is asked whether a slip may stand: something that has a meaning, but cannot be meant.
 	Tolerate func(slip error) bool
 }
 
-// source is where an entry of [data] comes from. Without a column, it is a matrix.
-type source struct{ file, column string }
+// source is where an entry of [data] comes from.
+type source struct {
+	file, column string
+	// keys holds what is stated of tablekeys.Names.
+	keys map[string]stated
+}
+
+type stated struct {
+	site
+	value any
+}
 
 func (s source) String() string {
 	if s.column == "" {
@@ -46,55 +63,73 @@ func (r *reader) defineData() {
 		if !t.has("file") {
 			r.fail(at, "missing: it needs a file")
 		}
-		from := source{r.word(t, "file"), r.word(t, "column")}
+		if t.has("column") && t.has("columns") {
+			r.fail(at, "it has both column and columns; give one of them")
+		}
+		from := source{r.word(t, "file"), r.word(t, "column"), map[string]stated{}}
+		if from.column != "" {
+			from.keys["columns"] = stated{t.at("column"), from.column}
+		}
+		for _, key := range tablekeys.Names {
+			if t.has(key) {
+				from.keys[key] = stated{t.at(key), t.Items[key].Value}
+			}
+		}
 		r.define(&definition{expression: expression{site: at, text: from.String()}, name: name, kind: "param", source: from})
 		r.settable = append(r.settable, name)
 	}
 }
 
-// loadData reads each file once. It passes over an entry that --set has replaced.
+// loadData passes over an entry that --set has replaced.
 func (r *reader) loadData() {
 	tables, cells := map[string]*csvtable.Table{}, 0
 	for _, d := range r.defined {
-		file := d.source.file
-		if file == "" || d.tree != nil || r.err != nil {
+		if d.source.file == "" || d.tree != nil || r.err != nil {
 			continue
 		}
-		if tables[file] == nil {
-			text, err := r.sources.ReadFile(file)
-			if err == nil {
-				tables[file], err = csvtable.Parse(file, text)
-			}
-			if r.check(d.site, err); err != nil {
-				return
-			}
-		}
-		var err error
-		d.value.Expr, err = Data(tables[file], d.source.column)
-		if r.check(d.site, err); err != nil {
+		data := model.Data{Name: d.name, File: d.source.file}
+		if i := slices.IndexFunc(r.sources.Numbers, func(known model.Data) bool { return known.Name == d.name }); i >= 0 {
+			data = r.sources.Numbers[i]
+		} else if data.Values, data.Columns = r.readTable(d, tables); r.err != nil {
 			return
 		}
-		columns := []string{d.source.column}
-		if d.source.column == "" {
-			columns = tables[file].MatrixNames()
-		}
-		r.draft.Data = append(r.draft.Data, model.Data{Name: d.name, File: file, Rows: d.value.Size() / len(columns), Columns: columns})
-		if cells += d.value.Size(); cells > maxDataCells {
+		d.value.Expr, data.Rows = Matrix(data.Values, len(data.Columns)), len(data.Values)/len(data.Columns)
+		data.Values, _ = graph.Values(d.value.Expr) // so that only one copy is kept
+		r.draft.Data = append(r.draft.Data, data)
+		if cells += len(data.Values); cells > maxDataCells {
 			r.fail(d.site, "the data is too large: the limit is %d cells in all", maxDataCells)
 		}
 	}
 	r.evaluator.DataCells = cells
 }
 
-// Data is a table's column or, for "", the matrix of all its columns of numbers.
-func Data(t *csvtable.Table, column string) (graph.Expr, error) {
-	if column != "" {
-		values, err := t.Column(column)
-		return graph.Vector(values...), err
+// readTable parses a file once for all the entries that differ only in their columns.
+func (r *reader) readTable(d *definition, tables map[string]*csvtable.Table) (values []float64, columns []string) {
+	keys, way := tablekeys.Keys{Options: csvtable.Options{AsFormat2: r.sources.AsFormat2}}, d.source.file
+	for _, key := range slices.Sorted(maps.Keys(d.source.keys)) {
+		given := d.source.keys[key]
+		if r.check(given.site, keys.Set(key, given.value)); key != "columns" {
+			way += fmt.Sprintf("\n%s %#v", key, given.value)
+		}
 	}
-	values, width, err := t.Matrix()
+	var err error
+	if r.err == nil && tables[way] == nil {
+		var text []byte
+		if text, err = r.sources.ReadFile(d.source.file); err == nil {
+			tables[way], err = keys.Parse(d.source.file, text)
+		}
+	}
+	if cmp.Or(r.err, err) == nil {
+		values, columns, err = keys.Select(tables[way])
+	}
+	r.check(d.site, err)
+	return values, columns
+}
+
+// Matrix makes a constant of rows of that width. One column is a vector.
+func Matrix(values []float64, width int) graph.Expr {
 	if width == 1 {
 		width = 0
 	}
-	return graph.Reshape(graph.Vector(values...), width), err
+	return graph.Reshape(graph.Vector(values...), width)
 }

@@ -8,9 +8,10 @@ import (
 
 	"github.com/dpgpd/dpgpd/internal/fault"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
+	"github.com/dpgpd/dpgpd/internal/tablekeys"
 )
 
-// override replaces the expressions of params and bounds.
+// override replaces the expressions of params and bounds, and the keys of [data].
 func (r *reader) override(set map[string]string) {
 	targets := map[string]*expression{}
 	for _, name := range r.settable {
@@ -22,6 +23,10 @@ func (r *reader) override(set map[string]string) {
 	done := map[*expression]string{}
 	for _, key := range slices.Sorted(maps.Keys(set)) {
 		at := site{Place: model.Place{Key: fmt.Sprintf("--set %.60s", key)}}
+		if entry, isData := strings.CutPrefix(key, "data."); isData {
+			r.overrideKey(at, entry, set[key])
+			continue
+		}
 		target, err := findTarget(targets, key)
 		if r.check(at, err); r.err != nil {
 			return
@@ -33,6 +38,16 @@ func (r *reader) override(set map[string]string) {
 		target.tree, err = r.parser.Parse(set[key])
 		r.check(at, err)
 	}
+}
+
+// overrideKey replaces a key of an entry of [data], given as NAME.KEY.
+func (r *reader) overrideKey(at site, entry, value string) {
+	name, key, _ := strings.Cut(entry, ".")
+	if d := r.names[name]; d != nil && d.source.file != "" {
+		d.source.keys[key] = stated{at, tablekeys.Value(value)}
+		return
+	}
+	r.check(at, fault.Unknown("entry of [data]", name, r.single("data").Keys))
 }
 
 func findTarget(targets map[string]*expression, key string) (*expression, error) {

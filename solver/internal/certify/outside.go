@@ -9,9 +9,19 @@ import (
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
 
-// Outside judges episodes of another plant than the model. Each is a value for each signal. Of the
-// model it trusts only which signals are chances, and how far a condition moves each.
+// Outside judges a simulator's episodes. Each is a value for each signal. If the model has no noise,
+// and the simulator gives the same on several seeds, that is exact.
 func Outside(spec *model.Spec, episodes [][]float64, risk float64) (*Verdict, error) {
+	return judgeOutside(spec, episodes, risk, len(episodes) > 1)
+}
+
+// Trials is Outside for a rig or a log, which has noise whatever the model has.
+func Trials(spec *model.Spec, episodes [][]float64, risk float64) (*Verdict, error) {
+	return judgeOutside(spec, episodes, risk, false)
+}
+
+// judgeOutside trusts the model only for which signals are chances, and how far a condition moves each.
+func judgeOutside(spec *model.Spec, episodes [][]float64, risk float64, mayBeExact bool) (*Verdict, error) {
 	t := newTally(spec)
 	if len(episodes) == 0 {
 		return nil, fault.Input("there are no episodes")
@@ -42,7 +52,7 @@ func Outside(spec *model.Spec, episodes [][]float64, risk float64) (*Verdict, er
 		}
 	}
 	identical := !slices.ContainsFunc(episodes, func(e []float64) bool { return !slices.Equal(e, episodes[0]) })
-	t.exact = t.exact && identical
+	t.exact = t.exact && identical && mayBeExact
 	t.add(rows)
 	v := t.verdict(risk)
 	if identical && !t.exact && len(episodes) > 1 {
@@ -60,7 +70,7 @@ func (v *Verdict) Distrust(evidence string) {
 	for i := range v.Signals {
 		v.Signals[i].Status, v.Signals[i].Doubt = Borderline, IgnoredSeed
 	}
-	v.note("%s, though the problem is noisy: the simulator seems to ignore or reuse its seed (DPGPD_SEED), so nothing is certified", evidence)
+	v.note("%s, so they are not independent, and nothing is certified. A simulator may be ignoring or reusing its seed (DPGPD_SEED)", evidence)
 }
 
 // askForMore says how many episodes would settle a value that lies inside its bound.

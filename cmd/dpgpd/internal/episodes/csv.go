@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/csv"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
@@ -30,6 +32,21 @@ func Cells(values []float64) []string {
 		cells[i] = strconv.FormatFloat(value, 'g', -1, 64)
 	}
 	return cells
+}
+
+var savedHeader = regexp.MustCompile(`^(objective(,constraint\.[^,\r]+)*|episode,kind,step,state\..*)$`)
+
+// WasSaved reports whether a file that starts so holds steps or episodes as they are saved here. A rig's log may have
+// the same header, so its numbers must also be spelt as Cells spells them.
+func WasSaved(start []byte) bool {
+	lines := strings.Split(string(start), "\n")
+	if !savedHeader.MatchString(lines[0]) || strings.HasPrefix(lines[0], "episode") {
+		return savedHeader.MatchString(lines[0])
+	}
+	return len(lines) > 2 && !slices.ContainsFunc(strings.Split(strings.Join(lines[1:len(lines)-1], ","), ","), func(cell string) bool {
+		value, _ := strconv.ParseFloat(cell, 64)
+		return Cells([]float64{value})[0] != cell
+	})
 }
 
 // WriteSteps writes the picked episodes as CSV, with a row for each step.

@@ -17,6 +17,9 @@ import (
 // PlotFormats are the file extensions that Plot takes.
 var PlotFormats = []string{"svg", "png", "pdf"}
 
+// PlotSignature ends each plot, so that the next may replace it. It is a comment in SVG, and lies past the end of a PNG or a PDF.
+const PlotSignature = "<!-- dpgpd -->\n"
+
 // Plot draws throughput against batch: a panel for each problem and stage, and a line for each backend.
 func Plot(w io.Writer, format string, rows []Row) error {
 	panels := groupBy(rows, func(r Row) string { return r.Problem + ": " + r.Stage })
@@ -34,7 +37,9 @@ func Plot(w io.Writer, format string, rows []Row) error {
 		legend.Draw(tile)
 		p.Draw(draw.Crop(tile, 0, -legend.Rectangle(tile).Size().X-10, 0, 0))
 	}
-	_, err = canvas.WriteTo(w)
+	if _, err = canvas.WriteTo(w); err == nil {
+		_, err = io.WriteString(w, PlotSignature)
+	}
 	return err
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/dpgpd/dpgpd/internal/fault"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/internal/smallfile"
+	"github.com/dpgpd/dpgpd/internal/tablekeys"
 	"github.com/dpgpd/dpgpd/solver"
 )
 
@@ -27,6 +28,16 @@ type Source struct {
 	// it, for all copies of the Source, unless it is Stored: then no file outside is ever read.
 	Tables map[string][]byte
 	Stored bool
+	// Numbers holds what a stored run's entries of [data] were read as.
+	Numbers []model.Data
+	// Unread holds for a run from before numbers were stored. Settled then has the keys of [data] that
+	// its tables have since come to need, which leave it the run that it was.
+	Unread  bool
+	Settled map[string]string
+	// Warn, if set, is told of each slip in a stored run that would be refused in a new one.
+	Warn func(slip error)
+
+	stored *Source // as it was before With
 }
 
 // Find takes a built-in problem's name or, failing that, a file's path.
@@ -49,7 +60,10 @@ func Find(arg string) (Source, error) {
 // With returns a copy with each KEY=VALUE applied in order; Problem checks the names and values.
 // solver.SETTING goes to settings, and is refused if that is nil.
 func (s Source) With(assignments []string, settings *solver.Settings) (Source, error) {
-	s.Set = maps.Clone(s.Set)
+	if s.Stored && s.stored == nil && len(assignments) > 0 {
+		s.stored = new(s)
+	}
+	s.Set, s.Settled = maps.Clone(s.Set), maps.Clone(s.Settled)
 	for _, assignment := range assignments {
 		key, value, _ := strings.Cut(assignment, "=")
 		key, value = strings.TrimSpace(key), strings.TrimSpace(value)
@@ -65,13 +79,19 @@ func (s Source) With(assignments []string, settings *solver.Settings) (Source, e
 
 func (s *Source) assign(key, value string, settings *solver.Settings) error {
 	switch kind, name, qualified := strings.Cut(key, "."); {
+	case kind == "data" && strings.Contains(name, "."):
+		s.setTableKey(name, value)
+		return nil
+	case slices.Contains(tablekeys.Names, name) && kind != "param" && kind != "bound":
+		s.setTableKey(key, value)
+		return nil
 	case !qualified:
 		delete(s.Set, "param."+key)
 		delete(s.Set, "bound."+key)
 	case kind == "param" || kind == "bound":
 		delete(s.Set, name)
 	case kind != "solver":
-		return fault.Unknown("prefix", kind, []string{"param", "bound", "solver"})
+		return fault.Unknown("prefix", kind, []string{"param", "bound", "solver", "data"})
 	case settings == nil:
 		return errors.New("solver settings do not apply to this command")
 	default:
@@ -90,7 +110,7 @@ func (s Source) Problem() (*envs.Problem, error) {
 		problem, err := s.builtIn()
 		return problem, s.withSettingHint(err)
 	}
-	problem, err := envs.ParseWith(s.File, s.Text, s.Set, s.readTable)
+	problem, err := s.parse(s.tolerates)
 	if err != nil {
 		return nil, s.withSettingHint(err)
 	}
@@ -103,8 +123,32 @@ func (s Source) Problem() (*envs.Problem, error) {
 	return problem, nil
 }
 
+func (s Source) parse(tolerate func(error) bool) (*envs.Problem, error) {
+	set := map[string]string{}
+	maps.Copy(set, s.Set)
+	maps.Copy(set, s.Settled)
+	return envs.ParseFrom(s.File, s.Text, set, envs.Sources{ReadFile: s.readTable, Numbers: s.Numbers, AsFormat2: s.Unread, Tolerate: tolerate})
+}
+
+// tolerates lets a stored run keep the slips that it was trained with, and no others.
+func (s Source) tolerates(slip error) bool {
+	had := s.Stored && s.stored == nil
+	if s.stored != nil {
+		before := *s.stored
+		before.Settled = s.Settled
+		_, _ = before.parse(func(old error) bool { had = had || old.Error() == slip.Error(); return true }) // a failure leaves the slip refused
+	}
+	if had && s.Warn != nil {
+		s.Warn(slip)
+	}
+	return had
+}
+
 // withSettingHint adds the likely fix to the error of a bare name that is a solver setting.
 func (s Source) withSettingHint(err error) error {
+	if located, ok := errors.AsType[*model.Error](err); ok && s.Unread && located.Table == "data" {
+		return fault.Input("%w\nThe run's table is now found ambiguous. State the key as --set data.%s.KEY=VALUE, with eval, or with train --resume, which keeps it", err, located.Name)
+	}
 	for _, key := range slices.Sorted(maps.Keys(s.Set)) {
 		if err != nil && strings.Contains(err.Error(), key) && new(solver.Settings).Set(key, s.Set[key]) == nil {
 			return fault.Input("%w\nFor the solver's setting, write --set solver.%s=%s", err, key, s.Set[key])

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/dpgpd/dpgpd/internal/fault"
 	"github.com/dpgpd/dpgpd/policy"
@@ -20,8 +21,9 @@ func tableFile(digest string) string {
 }
 
 func isCopy(name string) bool {
-	table, _ := filepath.Match(tablePattern, name) // the pattern is constant
-	return table || name == ProblemFile || name == InitFile
+	table, _ := filepath.Match(tablePattern, name) // the patterns are constant
+	numbers, _ := filepath.Match(numbersPattern, name)
+	return table || numbers || name == ProblemFile || name == InitFile
 }
 
 // Digest identifies a policy, and is empty for none.
@@ -42,6 +44,9 @@ func (r *Run) copies() (files map[string][]byte, err error) {
 	for name, sum := range r.tables {
 		files[tableFile(sum)] = r.Source.Tables[name]
 	}
+	for _, n := range r.numbers {
+		files[n.file()] = n.bytes()
+	}
 	if r.Given.Init != nil {
 		files[InitFile], err = r.Given.Init.MarshalJSON()
 	}
@@ -56,8 +61,8 @@ func (r *Run) readCopies() (err error) {
 			return err
 		}
 	}
-	if r.init == "" {
-		return nil
+	if err := r.readNumbers(); err != nil || r.init == "" {
+		return err
 	}
 	data, err := r.readCopy(InitFile, r.init)
 	if err != nil {
@@ -81,12 +86,24 @@ func (r *Run) readCopy(file, sum string) ([]byte, error) {
 
 // Files lists the paths that the run is made of, which nothing else may be written over.
 func (r *Run) Files() []string {
-	files := []string{r.Source.File}
+	files := r.Source.Files()
 	for _, name := range []string{RecordFile, ProblemFile, InitFile, CheckpointFile, MetricsFile, PolicyFile, ResultFile} {
 		files = append(files, r.Path(name))
 	}
 	for _, sum := range r.tables {
 		files = append(files, r.Path(tableFile(sum)))
 	}
+	for _, n := range r.numbers {
+		files = append(files, r.Path(n.file()))
+	}
 	return files
+}
+
+// Owns reports whether a path is that of one of a run's files, even one that the run has yet to write.
+func Owns(path string) bool {
+	dir, name := filepath.Dir(path), filepath.Base(path)
+	if filepath.Base(dir) == roundsFolder && StateOf(filepath.Dir(dir)) != Absent {
+		return true
+	}
+	return StateOf(dir) != Absent && (isCopy(name) || slices.Contains([]string{RecordFile, CheckpointFile, previousFile, MetricsFile, PolicyFile, ResultFile, ReportFile}, name))
 }

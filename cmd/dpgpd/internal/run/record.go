@@ -21,15 +21,20 @@ import (
 const (
 	// format is the version of result.json, of the checkpoint, and of a run.json that needs no more.
 	format = 1
-	// LatestFormat is that of a run.json, sweep.json or policy.json that format 1 cannot hold.
-	LatestFormat = 2
+	// networkFormat is that of a run.json, sweep.json or policy.json that format 1 cannot hold.
+	networkFormat = 2
+	// LatestFormat is that of a run.json or sweep.json with the numbers of tables.
+	LatestFormat = 3
 )
 
 // FormatOf is the format of a run or a sweep of that problem and those settings.
 func FormatOf(spec *model.Spec, from problemarg.Source, s solver.Settings) int {
 	network := s.Hidden != "" || s.Memory != nil || s.Features == "neural" || spec.FeatureKind == "neural" || spec.Hidden != nil || spec.Memory > 0
-	if network || s.Init != nil || s.Width != 0 || len(from.Tables) > 0 || spec.HasOwnParts() {
+	if len(spec.Data) > 0 && !from.Unread {
 		return LatestFormat
+	}
+	if network || s.Init != nil || s.Width != 0 || len(from.Tables) > 0 || spec.HasOwnParts() {
+		return networkFormat
 	}
 	return format
 }
@@ -39,15 +44,16 @@ const maxJSONSize = 16 << 20
 
 // record is the content of run.json.
 type record struct {
-	Format     int             `json:"format"`
-	Problem    problemRecord   `json:"problem"`
-	Settings   solver.Settings `json:"settings"`
-	Given      solver.Settings `json:"given"`
-	Backend    Backend         `json:"backend"`
-	Moves      []string        `json:"moves,omitempty"`
-	Judged     seal            `json:"judged,omitzero"`
-	Init       string          `json:"init_sha256,omitempty"`
-	Simulation *Simulation     `json:"simulator,omitempty"`
+	Format     int               `json:"format"`
+	Problem    problemRecord     `json:"problem"`
+	Settings   solver.Settings   `json:"settings"`
+	Given      solver.Settings   `json:"given"`
+	Backend    Backend           `json:"backend"`
+	Moves      []string          `json:"moves,omitempty"`
+	Judged     seal              `json:"judged,omitzero"`
+	Init       string            `json:"init_sha256,omitempty"`
+	Simulation *Simulation       `json:"simulator,omitempty"`
+	Settled    map[string]string `json:"settled,omitempty"`
 }
 
 type problemRecord struct {
@@ -57,15 +63,16 @@ type problemRecord struct {
 	Set     map[string]string `json:"set,omitempty"`
 	Tables  map[string]string `json:"tables,omitempty"`
 	Moved   []movedBound      `json:"moved_bounds,omitempty"`
+	Numbers []storedNumbers   `json:"numbers,omitempty"`
 }
 
 func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
 func (r *Run) record() record {
-	problem := problemRecord{BuiltIn: r.Source.BuiltIn, Set: r.Source.Set, Tables: r.tables, Moved: r.moved}
+	problem := problemRecord{BuiltIn: r.Source.BuiltIn, Set: r.Source.Set, Tables: r.tables, Moved: r.moved, Numbers: r.numbers}
 	if problem.BuiltIn == "" {
 		problem.File, problem.SHA256 = r.Source.File, digest(r.Source.Text)
-		if absolute, err := filepath.Abs(problem.File); err == nil && !r.stored {
+		if absolute, err := filepath.Abs(problem.File); err == nil && !r.opened {
 			problem.File = absolute
 		}
 	}
@@ -74,9 +81,9 @@ func (r *Run) record() record {
 		version = FormatOf(model.Of(r.problem), r.Source, r.Settings)
 	}
 	if r.Simulation != nil {
-		version = LatestFormat
+		version = max(version, networkFormat)
 	}
-	return record{version, problem, r.Settings, r.Given, r.Backend, r.moves, r.seal, r.init, r.Simulation}
+	return record{version, problem, r.Settings, r.Given, r.Backend, r.moves, r.seal, r.init, r.Simulation, r.Source.Settled}
 }
 
 // fingerprint ties a checkpoint to the problem and the settings that made it.
@@ -93,7 +100,7 @@ func (r *Run) fingerprint() string {
 
 // Open reads the run in dir. It takes no lock, so it works while the run trains.
 func Open(dir string) (*Run, error) {
-	r := &Run{Dir: dir, stored: true}
+	r := &Run{Dir: dir, stored: true, opened: true}
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		return nil, fault.Input("there is %w at %s: it is a file, and a run is a folder that train has made", ErrNoRun, dir)
 	} else if errors.Is(err, fs.ErrNotExist) || dir == "" {
@@ -105,7 +112,8 @@ func Open(dir string) (*Run, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	r.Source = problemarg.Source{BuiltIn: stored.Problem.BuiltIn, File: stored.Problem.File, Set: stored.Problem.Set}
+	r.Source = problemarg.Source{BuiltIn: stored.Problem.BuiltIn, File: locate(stored.Problem.File, dir), Set: stored.Problem.Set, Settled: stored.Settled}
+	r.numbers, r.Source.Unread = stored.Problem.Numbers, stored.Problem.Numbers == nil && stored.Problem.Tables != nil
 	r.Settings, r.Given, r.Backend, r.moves, r.seal = stored.Settings, stored.Given, stored.Backend, stored.Moves, stored.Judged
 	r.init, r.tables, r.moved, r.Simulation = stored.Init, stored.Problem.Tables, stored.Problem.Moved, stored.Simulation
 	err := r.readCopies()
@@ -122,6 +130,17 @@ func Open(dir string) (*Run, error) {
 		return nil, fault.Input("%s has changed since the run began: put it back as it was, line ends included. To try a change, use eval --set, or train a copy", r.Path(ProblemFile))
 	}
 	return r, nil
+}
+
+// locate finds a problem's file. Earlier versions stored its path from the folder where it was trained, which most often lies above the run.
+func locate(file, dir string) string {
+	above, err := filepath.Abs(dir)
+	for ; err == nil && file != "" && !filepath.IsAbs(file) && above != filepath.Dir(above); above = filepath.Dir(above) {
+		if path := filepath.Join(filepath.Dir(above), file); exists(path) {
+			return path
+		}
+	}
+	return file
 }
 
 // FileChanged reports whether the file that the run's problem came from, or one of its tables, now says something else.

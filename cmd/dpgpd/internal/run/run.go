@@ -59,10 +59,12 @@ type Run struct {
 
 	init    string            // the digest of Settings.Init
 	tables  map[string]string // the digest of each of Source.Tables
+	numbers []storedNumbers
 	moved   []movedBound
 	moves   []string // notes of its moves between backends
 	seal    seal
 	stored  bool // Dir holds it
+	opened  bool // it was read from Dir, and not made by this process
 	problem *envs.Problem
 }
 
@@ -84,7 +86,9 @@ func New(dir string, from problemarg.Source, settings solver.Settings) (*Run, er
 	if _, err := r.Problem(); err != nil {
 		return nil, err
 	}
-	r.tables = from.TableDigests()
+	if r.tables = from.TableDigests(); !from.Unread {
+		r.numbers = numbersOf(model.Of(r.problem))
+	}
 	if dir == "" {
 		return r, nil
 	}
@@ -134,6 +138,25 @@ func (r *Run) Problem() (problem *envs.Problem, err error) {
 		r.problem = model.Wrap[envs.Problem](&spec)
 	}
 	return r.problem, err
+}
+
+// Settle keeps the keys that a table of a run from before numbers were stored has come to need.
+func (r *Run) Settle(from problemarg.Source) error {
+	held, err := lock(r.Dir)
+	if err != nil {
+		return err
+	}
+	defer held.Close()
+	latest, err := Open(r.Dir) // another process may have finished the run meanwhile
+	if err != nil {
+		return err
+	}
+	*r = *latest
+	r.Source.Settled = from.Settled
+	if _, err := r.Problem(); err != nil {
+		return err
+	}
+	return WriteJSON(r.Path(RecordFile), r.record())
 }
 
 var plainWord = regexp.MustCompile(`^[\w./\\:@+=,-]+$`)

@@ -3,14 +3,15 @@ package simulator
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/dpgpd/dpgpd/internal/atomicfile"
@@ -23,14 +24,27 @@ import (
 const (
 	// The output may take so many bytes for each episode, and so many besides.
 	bytesPerEpisode, bytesBesides = 4 << 10, 1 << 20
-	// stderrKept is how much of the end of the standard error a message quotes.
-	stderrKept = 2000
 	// pipeGrace is the wait for a child that outlives the command and holds its output open.
 	pipeGrace = 300 * time.Millisecond
 )
 
-// Command is a simulator that the shell runs. The line must come from the user's own command line, and never from a file.
-func Command(line string, spec *model.Spec) solver.Simulator {
+// Command is a simulator that the shell runs.
+type Command struct {
+	// Line must come from the user's own command line, and never from a file.
+	Line string
+	// Patience, if not 0, is how long it may go without printing a row.
+	Patience time.Duration
+	// Stderr gets its standard error, as it comes.
+	Stderr io.Writer
+}
+
+var (
+	errSilent  = errors.New("silent")
+	errEndless = errors.New("endless")
+)
+
+// For binds the command to a problem.
+func (c Command) For(spec *model.Spec) solver.Simulator {
 	return func(ctx context.Context, p *policy.Policy, episodes int, seed int32) ([][]float64, error) {
 		dir, err := os.MkdirTemp("", "dpgpd-policy-")
 		if err != nil {
@@ -40,27 +54,29 @@ func Command(line string, spec *model.Spec) solver.Simulator {
 		if err := export(dir, p); err != nil {
 			return nil, err
 		}
-		running, stop := context.WithCancel(ctx)
-		defer stop()
-		stdout, stderr := &capped{most: bytesBesides + episodes*bytesPerEpisode, stop: stop}, &tail{}
-		command := shell(running, line)
-		command.Env = append(os.Environ(), "DPGPD_POLICY="+dir, fmt.Sprint("DPGPD_EPISODES=", episodes), fmt.Sprint("DPGPD_SEED=", seed))
-		command.Stdout, command.Stderr, command.WaitDelay = stdout, stderr, pipeGrace
-		var rows [][]float64
+		running, stop := context.WithCancelCause(ctx)
+		defer stop(nil)
+		patience := cmp.Or(c.Patience, math.MaxInt64)
+		silence := time.AfterFunc(patience, func() { stop(errSilent) })
+		defer silence.Stop()
+		stdout := &capped{most: bytesBesides + episodes*bytesPerEpisode, stop: stop, heard: func() { silence.Reset(patience) }}
+		command := shell(running, c.Line)
+		command.Env = append(os.Environ(), "DPGPD_POLICY="+dir, fmt.Sprint("DPGPD_EPISODES=", episodes), fmt.Sprint("DPGPD_SEED=", seed),
+			fmt.Sprint("DPGPD_HORIZON=", spec.Horizon), fmt.Sprint("DPGPD_DISCOUNT=", spec.Discount), fmt.Sprint("DPGPD_DT=", spec.Dt))
+		command.Stdout, command.Stderr, command.WaitDelay = stdout, c.Stderr, pipeGrace
 		switch err = command.Run(); {
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
+		case errors.Is(context.Cause(running), errSilent):
+			return nil, fmt.Errorf("the simulator was stopped, since it printed nothing for %v. If it is only slow, flush each row, or raise --simulator-timeout, which by default is the time limit", patience)
 		case running.Err() != nil:
-			err = fault.Input("the simulator printed too many rows: over %d bytes for %d episodes (DPGPD_EPISODES)", stdout.most, episodes)
+			return nil, fault.Input("the simulator printed too many rows: over %d bytes for %d episodes (DPGPD_EPISODES)", stdout.most, episodes)
 		case err != nil && !errors.Is(err, exec.ErrWaitDelay):
-			err = fmt.Errorf("the simulator failed: %w", err)
-		default:
-			if rows, err = Parse("the simulator's output", stdout.text.Bytes(), spec); err == nil && len(rows) != episodes {
-				err = fault.Input("the simulator must print a row for each episode: DPGPD_EPISODES was %d, and it printed %d", episodes, len(rows))
-			}
+			return nil, fmt.Errorf("the simulator failed: %w", err)
 		}
-		if text := strings.TrimSpace(strings.ToValidUTF8(string(stderr.text), "")); err != nil && text != "" {
-			err = fmt.Errorf("%w\nIts standard error ends:\n%s", err, text)
+		rows, err := parse(stdout.text.Bytes(), spec)
+		if err == nil && len(rows) != episodes {
+			err = fault.Input("the simulator must print a row for each episode: DPGPD_EPISODES was %d, and it printed %d", episodes, len(rows))
 		}
 		return rows, err
 	}
@@ -76,24 +92,17 @@ func export(dir string, p *policy.Policy) error {
 
 // capped stops a command that prints without end.
 type capped struct {
-	text bytes.Buffer
-	most int
-	stop func()
+	text  bytes.Buffer
+	most  int
+	stop  func(error)
+	heard func()
 }
 
 func (c *capped) Write(data []byte) (int, error) {
 	if c.text.Len()+len(data) > c.most {
-		c.stop()
+		c.stop(errEndless)
 		return 0, io.ErrShortWrite
 	}
+	c.heard()
 	return c.text.Write(data)
-}
-
-// tail keeps the end of what is written.
-type tail struct{ text []byte }
-
-func (t *tail) Write(data []byte) (int, error) {
-	t.text = append(t.text, data...)
-	t.text = t.text[max(len(t.text)-stderrKept, 0):]
-	return len(data), nil
 }

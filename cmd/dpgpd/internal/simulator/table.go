@@ -1,45 +1,56 @@
 package simulator
 
 import (
+	"bytes"
 	"slices"
-	"strings"
 
 	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/episodes"
 	"github.com/dpgpd/dpgpd/envs"
 	"github.com/dpgpd/dpgpd/internal/csvtable"
+	"github.com/dpgpd/dpgpd/internal/fault"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
+	"github.com/dpgpd/dpgpd/internal/tablekeys"
 )
 
-// ReadFile reads a table of episodes, within the limits on any table.
-func ReadFile(path string, spec *model.Spec) ([][]float64, error) {
+// ReadFile reads a table of trials whole. Any Columns are the objective's and then each constraint's.
+func ReadFile(path string, keys tablekeys.Keys, spec *model.Spec) ([][]float64, error) {
+	if keys.Trials = true; keys.Columns != nil && len(keys.Columns) != len(spec.Signals) {
+		return nil, fault.Input("--columns takes the objective's and then each constraint's: %d, not %d", len(spec.Signals), len(keys.Columns))
+	}
 	data, err := envs.DataBeside(".")(path)
 	if err != nil {
 		return nil, err
 	}
-	return Parse(path, data, spec)
-}
-
-// Parse gives each row's objective and then each constraint, whose column is NAME or constraint.NAME.
-func Parse(source string, data []byte, spec *model.Spec) (rows [][]float64, err error) {
-	table, err := csvtable.Parse(source, data)
+	table, err := keys.Parse(path, data)
 	if err != nil {
 		return nil, err
 	}
-	names := episodes.Names(spec)
-	for i, prefixed := range episodes.Columns(spec) {
-		if slices.ContainsFunc(table.Names(), func(name string) bool { return strings.EqualFold(strings.TrimSpace(name), prefixed) }) {
-			names[i] = prefixed
-		}
-		column, err := table.Column(names[i])
-		if err != nil {
-			return nil, err
-		}
-		if i == 0 {
-			rows = make([][]float64, len(column))
-		}
-		for n := range min(len(rows), len(column)) {
-			rows[n] = append(rows[n], column[n])
+	return rowsOf(table, keys.Columns, spec)
+}
+
+// parse reads what a simulator printed. A program means each number as it stands, and its rows are counted.
+func parse(output []byte, spec *model.Spec) ([][]float64, error) {
+	options := csvtable.Options{Markers: []string{}, IfMissing: "an episode that broke off needs its values too"}
+	if !bytes.ContainsRune(output, ',') {
+		options.Decimal = "."
+	}
+	table, err := csvtable.Parse("the simulator's output", output, options)
+	if err != nil {
+		return nil, err
+	}
+	return rowsOf(table, nil, spec)
+}
+
+// rowsOf gives each row's objective and then each constraint, whose column is by default NAME or constraint.NAME.
+func rowsOf(table *csvtable.Table, columns []any, spec *model.Spec) ([][]float64, error) {
+	if columns == nil {
+		for i, name := range episodes.Columns(spec) {
+			if table.Find(name) == nil {
+				name = episodes.Names(spec)[i]
+			}
+			columns = append(columns, name)
 		}
 	}
-	return rows, nil
+	values, _, err := table.Select(columns...)
+	return slices.Collect(slices.Chunk(values, len(columns))), err
 }

@@ -74,6 +74,11 @@ func IsIn(dir string) bool {
 	return err == nil
 }
 
+// Owns reports whether a path is that of one of a sweep's own files.
+func Owns(path string) bool {
+	return IsIn(filepath.Dir(path)) && slices.Contains([]string{RecordFile, TableFile, ReportFile}, filepath.Base(path))
+}
+
 func readRecord(dir string) (*record, error) {
 	var r record
 	path := filepath.Join(dir, RecordFile)

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -26,6 +28,7 @@ const (
 type Writer struct {
 	file    *os.File
 	tags    []string
+	started bool
 	resumed bool
 	err     error
 }
@@ -46,11 +49,26 @@ func Create(dir string, tags []string, resumed bool) (*Writer, error) {
 	return w, nil
 }
 
+// SetAside renames the event files that Create made in the folders, so that TensorBoard passes over them, and counts them.
+func SetAside(dirs ...string) (count int, err error) {
+	for _, dir := range dirs {
+		names, _ := fs.Glob(os.DirFS(dir), "events.out.tfevents.*.dpgpd") // the pattern is constant
+		for _, name := range names {
+			err = errors.Join(err, os.Rename(filepath.Join(dir, name), filepath.Join(dir, strings.Replace(name, "events.out.tfevents", "earlier", 1))))
+			count++
+		}
+	}
+	return count, err
+}
+
 // Add records a value for each tag, but for those that are not finite.
 func (w *Writer) Add(step int64, values []float64) {
-	if w.resumed {
-		w.resumed = false
-		w.event(step, field(nil, eventSessionLog, protowire.AppendVarint(protowire.AppendTag(nil, sessionStatus, protowire.VarintType), statusStart)))
+	if !w.started { // a TensorBoard that is running then drops what it has from that step on
+		from := step
+		if w.started = true; !w.resumed {
+			from = 0
+		}
+		w.event(from, field(nil, eventSessionLog, protowire.AppendVarint(protowire.AppendTag(nil, sessionStatus, protowire.VarintType), statusStart)))
 	}
 	var summary []byte
 	for i, value := range values {

@@ -90,7 +90,7 @@ func TestBenchRefusesBadFlags(t *testing.T) {
 		`did you mean "neural"`:   {"--features", "neurl"},
 		"memory":                  {"--memory", "-1"},
 		"no hidden layers":        {"--stage", "critic", "--hidden", "8"},
-		"there is no folder":    {"--plot", "missing/speed.svg"},
+		"there is no folder":      {"--plot", "missing/speed.svg"},
 		`did you mean "nav-abs"`:  {"nav-ab"},
 	} {
 		mentions(t, dpgpd(t, exitBadInput, append([]string{"bench"}, args...)...).stderr, want)

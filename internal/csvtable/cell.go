@@ -34,10 +34,24 @@ func parseNumber(cell, decimal string) (float64, bool) {
 		value, ok := truths[strings.ToLower(cell)]
 		return value, ok
 	}
-	mark := rune(decimal[0])
-	foreign := func(c rune) bool { return (c < '0' || c > '9') && c != mark && !strings.ContainsRune("-+eE", c) }
-	if strings.ContainsFunc(cell, foreign) {
-		if cell = strings.Replace(cell, "−", "-", 1); strings.ContainsFunc(cell, foreign) && !grouped[decimal].MatchString(cell) {
+	digits, scale, plain := 0.0, 1.0, len(cell) < 16 && cell[len(cell)-1]-'0' <= 9
+	for i, marked := 0, false; plain && i < len(cell); i++ {
+		if c := cell[i]; c-'0' <= 9 {
+			digits = 10*digits + float64(c-'0')
+		} else if c == '-' {
+			scale, plain = -1, i == 0
+		} else {
+			scale, plain, marked = scale*math.Pow10(len(cell)-1-i), c == decimal[0] && !marked, true
+		}
+	}
+	if plain { // so few digits are exact, as a small power of ten is, so one division gives the nearest float
+		return digits / scale, true
+	}
+	foreign := func(c rune) bool {
+		return (c < '0' || c > '9') && c != rune(decimal[0]) && !strings.ContainsRune("-+eE", c)
+	}
+	if cell = strings.Replace(cell, "−", "-", 1); strings.ContainsFunc(cell, foreign) {
+		if !grouped[decimal].MatchString(cell) {
 			return 0, false
 		}
 		cell = strings.Join(strings.FieldsFunc(cell, foreign), "")

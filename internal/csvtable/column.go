@@ -45,7 +45,10 @@ func (t *Table) add(r row) {
 		case math.Abs(value) > 99 && t.Markers == nil && !t.Complete && c.sentinel.line == 0 && slices.Contains(sentinels, value):
 			c.sentinel = cell
 		}
-		c.values = append(slices.Grow(c.values, max(t.mostRows-len(c.values), 0)), value)
+		if c.values == nil {
+			c.values = make([]float64, 0, t.mostRows)
+		}
+		c.values = append(c.values, value)
 	}
 	t.rows++
 }

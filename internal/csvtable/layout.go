@@ -13,10 +13,10 @@ import (
 
 // row is a record, without the empty cells at its end.
 type row struct {
-	cells       []string
-	line, width int // with those cells
-	blanks      int // the blank lines just above
-	quoted      bool
+	cells          []string
+	line, width    int  // with those cells
+	blanks         int  // the blank lines just above
+	quoted, broken bool // it starts with a quotation mark; it spans lines
 }
 
 func (r row) cell(i int) string {
@@ -44,13 +44,14 @@ func (o *Options) records(text []byte, delimiter rune, visit func(row) bool) {
 		if err != nil { // with lazy quotes, only the end is one
 			return
 		}
-		raw := bytes.Trim(text[start:reader.InputOffset()], " \r\n")
+		raw := bytes.TrimSpace(text[start:reader.InputOffset()])
+		blank := len(raw) == 0 && (len(cells) == 1 || delimiter == ' ')
 		if delimiter == ' ' && cells[0] == "#" && !slices.ContainsFunc(cells, isNumber) { // NumPy's header
 			cells = cells[1:]
 		}
-		r := row{width: len(cells), quoted: bytes.HasPrefix(raw, []byte{'"'})}
+		r := row{width: len(cells), quoted: len(raw) > 0 && raw[0] == '"', broken: bytes.IndexByte(raw, '\n') >= 0}
 		for r.line, _ = reader.FieldPos(0); next <= r.line; next++ {
-			if (next < r.line || len(raw) == 0) && !skips(next) {
+			if (next < r.line || blank) && !skips(next) {
 				blanks++
 			}
 		}
@@ -59,7 +60,7 @@ func (o *Options) records(text []byte, delimiter rune, visit func(row) bool) {
 				r.cells = cells[:i+1]
 			}
 		}
-		if next += bytes.Count(raw, []byte{'\n'}); len(raw) > 0 && !skips(r.line) {
+		if next += bytes.Count(raw, []byte{'\n'}); !blank && !skips(r.line) {
 			if r.blanks, blanks = blanks, 0; !visit(r) {
 				return
 			}
@@ -126,8 +127,10 @@ func (t *Table) findLayout(rows []row) error {
 	if n := len(above); n > 1 && t.spans(above[n-2]) && t.holdsUnits(above[n-1]) {
 		t.units, above = above[n-1], above[:n-1]
 	}
-	if n := len(above) - 1; n >= 0 && above[n].quoted && data[0].quoted && above[n].width == t.typical.width-1 {
-		t.header, above = above[n], above[:n] // R gives its column of row names no name
+	if n := len(above) - 1; n >= 0 && above[n].width == t.typical.width-1 && (above[n].quoted && data[0].quoted || t.delimiter <= ' ' && above[n].width > 1) {
+		if t.header, above = above[n], above[:n]; !t.header.quoted { // R gives its column of row names no name
+			t.doubt = fmt.Errorf("line %d could be a title, or a header with no name for the first column; state skip = %[1]d, or the columns by name", t.header.line)
+		}
 		t.header.cells, t.header.width = slices.Insert(t.header.cells, 0, ""), t.typical.width
 	} else if (n < 0 || !t.spans(above[n])) && len(data) > 1 && t.spans(data[0]) && t.namedByNumbers(data[0], data[1:]) {
 		t.header, data = data[0], data[1:]

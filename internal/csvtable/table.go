@@ -112,7 +112,7 @@ func (t *Table) check(r row) error {
 		return broken && slices.ContainsFunc(strings.FieldsFunc(rest, func(c rune) bool { return c == t.delimiter || c == '\n' }), isNumber)
 	}
 	switch label := r.cells[0]; {
-	case slices.ContainsFunc(r.cells, swallowsRows):
+	case r.broken && slices.ContainsFunc(r.cells, swallowsRows):
 		return fmt.Errorf("line %d opens a quotation mark that it does not close", r.line)
 	case len(t.columns) > 1 && !isValue(label) && !t.isMissing(label) && (summary.MatchString(label) || isValue(t.typical.cell(0)) && !amount.MatchString(label)):
 		return fmt.Errorf("line %d starts with %.40q, as a summary, a note or another header does; if it is no data, state skip = [%[1]d]", r.line, label)

@@ -4,11 +4,90 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
-
-	"github.com/dpgpd/dpgpd/internal/fault"
+	"time"
 )
+
+const unit = `([pnµμumcdhkg]?([mgsakwvjnlt]|wh|var?|pa|bar|hz|mol|rad|ω|ohm|nm|ah)|(°|deg)? ?[cf]|°|deg|%|1|h|min|sec|d|rpm|mph|ppm|psi|lb|ft|eur|usd|ct|\p{Sc})(\^?-?[0-9²³])?`
+
+var (
+	// grouped holds, for each decimal mark, the numbers whose thousands are set apart.
+	grouped = map[string]*regexp.Regexp{
+		".": regexp.MustCompile(`^[-+]?[1-9]\d{0,2}((,\d{3})+|(['’\p{Zs}]\d{3})+)(\.\d*)?$`),
+		",": regexp.MustCompile(`^[-+]?[1-9]\d{0,2}((\.\d{3})+|(['’\p{Zs}]\d{3})+)(,\d+)?$`),
+	}
+	// amount is a number with something more, such as 5%, $5, (5) or 10 kW. Any other text is a label.
+	amount    = regexp.MustCompile(`^(\S*[(\[]|[-+−~<>≈='" ]|\p{Sc}|EUR|USD|CHF)*[.,]?\p{Nd}[\p{Nd}.,'’\p{Zs}]*([eEdD][-+]?\d+)?(\D*[ms]\^?[23])?\D*$`)
+	date      = regexp.MustCompile(`(?i)^\d+\.\d\d?\.|^(0?[1-9]|[12]\d|3[01])(\.(0[1-9]|1[0-2]|(19|20)\d\d)|[-. ]*([ap]m|st|nd|rd|th|(jan|feb|m[aä][riy]|apr|ju[nl]|aug|sep|o[ck]t|nov|de[cz])\pL*\.?))$`)
+	units     = regexp.MustCompile(`(?i)^([\[(].*[\])]|[ymdhs][-ymdhs:./ ]{3,}|` + unit + `([/*·. ]` + unit + `)*)$`)
+	summary   = regexp.MustCompile(`(?i)^((grand |sub)?totale?s?|sum|summe|somme|gesamt\pL*|average|avg|mean|median|mittel(wert)?|moyenne)\b`)
+	dateName  = regexp.MustCompile(`(?i)^(date|datum|day|time|zeit|(date|time)[ _]?(time|stamp))\b`)
+	truths    = map[string]float64{"true": 1, "false": 0, "wahr": 1, "falsch": 0, "vrai": 1, "faux": 0, "verdadero": 1, "vero": 1, "falso": 0}
+	blanks    = strings.Split("|-|--|?|na|<na>|n/a|nan|-nan|null|none|inf|-inf|#n/a|#nv|#div/0!|#value!|#wert!|#ref!|#num!", "|")
+	sentinels = []float64{-99.9, -99.99, -999, -999.25, -999.9, -999.99, -9999, -9999.9, -99999, -999999, 999.9, 999.99, 9999, 9999.9, 99999, 999999}
+)
+
+// parseNumber reads a number with that decimal mark, or a truth value.
+func parseNumber(cell, decimal string) (float64, bool) {
+	if cell == "" || cell[0] >= 'A' && cell[0] <= 'z' || len(cell) == len("01.2024") && cell[0] == '0' && cell[2] == '.' && date.MatchString(cell) {
+		value, ok := truths[strings.ToLower(cell)]
+		return value, ok
+	}
+	pointed := cell
+	if at := strings.IndexByte(cell, ','); at >= 0 && decimal == "," {
+		pointed = cell[:at] + "." + cell[at+1:]
+	}
+	value, err := strconv.ParseFloat(pointed, 64)
+	switch {
+	case err == nil && (decimal == "." || !strings.Contains(cell, ".")):
+		return value, !math.IsInf(value, 0) && cell[len(cell)-1] != ','
+	case strings.HasPrefix(cell, "−"):
+		return parseNumber(strings.Replace(cell, "−", "-", 1), decimal)
+	case grouped[decimal].MatchString(cell):
+		return parseNumber(strings.Join(strings.FieldsFunc(cell, func(c rune) bool { return !strings.ContainsRune("-0123456789"+decimal, c) }), ""), decimal)
+	}
+	return 0, false
+}
+
+// readings gives a cell's value, and each decimal mark with which it is a number.
+func readings(cell string) (value float64, point, comma bool) {
+	value, point = parseNumber(cell, ".")
+	other, comma := parseNumber(cell, ",")
+	return cmp.Or(value, other), point, comma && strings.ContainsAny(cell, ".,")
+}
+
+func isNumber(cell string) bool {
+	_, point, comma := readings(cell)
+	return point || comma
+}
+
+// isValue holds for a number, and for what starts like one, as a date does.
+func isValue(cell string) bool {
+	return cell != "" && cell[0] >= '0' && cell[0] <= '9' || isNumber(cell)
+}
+
+// isMissing holds for an empty cell, and for what programs write in its place.
+func (o *Options) isMissing(cell string) bool {
+	return slices.Contains(o.Markers, cell) || slices.Contains(blanks, strings.ToLower(cell))
+}
+
+// instant is a count or a time as a number, and NaN for anything else.
+func instant(cell string) float64 {
+	if value, point, comma := readings(cell); point || comma {
+		return value
+	}
+	for _, day := range []string{"", "2006-1-2", "2006/1/2", "2.1.2006", "1/2/2006"} {
+		for _, hour := range []string{"", "15:04", "15:04:05", "15:04:05Z07:00"} {
+			if t, err := time.Parse(strings.TrimSpace(day+" "+hour), strings.Replace(cell, "T", " ", 1)); err == nil && cell != "" {
+				return float64(t.Unix())
+			}
+		}
+	}
+	return math.NaN()
+}
 
 // cellAt is a cell and its line, which is 0 for none.
 type cellAt struct {
@@ -18,9 +97,10 @@ type cellAt struct {
 
 // column gathers the cells under one name, with the first of each kind that may be at fault.
 type column struct {
-	values                        []float64 // NaN where one is missing
-	text, missing, open, sentinel cellAt
-	numeric                       bool
+	values              []float64 // NaN where one is missing
+	text, missing, open cellAt
+	sentinels           []cellAt
+	numeric             bool
 }
 
 func (t *Table) add(r row) {
@@ -28,11 +108,13 @@ func (t *Table) add(r row) {
 		c, cell := &t.columns[i], cellAt{r.cell(i), r.line}
 		value, ok := parseNumber(cell.text, cmp.Or(t.Decimal, "."))
 		if t.Decimal == "" && strings.ContainsAny(cell.text, ".,") {
-			var point, comma bool
-			value, point, comma = readings(cell.text)
-			if ok = point || comma; point && comma || point && t.delimiter != undivided && date.MatchString(cell.text) {
+			either, point, comma := readings(cell.text)
+			if value, ok = either, point || comma; point && comma || point && t.delimiter != undivided && date.MatchString(cell.text) {
 				c.open = cmp.Or(c.open, cell)
 			}
+		}
+		if t.AsFormat2 && !ok && date.MatchString(cell.text) {
+			value, ok = parseNumber(strings.TrimPrefix(cell.text, "0"), ".")
 		}
 		switch c.numeric = c.numeric || ok; {
 		case c.text.line > 0:
@@ -42,8 +124,9 @@ func (t *Table) add(r row) {
 		case !ok:
 			c.text, c.values = cell, nil
 			continue
-		case math.Abs(value) > 99 && t.Markers == nil && !t.Complete && c.sentinel.line == 0 && slices.Contains(sentinels, value):
-			c.sentinel = cell
+		case math.Abs(value) > 99 && t.Markers == nil && !t.Complete && slices.Contains(sentinels, value) &&
+			!slices.ContainsFunc(c.sentinels, func(known cellAt) bool { return known.text == cell.text }):
+			c.sentinels = append(c.sentinels, cell)
 		}
 		if c.values == nil {
 			c.values = make([]float64, 0, t.mostRows)
@@ -53,95 +136,29 @@ func (t *Table) add(r row) {
 	t.rows++
 }
 
-// Find lists the places of the columns with that name or, failing that, with it in another case or spacing.
-func (t *Table) Find(name string) (places []int) {
-	plain := func(s string) string { return strings.Join(strings.Fields(strings.TrimLeft(s, "#")), " ") }
-	for try := 0; try < 4 && places == nil; try++ {
-		for i := range t.columns {
-			if cell := []row{t.header, t.units}[try/2].cell(i); cell == name || try%2 == 1 && strings.EqualFold(plain(cell), plain(name)) {
-				places = append(places, i)
-			}
-		}
-	}
-	return places
-}
-
-// Select gives the numbers row by row, of these columns or, for none, of all that hold numbers, and each column's name.
-func (t *Table) Select(columns ...any) (values []float64, names []string, err error) {
-	places, err := t.places(columns)
-	if err == nil && (places == nil || len(places)*t.rows > MaxCells) {
-		err = fmt.Errorf("it has %d columns of numbers to take; state columns, of at most %d cells", len(places), MaxCells)
-	} else if err == nil {
-		values = make([]float64, len(places)*t.rows)
-	}
-	for j := 0; err == nil && j < len(places); j++ {
-		err, names = t.settle(places[j]), append(names, t.name(places[j]))
-		odd := instant(t.columns[places[j]].sentinel.text)
-		for k, value := range t.columns[places[j]].values {
-			if values[k*len(places)+j] = value; value == odd {
-				values[k*len(places)+j] = math.NaN()
-			}
-		}
-	}
-	if err != nil {
-		return nil, nil, fault.Input("%s: %w", t.file, err)
-	}
-	return values, names, nil
-}
-
-func (t *Table) name(i int) string { return cmp.Or(t.header.cell(i), fmt.Sprint("column ", i)) }
-
-func (t *Table) places(columns []any) (places []int, err error) {
-	confirmed := false
-	for _, wanted := range columns {
-		name, named := wanted.(string)
-		if place, _ := wanted.(int64); !named && int(place) < len(t.columns) {
-			places = append(places, int(place))
-		} else if found := t.Find(name); named && len(found) == 1 {
-			places, confirmed = append(places, found[0]), true
-		} else {
-			return nil, cmp.Or(t.doubt, fmt.Errorf("there is no column %#.60v%s, or more than one; the header is %.60q, and columns also takes places from 0 to %d",
-				wanted, fault.Hint(name, t.header.cells), t.header.cells[:min(len(t.header.cells), 40)], len(t.columns)-1))
-		}
-	}
-	if t.doubt != nil && !confirmed {
-		return nil, t.doubt
-	}
-	const firstSerialDate = 25569 // 1970, to a spreadsheet. Unix times and 20250131 lie above it too
-	for i := 0; len(columns) == 0 && i < len(t.columns); i++ {
-		c, name, cell := t.columns[i], t.header.cell(i), cellAt{t.typical.cell(i), t.typical.line}
-		_, isTruth := truths[strings.ToLower(cell.text)]
-		unnamed := c.numeric && !t.AsFormat2 && t.header.line > 0 && (i == 0 && name == "" || strings.HasPrefix(name, "Unnamed: "))
-		switch {
-		case !c.numeric && c.text.line > 0 && (date.MatchString(c.text.text) || !amount.MatchString(c.text.text)): // labels
-		case !c.numeric && c.text.line == 0 && name+c.missing.text == "" && (t.header.line > 0 || i >= len(t.typical.cells)): // padding
-		case unnamed && len(c.values) == t.rows && c.values[0] <= 1 && c.values[t.rows-1]-c.values[0] == float64(t.rows-1), isTruth && t.AsFormat2:
-		case unnamed || dateName.MatchString(name) && c.values != nil && slices.Min(c.values) >= firstSerialDate:
-			return nil, t.refuse(i, cell, "could be a row's label or date, or a number; state the columns to take")
-		default:
-			places = append(places, i)
-		}
-	}
-	return places, nil
-}
-
 func (t *Table) refuse(place int, cell cellAt, why string) error {
 	return fmt.Errorf("line %d, %.60s: %.40q %s", cell.line, t.name(place), cell.text, why)
 }
 
-// settle refuses a column that is at fault.
+// settle refuses a column that is at fault. A sentinel is a missing value, unless other numbers come near it.
 func (t *Table) settle(place int) error {
 	c := &t.columns[place]
-	if odd := instant(c.sentinel.text); slices.ContainsFunc(c.values, func(value float64) bool { return value != odd && value/odd > 0.5 }) {
-		c.sentinel = cellAt{} // it is a number like those near it
+	for _, cell := range c.sentinels {
+		odd := instant(cell.text)
+		alone := !slices.ContainsFunc(c.values, func(value float64) bool { return value/odd > 0.5 && !slices.Contains(sentinels, value) })
+		for k := 0; alone && k < len(c.values); k++ {
+			if c.values[k] == odd {
+				c.values[k], c.missing = math.NaN(), cmp.Or(c.missing, cell)
+			}
+		}
 	}
-	switch missing := cmp.Or(c.missing, c.sentinel); {
+	switch {
 	case c.text.line > 0:
 		return t.refuse(place, c.text, "is not a number; mend it, or state columns, decimal, skip or missing")
 	case c.open.line > 0:
 		return t.refuse(place, c.open, `could have a decimal mark, or be a date or thousands; state decimal = "." or decimal = ","`)
-	case missing.line > 0 && (!t.Lossy || !c.numeric):
-		return t.refuse(place, missing, "stands for a missing value; "+t.IfMissing)
+	case c.missing.line > 0 && (!t.Lossy || !c.numeric):
+		return t.refuse(place, c.missing, "stands for a missing value; "+t.IfMissing)
 	}
 	return nil
 }

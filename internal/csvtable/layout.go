@@ -34,8 +34,9 @@ func count[T any](items []T, holds func(T) bool) int {
 
 // records visits each row that is not blank or skipped, until visit returns false.
 func (o *Options) records(text []byte, delimiter rune, visit func(row) bool) {
-	top := *cmp.Or(o.SkipTop, new(0))
-	skips := func(line int) bool { return line <= top || slices.Contains(o.SkipLines, line) }
+	skips := func(line int) bool {
+		return o.SkipTop != nil && line <= *o.SkipTop || slices.Contains(o.SkipLines, line)
+	}
 	reader := csv.NewReader(bytes.NewReader(text))
 	reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes, reader.ReuseRecord, reader.TrimLeadingSpace = delimiter, -1, true, true, delimiter != '\t'
 	for next, blanks := 1, 0; ; {
@@ -79,8 +80,7 @@ func (o *Options) sample(text []byte, delimiter rune) (rows []row) {
 	return rows
 }
 
-// undivided is the delimiter of a table of one column.
-const undivided = '\x1f'
+const undivided = '\x1f' // the delimiter of a table of one column
 
 // findDelimiter takes the first that sets numbers apart in about as many rows as any does.
 func (t *Table) findDelimiter(text []byte) (rune, error) {
@@ -97,16 +97,19 @@ func (t *Table) findDelimiter(text []byte) (rune, error) {
 	if best < 0 {
 		return undivided, nil
 	}
-	// Rows such as 1,5 are also one number each. Then the header shows how many columns there are.
-	switch delimiter, first := rune(choices[best]), slices.IndexFunc(lines, row.hasNumber); {
-	case votes[0] < votes[best+1]:
-	case t.Decimal == "," || first > 0 && lines[first].blanks == 0 && !strings.ContainsAny(lines[first-1].cell(0), "#"+string(delimiter)):
-		return undivided, nil
-	case delimiter == ',' && t.Decimal == "" && strings.Count(lines[first].cell(0), ",") < 2 && !strings.Contains(lines[first].cell(0), ".") &&
-		!slices.ContainsFunc(lines[:first], func(r row) bool { return strings.Contains(r.cell(0), ",") }):
-		return 0, fmt.Errorf(`line %d, %.40q, could be two columns or one number; state decimal = "." for columns, or decimal = ","`, lines[first].line, lines[first].cell(0))
+	delimiter, first := rune(choices[best]), slices.IndexFunc(lines, row.hasNumber)
+	if votes[0] < votes[best+1] {
+		return delimiter, nil
 	}
-	return rune(choices[best]), nil
+	// Rows such as 1,5 or 1 200 are also one number each. Then the header shows how many columns there are.
+	divides := func(r row) bool { return strings.ContainsAny(r.cell(0), "#"+string(delimiter)) }
+	switch top := lines[first]; {
+	case t.Decimal == "," || first > 0 && top.blanks == 0 && !divides(lines[first-1]):
+		return undivided, nil
+	case t.Decimal == "" && strings.Count(top.cell(0), string(delimiter)) < 2 && !strings.Contains(top.cell(0), ".") && (delimiter == ' ' || count(lines[:first], divides) == 0):
+		return 0, fmt.Errorf(`line %d, %.40q, could be two columns or one number; state decimal = "." for columns, or decimal = ","`, top.line, top.cell(0))
+	}
+	return delimiter, nil
 }
 
 // findLayout starts at a typical row of numbers, and goes up to the first row of text. That is the header, or its units.
@@ -139,7 +142,7 @@ func (t *Table) findLayout(rows []row) error {
 	}
 	for _, r := range above { // a blank line sets a title apart
 		if t.header.blanks == 0 && t.spans(r) && !r.hasNumber() && !strings.HasPrefix(r.cell(0), "#") && (t.typical.width > 1 || r.line == t.header.line-1) {
-			t.doubt = fmt.Errorf("line %d could be the header, but a row under it has text for numbers; mend that row, or state skip = [%[1]d]", r.line)
+			t.doubt = fmt.Errorf("line %d could be the header, or line %d; if either is no data, state skip = [%[1]d] or skip = [%[2]d]", r.line, cmp.Or(t.header.line, r.line+1))
 		}
 	}
 	t.start, t.columns = data[0].line, make([]column, cmp.Or(t.header.width, t.typical.width))
@@ -157,31 +160,26 @@ func (t *Table) holdsValues(r row) bool {
 }
 
 func (t *Table) holdsUnits(r row) bool {
-	votes := map[bool]int{}
-	for i, cell := range r.cells {
-		if isNumber(t.typical.cell(i)) && !t.isMissing(cell) {
-			votes[units.MatchString(cell)]++
-		}
-	}
-	return votes[true] >= max(votes[false], 1)
+	return 2*count(r.cells, units.MatchString) >= max(len(r.cells)-count(r.cells, t.isMissing), 1)
 }
 
 // namedByNumbers judges a first row that holds numbers, as day,0,1 does, or pandas' 0,1,2.
 func (t *Table) namedByNumbers(top row, rest []row) bool {
-	corner := top.cell(0)
+	corner, counting := top.cell(0), 0 // the cells that count up from the corner
 	from, _ := strconv.Atoi(corner)
-	counting := 0 // the cells that count up from the first
 	for _, cell := range top.cells {
 		if cell == strconv.Itoa(from+counting) {
 			counting++
 		}
 	}
 	marked := count(rest, func(r row) bool { return strings.ContainsAny(r.cell(0), ".,") }) // pandas' floats all are, and its integers never
-	switch labelled := !isValue(corner) && !t.isMissing(corner); {
-	case corner == "" && counting == len(top.cells)-1, labelled && isValue(rest[0].cell(0)):
+	numbered := counting == len(top.cells) && (corner == "0" && marked%len(rest) == 0 || counting > 1 && marked == len(rest))
+	labelled := !isValue(corner) && !t.isMissing(corner)
+	if corner == "" && counting == len(top.cells)-1 || labelled && isValue(rest[0].cell(0)) {
 		return true
-	case !isNumber(corner) && !t.isMissing(corner) && isNumber(rest[0].cell(0)),
-		t.SkipTop == nil && (labelled || counting == len(top.cells) && (corner == "0" && marked%len(rest) == 0 || counting > 1 && marked == len(rest))):
+	}
+	spoiled := !isNumber(corner) && !t.isMissing(corner) && isNumber(rest[0].cell(0)) // as the name "2m wind" is
+	if spoiled || t.SkipTop == nil && (labelled || numbered || corner == "" && rest[0].cell(0) != "") {
 		t.doubt = fmt.Errorf("line %d could be a header or data; state skip = %[1]d for a header, or skip = %d for data", top.line, top.line-1)
 		return true
 	}

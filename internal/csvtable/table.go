@@ -27,12 +27,13 @@ type Options struct {
 	Decimal   string   // "." or ","
 	SkipTop   *int     // if set, the row under those lines is data unless it is all text
 	SkipLines []int    // from 1
+	AllData   bool     // no row is a summary, whatever its label
 	Markers   []string // what stands for a missing value, in place of numbers such as -999
 	Complete  bool     // no empty row, and no number such as -999, stands for a missing value
 	Lossy     bool     // a missing value is NaN, and not refused
 	IfMissing string   // what to advise then
 	Trials    bool     // each row is a trial, so that none may go unseen
-	AsFormat2 bool     // a matrix has row numbers and no truth values, as in the runs stored in that format
+	AsFormat2 bool     // row numbers and months are numbers, and truth values are not, as in the runs stored in that format
 }
 
 // Table is a file's columns. A fault in a column is reported only when that column is asked for.
@@ -49,17 +50,20 @@ type Table struct {
 
 // Parse reads a file's contents. Its name appears in errors, which all match fault.ErrInput.
 func Parse(file string, data []byte, options Options) (*Table, error) {
-	// The library looks at one kilobyte, in which plain ASCII would tell it nothing.
-	encoding, _, _ := charset.DetermineEncoding(data[max(slices.IndexFunc(data, func(b byte) bool { return b > 127 }), 0):], "text/csv")
-	text, err := encoding.NewDecoder().Bytes(data)
 	t := &Table{Options: options, file: file}
-	if err = cmp.Or(err, t.parse(bytes.TrimPrefix(text, []byte("\ufeff")))); err != nil {
+	if err := t.parse(data); err != nil {
 		return nil, fault.Input("%s: %w", file, err)
 	}
 	return t, nil
 }
 
 func (t *Table) parse(text []byte) (err error) {
+	// The library looks at one kilobyte, in which plain ASCII would tell it nothing.
+	if first := slices.IndexFunc(text, func(b byte) bool { return b > 127 }); first >= 0 {
+		encoding, _, _ := charset.DetermineEncoding(text[first:], "text/csv")
+		text, _ = encoding.NewDecoder().Bytes(text) // what it cannot decode, it replaces
+		text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	}
 	if !bytes.Contains(text, []byte("\n")) || bytes.Contains(text, []byte("\r\r\n")) {
 		text = []byte(strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(string(text)))
 	}
@@ -80,8 +84,7 @@ func (t *Table) parse(text []byte) (err error) {
 }
 
 func (t *Table) read(text []byte) (err error) {
-	var last cellAt // the first cell of the last row
-	var empty gap
+	last, empty := cellAt{}, gap{} // the first cell of the last row, and the empty rows since
 	t.records(text, t.delimiter, func(r row) bool {
 		if r.blanks > 0 && (r.line > t.start || r.line == t.start && t.header.line > 0) {
 			empty = gap{cmp.Or(empty.line, r.line-r.blanks), empty.rows + r.blanks, empty.suspect || len(t.columns) == 1}
@@ -97,8 +100,8 @@ func (t *Table) read(text []byte) (err error) {
 		}
 		return err == nil
 	})
-	if err == nil && last.text == "" && t.keyed() && t.columns[0].missing.line == last.line {
-		return fmt.Errorf("line %d has no label, as a row of totals may; if it is no data, state skip = [%[1]d]", last.line)
+	if err == nil && !t.AllData && last.text == "" && t.keyed() && t.columns[0].missing.line == last.line {
+		return fmt.Errorf("line %d has no label, as a row of totals may; state skip = [%[1]d], or skip = [] if it is data", last.line)
 	} else if err == nil && empty.rows > 0 {
 		return t.bridge(empty, math.NaN(), true)
 	}
@@ -114,8 +117,8 @@ func (t *Table) check(r row) error {
 	switch label := r.cells[0]; {
 	case r.broken && slices.ContainsFunc(r.cells, swallowsRows):
 		return fmt.Errorf("line %d opens a quotation mark that it does not close", r.line)
-	case len(t.columns) > 1 && !isValue(label) && !t.isMissing(label) && (summary.MatchString(label) || isValue(t.typical.cell(0)) && !amount.MatchString(label)):
-		return fmt.Errorf("line %d starts with %.40q, as a summary, a note or another header does; if it is no data, state skip = [%[1]d]", r.line, label)
+	case len(t.columns) > 1 && !isValue(label) && !t.AllData && !t.isMissing(label) && (summary.MatchString(label) || isValue(t.typical.cell(0)) && !amount.MatchString(label)):
+		return fmt.Errorf("line %d starts with %.40q, as a summary, a note or another header does; state skip = [%[1]d], or skip = [] if it is data", r.line, label)
 	case len(r.cells) > len(t.columns) || t.delimiter == ' ' && len(r.cells) < len(t.typical.cells):
 		return fmt.Errorf("line %d has %d cells, and the table has %d columns; put quotes round a cell with a %q in it, or state skip = [%[1]d]", r.line, len(r.cells), len(t.columns), t.delimiter)
 	}
@@ -146,4 +149,71 @@ func (t *Table) bridge(g gap, gain float64, atAnEnd bool) error {
 		t.add(row{line: g.line + i})
 	}
 	return nil
+}
+
+// Find lists the places of the columns with that name or, failing that, with it in another case or spacing.
+func (t *Table) Find(name string) (places []int) {
+	plain := func(s string) string { return strings.Join(strings.Fields(strings.TrimLeft(s, "#")), " ") }
+	for try := 0; try < 4 && places == nil; try++ {
+		for i := range t.columns {
+			if cell := []row{t.header, t.units}[try/2].cell(i); cell == name || try%2 == 1 && strings.EqualFold(plain(cell), plain(name)) {
+				places = append(places, i)
+			}
+		}
+	}
+	return places
+}
+
+// Select gives the numbers row by row, of these columns or, for none, of all that hold numbers, and each column's name.
+func (t *Table) Select(columns ...any) (values []float64, names []string, err error) {
+	places, err := t.places(columns)
+	for _, place := range places {
+		err, names = cmp.Or(err, t.settle(place)), append(names, t.name(place))
+	}
+	if err != nil {
+		return nil, nil, fault.Input("%s: %w", t.file, err)
+	}
+	values = make([]float64, len(places)*t.rows)
+	for j, place := range places {
+		for k, value := range t.columns[place].values {
+			values[k*len(places)+j] = value
+		}
+	}
+	return values, names, nil
+}
+
+func (t *Table) name(i int) string { return cmp.Or(t.header.cell(i), fmt.Sprint("column ", i)) }
+
+func (t *Table) places(columns []any) (places []int, err error) {
+	doubt := t.doubt
+	for _, wanted := range columns {
+		name, named := wanted.(string)
+		if place, _ := wanted.(int64); !named && int(place) < len(t.columns) {
+			places = append(places, int(place))
+		} else if found := t.Find(name); named && len(found) == 1 {
+			places, doubt = append(places, found[0]), nil
+		} else {
+			return nil, cmp.Or(t.doubt, fmt.Errorf("there is no column %#.60v%s, or more than one; the header is %.60q, and columns also takes places from 0 to %d",
+				wanted, fault.Hint(name, t.header.cells), t.header.cells[:min(len(t.header.cells), 40)], len(t.columns)-1))
+		}
+	}
+	const firstSerialDate = 25569 // 1970, to a spreadsheet. Unix times and 20250131 lie above it too
+	for i := 0; doubt == nil && len(columns) == 0 && i < len(t.columns); i++ {
+		c, name, cell := t.columns[i], t.header.cell(i), cellAt{t.typical.cell(i), t.typical.line}
+		_, isTruth := truths[strings.ToLower(cell.text)]
+		unnamed := c.numeric && !t.AsFormat2 && t.header.line > 0 && (i == 0 && name == "" || strings.HasPrefix(name, "Unnamed: "))
+		switch {
+		case !c.numeric && c.text.line > 0 && (date.MatchString(c.text.text) || !amount.MatchString(c.text.text)): // labels
+		case !c.numeric && c.text.line == 0 && name+c.missing.text == "" && (t.header.line > 0 || i >= len(t.typical.cells)): // padding
+		case unnamed && len(c.values) == t.rows && c.values[0] <= 1 && c.values[t.rows-1]-c.values[0] == float64(t.rows-1), isTruth && t.AsFormat2:
+		case unnamed || dateName.MatchString(name) && c.values != nil && slices.Min(c.values) >= firstSerialDate:
+			return nil, t.refuse(i, cell, "could be a row's label or date, or a number; state the columns to take")
+		default:
+			places = append(places, i)
+		}
+	}
+	if doubt == nil && (places == nil || len(places)*t.rows > MaxCells) {
+		return nil, fmt.Errorf("it has %d columns of numbers to take; state columns, of at most %d cells", len(places), MaxCells)
+	}
+	return places, doubt
 }

@@ -39,6 +39,7 @@ func (k *Keys) Set(key string, value any) error {
 	if !isList {
 		items = []any{value}
 	}
+	k.AllData = k.AllData || key == "skip" && len(items) == 0
 	if len(items) == 0 && key != "skip" || slices.ContainsFunc(items, func(item any) bool { return !k.take(key, item, isList) }) {
 		return fault.Input("it takes %s", takes[key])
 	}

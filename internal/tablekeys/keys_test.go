@@ -36,6 +36,8 @@ func TestEachKeySettlesWhatARefusalNamesItFor(t *testing.T) {
 		{"0\n4.5\n", "skip = 1", "skip=1", "[4.5]"},
 		{"0\n4.5\n", "skip = 0", "skip=0", "[0 4.5]"},
 		{"t,v\nSum,3\n0,1\n1,2\nMean,1.5\n", "skip = [2]", "skip=[2,5]", "[0 1 1 2]"},
+		{"what,v\nMean wind,3\nGust,5\n", "skip = []", "skip=[]", "[3 5]"},
+		{"t,v\nseconds,litres\n0,1\n", "skip = [2]", "skip=[2] columns=v", "[1]"},
 		{"a,b,c\n1,2 kg,3\n", "columns", "columns=c,a", "[3 1]"},
 		{"a,b,c\n1,2 kg,3\n", "columns", `columns=["c",0]`, "[3 1]"},
 		{",v\n7,1\n3,2\n", "columns", "columns=[v]", "[1 2]"},

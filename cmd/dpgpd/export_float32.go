@@ -25,6 +25,10 @@ func checkFloat32(ctx context.Context, c *console, from string, p *policy.Policy
 		return err
 	}
 	problem, err := r.Source.Problem()
+	if err != nil && r.Source.Unread {
+		c.note("warning: the budgets were not checked in float32: %v", err)
+		return nil
+	}
 	if err != nil {
 		return err
 	}

@@ -100,7 +100,7 @@ func gapFlag(command *cobra.Command, into *time.Duration) {
 
 // patienceFlag adds --simulator-timeout.
 func patienceFlag(command *cobra.Command, into *time.Duration, byDefault string) {
-	durationFlag(command, into, "simulator-timeout", "stop a simulator that prints nothing for this `time`, such as 5m (default: "+byDefault+")")
+	durationFlag(command, into, "simulator-timeout", "stop a simulator that prints no row for this `time`, such as 5m (default: "+byDefault+")")
 }
 
 // tableFlags adds a flag for each key that settles what a table leaves open.

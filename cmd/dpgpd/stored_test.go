@@ -187,7 +187,7 @@ func tidyStored(t *testing.T, folder string) {
 		case run.ReportFile, ".lock":
 			return os.Remove(path)
 		case run.RecordFile:
-			putText(t, path, strings.ReplaceAll(textOf(t, path), here+string(filepath.Separator), ""))
+			putText(t, path, strings.NewReplacer(here+string(filepath.Separator), "", here, "").Replace(textOf(t, path)))
 		}
 		return err
 	})

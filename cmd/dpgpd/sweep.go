@@ -90,6 +90,7 @@ func (f *sweepFlags) run(ctx context.Context, c *console, problem string, option
 	if request.Source, err = problemarg.Find(problem); err != nil {
 		return err
 	}
+	request.Source.Unread = sweep.PredatesNumbers(f.out) // its new points must read the tables as the others did
 	steps, variants := request.Size(options.Shard.Count)
 	f.backend.variants = variants
 	on, err := f.backend.open(c, steps)

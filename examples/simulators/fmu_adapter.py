@@ -39,6 +39,8 @@ def access(name: str) -> tuple[str, list[int]]:
     """The type by which FMPy gets and sets a variable, and its reference."""
     if name not in variables:
         sys.exit(f"the FMU has no variable {name!r}; it has {', '.join(variables)}")
+    if variables[name].dimensions:
+        sys.exit(f"the FMU's {name!r} is an array; get or set it in `episode`")
     kind = variables[name].type
     if kind == "Enumeration":
         kind = "Int64" if FMI3 else "Integer"

@@ -106,6 +106,9 @@ type column struct {
 func (t *Table) add(r row) {
 	for i := range t.columns {
 		c, cell := &t.columns[i], cellAt{r.cell(i), r.line}
+		if c.text.line > 0 && (strings.ContainsAny(cell.text, ":/") || strings.Count(cell.text, "-") == 2) {
+			continue // dates are common, and slow to fail as numbers
+		}
 		value, ok := parseNumber(cell.text, cmp.Or(t.Decimal, "."))
 		if t.Decimal == "" && strings.ContainsAny(cell.text, ".,") {
 			either, point, comma := readings(cell.text)
@@ -117,13 +120,11 @@ func (t *Table) add(r row) {
 			value, ok = parseNumber(strings.TrimPrefix(cell.text, "0"), ".")
 		}
 		switch c.numeric = c.numeric || ok; {
-		case c.text.line > 0:
+		case c.text.line > 0 || !ok && !t.isMissing(cell.text):
+			c.text, c.values = cmp.Or(c.text, cell), nil
 			continue
-		case (!ok || t.Markers != nil) && (t.isMissing(cell.text) || ok && slices.Contains(t.Markers, fmt.Sprint(value))):
+		case !ok || t.Markers != nil && (t.isMissing(cell.text) || slices.Contains(t.Markers, fmt.Sprint(value))):
 			value, c.missing = math.NaN(), cmp.Or(c.missing, cell)
-		case !ok:
-			c.text, c.values = cell, nil
-			continue
 		case math.Abs(value) > 99 && t.Markers == nil && !t.Complete && slices.Contains(sentinels, value) &&
 			!slices.ContainsFunc(c.sentinels, func(known cellAt) bool { return known.text == cell.text }):
 			c.sentinels = append(c.sentinels, cell)

@@ -98,12 +98,10 @@ func (t *Table) findDelimiter(text []byte) (rune, error) {
 		return undivided, nil
 	}
 	delimiter, first := rune(choices[best]), slices.IndexFunc(lines, row.hasNumber)
-	if votes[0] < votes[best+1] {
-		return delimiter, nil
-	}
 	// Rows such as 1,5 or 1 200 are also one number each. Then the header shows how many columns there are.
 	divides := func(r row) bool { return strings.ContainsAny(r.cell(0), "#"+string(delimiter)) }
-	switch top := lines[first]; {
+	switch top := lines[max(first, 0)]; {
+	case votes[0] < votes[best+1]:
 	case t.Decimal == "," || first > 0 && top.blanks == 0 && !divides(lines[first-1]):
 		return undivided, nil
 	case t.Decimal == "" && strings.Count(top.cell(0), string(delimiter)) < 2 && !strings.Contains(top.cell(0), ".") && (delimiter == ' ' || count(lines[:first], divides) == 0):
@@ -130,7 +128,7 @@ func (t *Table) findLayout(rows []row) error {
 	if n := len(above); n > 1 && t.spans(above[n-2]) && t.holdsUnits(above[n-1]) {
 		t.units, above = above[n-1], above[:n-1]
 	}
-	if n := len(above) - 1; n >= 0 && above[n].width == t.typical.width-1 && (above[n].quoted && data[0].quoted || t.delimiter <= ' ' && above[n].width > 1) {
+	if n := len(above) - 1; n >= 0 && above[n].width == t.typical.width-1 && (above[n].quoted && data[0].quoted || t.delimiter == ' ' || t.delimiter == '\t' && above[n].width > 1) {
 		if t.header, above = above[n], above[:n]; !t.header.quoted { // R gives its column of row names no name
 			t.doubt = fmt.Errorf("line %d could be a title, or a header with no name for the first column; state skip = %[1]d, or the columns by name", t.header.line)
 		}

@@ -113,6 +113,7 @@ func TestWhatAFileLeavesOpenIsRefused(t *testing.T) {
 		{"0\n4.5\n2.0\n", "", "line 1 could be a header or data"},
 		{"2023;2024\n4,5;2,5\n", "", "line 1 could be a header or data"},
 		{"x y\n1 4.5 2\n2 5.5 3\n", "", "line 1 could be a title, or a header with no name"},
+		{"      a\n0  4.5\n1  2.25\n", "", "line 1 could be a title, or a header with no name"},
 		{"a,1,2\nb,3,4\n", "", "line 1 could be a header or data"},
 		{"t,v\n0,1\n\n1,\n", "v", `line 4, v: "" stands for a missing value; state missing`},
 		{"t,v\n0,n/a\n1,n/a\n2,3\n", "", `line 2, v: "n/a" stands for a missing value`},

@@ -23,15 +23,17 @@ const (
 	format = 1
 	// networkFormat is that of a run.json, sweep.json or policy.json that format 1 cannot hold.
 	networkFormat = 2
-	// LatestFormat is that of a run.json or sweep.json with the numbers of tables.
-	LatestFormat = 3
+	// NumbersFormat is that of a run.json or sweep.json with the numbers of tables.
+	NumbersFormat = 3
+	// LatestFormat is the highest that this version reads.
+	LatestFormat = NumbersFormat
 )
 
 // FormatOf is the format of a run or a sweep of that problem and those settings.
 func FormatOf(spec *model.Spec, from problemarg.Source, s solver.Settings) int {
 	network := s.Hidden != "" || s.Memory != nil || s.Features == "neural" || spec.FeatureKind == "neural" || spec.Hidden != nil || spec.Memory > 0
 	if len(spec.Data) > 0 && !from.Unread {
-		return LatestFormat
+		return NumbersFormat
 	}
 	if network || s.Init != nil || s.Width != 0 || len(from.Tables) > 0 || spec.HasOwnParts() {
 		return networkFormat
@@ -59,6 +61,7 @@ type record struct {
 type problemRecord struct {
 	BuiltIn string            `json:"built_in,omitempty"`
 	File    string            `json:"file,omitempty"`
+	Folder  string            `json:"folder,omitempty"` // from which File was given
 	SHA256  string            `json:"sha256,omitempty"`
 	Set     map[string]string `json:"set,omitempty"`
 	Tables  map[string]string `json:"tables,omitempty"`
@@ -71,10 +74,7 @@ func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) 
 func (r *Run) record() record {
 	problem := problemRecord{BuiltIn: r.Source.BuiltIn, Set: r.Source.Set, Tables: r.tables, Moved: r.moved, Numbers: r.numbers}
 	if problem.BuiltIn == "" {
-		problem.File, problem.SHA256 = r.Source.File, digest(r.Source.Text)
-		if absolute, err := filepath.Abs(problem.File); err == nil && !r.opened {
-			problem.File = absolute
-		}
+		problem.File, problem.Folder, problem.SHA256 = r.file, r.folder, digest(r.Source.Text)
 	}
 	version := format
 	if r.problem != nil { // it is built before any record is written
@@ -89,7 +89,7 @@ func (r *Run) record() record {
 // fingerprint ties a checkpoint to the problem and the settings that made it.
 func (r *Run) fingerprint() string {
 	problem := r.record().Problem
-	problem.File = ""
+	problem.File, problem.Folder = "", ""
 	parts := []any{problem, r.Settings}
 	if r.init != "" || r.Simulation != nil {
 		parts = append(parts, r.init, r.Simulation)
@@ -100,7 +100,7 @@ func (r *Run) fingerprint() string {
 
 // Open reads the run in dir. It takes no lock, so it works while the run trains.
 func Open(dir string) (*Run, error) {
-	r := &Run{Dir: dir, stored: true, opened: true}
+	r := &Run{Dir: dir, stored: true}
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		return nil, fault.Input("there is %w at %s: it is a file, and a run is a folder that train has made", ErrNoRun, dir)
 	} else if errors.Is(err, fs.ErrNotExist) || dir == "" {
@@ -112,7 +112,8 @@ func Open(dir string) (*Run, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	r.Source = problemarg.Source{BuiltIn: stored.Problem.BuiltIn, File: locate(stored.Problem.File, dir), Set: stored.Problem.Set, Settled: stored.Settled}
+	r.file, r.folder = stored.Problem.File, stored.Problem.Folder
+	r.Source = problemarg.Source{BuiltIn: stored.Problem.BuiltIn, File: r.locate(), Set: stored.Problem.Set, Settled: stored.Settled}
 	r.numbers, r.Source.Unread = stored.Problem.Numbers, stored.Problem.Numbers == nil && stored.Problem.Tables != nil
 	r.Settings, r.Given, r.Backend, r.moves, r.seal = stored.Settings, stored.Given, stored.Backend, stored.Moves, stored.Judged
 	r.init, r.tables, r.moved, r.Simulation = stored.Init, stored.Problem.Tables, stored.Problem.Moved, stored.Simulation
@@ -132,15 +133,22 @@ func Open(dir string) (*Run, error) {
 	return r, nil
 }
 
-// locate finds a problem's file. Earlier versions stored its path from the folder where it was trained, which most often lies above the run.
-func locate(file, dir string) string {
-	above, err := filepath.Abs(dir)
-	for ; err == nil && file != "" && !filepath.IsAbs(file) && above != filepath.Dir(above); above = filepath.Dir(above) {
-		if path := filepath.Join(filepath.Dir(above), file); exists(path) {
+// locate finds the problem's file from any folder. If the project has moved, or the run did not
+// store where it was trained, that is most often a folder above it.
+func (r *Run) locate() string {
+	if r.file == "" || filepath.IsAbs(r.file) {
+		return r.file
+	}
+	if path := filepath.Join(r.folder, r.file); r.folder != "" && exists(path) {
+		return path
+	}
+	dir, err := filepath.Abs(r.Dir)
+	for ; err == nil && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if path := filepath.Join(filepath.Dir(dir), r.file); exists(path) {
 			return path
 		}
 	}
-	return file
+	return r.file
 }
 
 // FileChanged reports whether the file that the run's problem came from, or one of its tables, now says something else.

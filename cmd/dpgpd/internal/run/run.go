@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"maps"
+	"os"
 	"path/filepath"
 	"reflect"
 	"regexp"
@@ -57,6 +58,8 @@ type Run struct {
 	// Simulation is nil unless a simulator judges the run.
 	Simulation *Simulation
 
+	file, folder string // the problem's path as it was given, and the working folder then
+
 	init    string            // the digest of Settings.Init
 	tables  map[string]string // the digest of each of Source.Tables
 	numbers []storedNumbers
@@ -64,7 +67,6 @@ type Run struct {
 	moves   []string // notes of its moves between backends
 	seal    seal
 	stored  bool // Dir holds it
-	opened  bool // it was read from Dir, and not made by this process
 	problem *envs.Problem
 }
 
@@ -82,7 +84,8 @@ type Backend struct {
 // New checks the problem, and that dir is missing or empty. It writes nothing: Train does, once
 // the settings have passed too. An empty dir stands for a new folder under runs/.
 func New(dir string, from problemarg.Source, settings solver.Settings) (*Run, error) {
-	r := &Run{Dir: dir, Source: from, Settings: settings, Given: settings, init: Digest(settings.Init)}
+	r := &Run{Dir: dir, Source: from, Settings: settings, Given: settings, init: Digest(settings.Init), file: from.File}
+	r.folder, _ = os.Getwd() // without it, locate searches
 	if _, err := r.Problem(); err != nil {
 		return nil, err
 	}
@@ -111,6 +114,9 @@ func Ensure(dir string, from problemarg.Source, settings solver.Settings) (*Run,
 	given := r.Given
 	if given.Init = settings.Init; !reflect.DeepEqual(given, settings) || !r.StartsFrom(settings.Init) {
 		return nil, fault.Input("%s holds a run with other settings", dir)
+	}
+	if r.Source.Unread && r.Source.Settled == nil { // as a simulator's round, whose run has since been settled
+		r.Source.Settled = from.Settled
 	}
 	return r, nil
 }

@@ -61,14 +61,15 @@ func (c Command) For(spec *model.Spec) solver.Simulator {
 		defer silence.Stop()
 		stdout := &capped{most: bytesBesides + episodes*bytesPerEpisode, stop: stop, heard: func() { silence.Reset(patience) }}
 		command := shell(running, c.Line)
-		command.Env = append(os.Environ(), "DPGPD_POLICY="+dir, fmt.Sprint("DPGPD_EPISODES=", episodes), fmt.Sprint("DPGPD_SEED=", seed),
+		// Python would hold its rows back until the end, and seem silent.
+		command.Env = append(os.Environ(), "PYTHONUNBUFFERED=1", "DPGPD_POLICY="+dir, fmt.Sprint("DPGPD_EPISODES=", episodes), fmt.Sprint("DPGPD_SEED=", seed),
 			fmt.Sprint("DPGPD_HORIZON=", spec.Horizon), fmt.Sprint("DPGPD_DISCOUNT=", spec.Discount), fmt.Sprint("DPGPD_DT=", spec.Dt))
 		command.Stdout, command.Stderr, command.WaitDelay = stdout, c.Stderr, pipeGrace
 		switch err = command.Run(); {
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
 		case errors.Is(context.Cause(running), errSilent):
-			return nil, fmt.Errorf("the simulator was stopped, since it printed nothing for %v. If it is only slow, flush each row, or raise --simulator-timeout, which by default is the time limit", patience)
+			return nil, fmt.Errorf("the simulator was stopped, since it printed no row for %v. If it is only slow, flush each row, or raise --simulator-timeout", patience)
 		case running.Err() != nil:
 			return nil, fault.Input("the simulator printed too many rows: over %d bytes for %d episodes (DPGPD_EPISODES)", stdout.most, episodes)
 		case err != nil && !errors.Is(err, exec.ErrWaitDelay):

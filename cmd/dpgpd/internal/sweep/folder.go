@@ -79,6 +79,12 @@ func Owns(path string) bool {
 	return IsIn(filepath.Dir(path)) && slices.Contains([]string{RecordFile, TableFile, ReportFile}, filepath.Base(path))
 }
 
+// PredatesNumbers reports whether a folder holds a sweep whose runs have tables, but not their numbers.
+func PredatesNumbers(dir string) bool {
+	r, err := readRecord(dir)
+	return err == nil && r.Problem.Tables != "" && r.Format < run.NumbersFormat
+}
+
 func readRecord(dir string) (*record, error) {
 	var r record
 	path := filepath.Join(dir, RecordFile)

@@ -35,6 +35,7 @@ def cart_pole_is_feasible_in_mujoco() -> None:
 
 def the_fmu_gap_is_closed() -> None:
     simulator = ["--simulator", "python fmu_adapter.py Room.fmu"]
+    dpgpd("train", "room.toml", "--seed", "1", "--tensorboard", "board", *QUICK)  # whose curves must not stay
     dpgpd("train", "room.toml", "--out", "plain", "--tensorboard", "board", *QUICK)
     assert dpgpd("eval", "plain", *simulator, "--episodes", "100")["status"] == "violated"
     best = dpgpd("train", "room.toml", "--set", "loss=0.12", "--set", "gain=0.8", *QUICK)["objective"]["mean"]

@@ -83,6 +83,24 @@ func TestBadTablesNameTheirCause(t *testing.T) {
 	}
 }
 
+func TestASimulatorIsToldTheEpisodesLength(t *testing.T) {
+	putPump(t)
+	putText(t, "pump.toml", strings.Replace(pump, "discount = 1\nhorizon = 1", "discount = 0.75\nhorizon = 7\ndt = 0.25", 1))
+	const echo = `echo objective,wear,jam; echo "$DPGPD_HORIZON$DPGPD_DISCOUNT,$DPGPD_DT,False"`
+	got := decode[resultJSON](t, dpgpd(t, exitDone, "eval", "pump.toml", "--episodes", "1", "--json", "--simulator", echo).stdout)
+	if got.Objective.Mean != 70.75 || got.Constraints[0].Mean != 0.25 {
+		t.Errorf("got %+v", got.Result)
+	}
+}
+
+func TestASimulatorThatHangsIsHeardAndStopped(t *testing.T) {
+	putPump(t)
+	const hangs = "echo waiting for a licence >&2; sleep 600"
+	mentions(t, dpgpd(t, exitFailed, "eval", "pump.toml", "--simulator", hangs, "--simulator-timeout", "1s").stderr, "waiting for a licence", "no row for 1s")
+	got := dpgpd(t, exitFailed, "train", "pump.toml", "--out", "run", "--time-limit", "1", "--simulator", hangs)
+	mentions(t, got.stderr, "waiting for a licence", "no row for 5s", "kept the policy")
+}
+
 func TestCtrlCEndsTheSimulatorsChildren(t *testing.T) {
 	dir := t.TempDir()
 	pipe := filepath.Join(dir, "pipe")

@@ -96,12 +96,13 @@ func (t *Table) findDelimiter(text []byte) (rune, error) {
 	best := slices.IndexFunc(votes[1:], func(n int) bool { return n > 0 && 2*n > slices.Max(votes) })
 	if best < 0 {
 		return undivided, nil
+	} else if votes[0] < votes[best+1] {
+		return rune(choices[best]), nil
 	}
 	delimiter, first := rune(choices[best]), slices.IndexFunc(lines, row.hasNumber)
 	// Rows such as 1,5 or 1 200 are also one number each. Then the header shows how many columns there are.
 	divides := func(r row) bool { return strings.ContainsAny(r.cell(0), "#"+string(delimiter)) }
-	switch top := lines[max(first, 0)]; {
-	case votes[0] < votes[best+1]:
+	switch top := lines[first]; {
 	case t.Decimal == "," || first > 0 && top.blanks == 0 && !divides(lines[first-1]):
 		return undivided, nil
 	case t.Decimal == "" && strings.Count(top.cell(0), string(delimiter)) < 2 && !strings.Contains(top.cell(0), ".") && (delimiter == ' ' || count(lines[:first], divides) == 0):

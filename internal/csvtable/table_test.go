@@ -165,11 +165,20 @@ func TestWhatAFileLeavesOpenIsRefused(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	f.Add("Title\nday;v\n1.1.24;1,5\n\"a\nb\";1.234\n")
-	f.Add("# a v\ns m\n0 1\n\n1 -999\n")
-	f.Fuzz(func(t *testing.T, text string) {
-		for _, column := range []string{"", "v"} {
-			values, err := read(text, column)
+	f.Add("Title\nday;v\n1.1.24;1,5\n\"a\nb\";1.234\n", uint8(0))
+	f.Add("# a v\ns m\n0 1\n\n1 -999\n", uint8(0))
+	f.Add("\"\",\"v\"x\n1,2\n,\n", uint8(255))
+	f.Fuzz(func(t *testing.T, text string, stated uint8) {
+		options := Options{Decimal: []string{"", "", ".", ","}[stated&3], Complete: stated&4 > 0, AllData: stated&8 > 0, AsFormat2: stated&16 > 0}
+		if stated&32 > 0 {
+			options.SkipTop = new(1)
+		}
+		table, err := Parse("t.csv", []byte(text), options)
+		for _, columns := range [][]any{nil, {"v"}, {int64(1)}} {
+			var values []float64
+			if table != nil {
+				values, _, err = table.Select(columns...)
+			}
 			if err == nil && (len(values) == 0 || slices.ContainsFunc(values, func(v float64) bool { return v-v != 0 })) || err != nil && !errors.Is(err, fault.ErrInput) {
 				t.Errorf("got %v, %v", values, err)
 			}

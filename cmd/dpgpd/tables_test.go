@@ -134,6 +134,7 @@ func TestTrialsAreTakenWhole(t *testing.T) {
 	for _, aborted := range []string{",\n", "\n1,0\n", "NaN,NaN\n", "1.5\n", "failed,failed\n"} {
 		mentions(t, from(exitBadInput, passed+aborted).stderr, "line 62")
 	}
+	mentions(t, from(exitBadInput, strings.Replace(passed, "\n", "\n(aborted),\n", 1)).stderr, "line 2")
 	mentions(t, from(exitBadInput, passed+",\n", "--missing", "zero").stderr, "evidence too")
 
 	const log = "Cost;Tripped\n1,250;0\n1,750;1\nMean;0,5\n"

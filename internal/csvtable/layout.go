@@ -126,7 +126,7 @@ func (t *Table) findLayout(rows []row) error {
 		first--
 	}
 	above, data := rows[:first], rows[first:]
-	if n := len(above); n > 1 && t.spans(above[n-2]) && t.holdsUnits(above[n-1]) {
+	if n := len(above); n > 1 && !t.Trials && t.spans(above[n-2]) && t.holdsUnits(above[n-1]) {
 		t.units, above = above[n-1], above[:n-1]
 	}
 	if n := len(above) - 1; n >= 0 && above[n].width == t.typical.width-1 && (above[n].quoted && data[0].quoted || t.delimiter == ' ' || t.delimiter == '\t' && above[n].width > 1) {

@@ -41,9 +41,9 @@ func TestAPolicyMeetsAProblemByName(t *testing.T) {
 	if got := objectiveOf(t, "eval", "b.toml", "--policy", "a"); !near(got, want, 1e-9) {
 		t.Errorf("--policy gives %v, want %v", got, want)
 	}
-	trained := decode[resultJSON](t, dpgpd(t, exitDone, "train", "b.toml", "--init", "a", "--out", "b", "--json").stdout)
-	if got := trained.Start.Objective.Mean; !near(got, want, 0.02) {
-		t.Errorf("--init starts at %v, want %v", got, want)
+	trained := decode[resultJSON](t, dpgpd(t, exitDone, "train", "b.toml", "--init", "a", "--out", "b", "--iterations", "1", "--json").stdout)
+	if start, end := trained.Start.Objective.Mean, trained.Objective.Mean; !near(start, want, 0.02) || end > 1.02*want {
+		t.Errorf("--init goes from %v to %v, and the policy gives %v", start, end, want)
 	}
 
 	putText(t, "c.toml", strings.ReplaceAll(textOf(t, "b.toml"), "vent", "flap"))

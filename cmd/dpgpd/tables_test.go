@@ -126,7 +126,12 @@ func TestTrialsAreTakenWhole(t *testing.T) {
 	for trial := range 60 {
 		passed += fmt.Sprint(trial*trial, ".5,False\n")
 	}
-	for table, want := range map[string]string{passed: solver.Feasible, "objective,trip\n1.5,0\n": solver.Borderline, passed + strings.Repeat("2,True\n", 30): solver.Violated} {
+	for table, want := range map[string]string{
+		passed:                                  solver.Feasible,
+		passed + strings.Repeat("2,True\n", 30): solver.Violated,
+		"objective,trip\n1.5,0\n":               solver.Borderline,
+		"objective,trip\n1.5,0\n1.5,0\n":        solver.Borderline,
+	} {
 		if got := decode[resultJSON](t, from(exitDone, table).stdout); got.Status != want || got.Episodes != strings.Count(table, "\n")-1 {
 			t.Errorf("%d trials are %s, want %s", got.Episodes, got.Status, want)
 		}

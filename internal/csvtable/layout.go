@@ -140,7 +140,7 @@ func (t *Table) findLayout(rows []row) error {
 		t.header, above = above[n], above[:n]
 	}
 	for _, r := range above { // a blank line sets a title apart
-		if t.header.blanks == 0 && t.spans(r) && !r.hasNumber() && !strings.HasPrefix(r.cell(0), "#") && (t.typical.width > 1 || r.line == t.header.line-1) {
+		if t.header.blanks == 0 && t.spans(r) && !r.hasNumber() && !strings.HasPrefix(r.cell(0), "#") && !strings.HasPrefix(r.cell(0), "sep=") && (t.typical.width > 1 || r.line == t.header.line-1) {
 			t.doubt = fmt.Errorf("line %d could be the header, or line %d; if either is no data, state skip = [%[1]d] or skip = [%[2]d]", r.line, cmp.Or(t.header.line, r.line+1))
 		}
 	}

@@ -57,6 +57,7 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 	for text, want := range map[string][]float64{
 		"speed\n1,5\n2\n3,25\n\n":    {1.5, 2, 3.25},
 		"Title\n\nspeed\n1.5\n":      {1.5},
+		"sep=;\nspeed\n1.5\n":        {1.5},
 		"v;\n1,5;\n2;\n":             {1.5, 2},
 		"172,142,169\n143,148,132\n": {172, 142, 169, 143, 148, 132},
 		"speed\nkm/h\n1.5\n":         {1.5},

@@ -94,7 +94,6 @@ func (r *reader) loadData() {
 			return
 		}
 		d.value.Expr, data.Rows = Matrix(data.Values, len(data.Columns)), len(data.Values)/len(data.Columns)
-		data.Values, _ = graph.Values(d.value.Expr) // so that only one copy is kept
 		r.draft.Data = append(r.draft.Data, data)
 		if cells += len(data.Values); cells > maxDataCells {
 			r.fail(d.site, "the data is too large: the limit is %d cells in all", maxDataCells)
@@ -126,10 +125,10 @@ func (r *reader) readTable(d *definition, tables map[string]*csvtable.Table) (va
 	return values, columns
 }
 
-// Matrix makes a constant of rows of that width. One column is a vector.
+// Matrix makes a constant of rows of that width, and keeps values. One column is a vector.
 func Matrix(values []float64, width int) graph.Expr {
 	if width == 1 {
 		width = 0
 	}
-	return graph.Reshape(graph.Vector(values...), width)
+	return graph.Reshape(graph.SharedVector(values), width)
 }

@@ -56,6 +56,9 @@ func checkConstantSize(size int) error { return checkSizeWithin(size, lane.MaxTa
 // Vector is a constant.
 func Vector(values ...float64) Expr { return constant(slices.Clone(values)) }
 
+// SharedVector is Vector without the copy, for values that nothing will change.
+func SharedVector(values []float64) Expr { return constant(values) }
+
 // Of converts an operand.
 func Of(operand any) Expr {
 	switch v := operand.(type) {

@@ -50,7 +50,7 @@ func (t *Trainer) newAuto(spec *model.Spec) (method.Method, error) {
 		return nil, fault.Input("the policy to start from is empty")
 	}
 	m, config, err := auto.New(spec, t.backend, auto.Config{
-		Seed: *s.Seed, Features: s.Features, Shaped: s.Features != "" || s.Hidden != "" || s.Memory != nil, Init: feedback.Of(s.Init),
+		Seed: *s.Seed, Features: s.Features, Shaped: s.Features != "" || s.Hidden != "" || s.Memory != nil, Init: matchedLaw(spec, s.Init),
 		Iterations: s.Iterations, MaxSteps: s.MaxSteps, Episodes: s.Episodes, Width: s.Width, TimeLimit: s.TimeLimit, Elapsed: t.soFar,
 	})
 	if err != nil {

@@ -21,15 +21,22 @@ import (
 const (
 	// format is the version of result.json, of the checkpoint, and of a run.json that needs no more.
 	format = 1
-	// LatestFormat is that of a run.json, sweep.json or policy.json that format 1 cannot hold.
-	LatestFormat = 2
+	// networkFormat is that of a run.json, sweep.json or policy.json that format 1 cannot hold.
+	networkFormat = 2
+	// NumbersFormat is that of a run.json or sweep.json with the numbers of tables.
+	NumbersFormat = 3
+	// LatestFormat is the highest that this version reads.
+	LatestFormat = NumbersFormat
 )
 
 // FormatOf is the format of a run or a sweep of that problem and those settings.
 func FormatOf(spec *model.Spec, from problemarg.Source, s solver.Settings) int {
 	network := s.Hidden != "" || s.Memory != nil || s.Features == "neural" || spec.FeatureKind == "neural" || spec.Hidden != nil || spec.Memory > 0
+	if len(spec.Data) > 0 && !from.Unread {
+		return NumbersFormat
+	}
 	if network || s.Init != nil || s.Width != 0 || len(from.Tables) > 0 || spec.HasOwnParts() {
-		return LatestFormat
+		return networkFormat
 	}
 	return format
 }
@@ -39,50 +46,50 @@ const maxJSONSize = 16 << 20
 
 // record is the content of run.json.
 type record struct {
-	Format     int             `json:"format"`
-	Problem    problemRecord   `json:"problem"`
-	Settings   solver.Settings `json:"settings"`
-	Given      solver.Settings `json:"given"`
-	Backend    Backend         `json:"backend"`
-	Moves      []string        `json:"moves,omitempty"`
-	Judged     seal            `json:"judged,omitzero"`
-	Init       string          `json:"init_sha256,omitempty"`
-	Simulation *Simulation     `json:"simulator,omitempty"`
+	Format     int               `json:"format"`
+	Problem    problemRecord     `json:"problem"`
+	Settings   solver.Settings   `json:"settings"`
+	Given      solver.Settings   `json:"given"`
+	Backend    Backend           `json:"backend"`
+	Moves      []string          `json:"moves,omitempty"`
+	Judged     seal              `json:"judged,omitzero"`
+	Init       string            `json:"init_sha256,omitempty"`
+	Simulation *Simulation       `json:"simulator,omitempty"`
+	Settled    map[string]string `json:"settled,omitempty"`
 }
 
 type problemRecord struct {
 	BuiltIn string            `json:"built_in,omitempty"`
 	File    string            `json:"file,omitempty"`
+	Folder  string            `json:"folder,omitempty"` // from which File was given
 	SHA256  string            `json:"sha256,omitempty"`
 	Set     map[string]string `json:"set,omitempty"`
 	Tables  map[string]string `json:"tables,omitempty"`
 	Moved   []movedBound      `json:"moved_bounds,omitempty"`
+	Numbers []storedNumbers   `json:"numbers,omitempty"`
 }
 
 func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
 func (r *Run) record() record {
-	problem := problemRecord{BuiltIn: r.Source.BuiltIn, Set: r.Source.Set, Tables: r.tables, Moved: r.moved}
+	problem := problemRecord{BuiltIn: r.Source.BuiltIn, Set: r.Source.Set, Tables: r.tables, Moved: r.moved, Numbers: r.numbers}
 	if problem.BuiltIn == "" {
-		problem.File, problem.SHA256 = r.Source.File, digest(r.Source.Text)
-		if absolute, err := filepath.Abs(problem.File); err == nil && !r.stored {
-			problem.File = absolute
-		}
+		problem.File, problem.Folder, problem.SHA256 = r.file, r.folder, digest(r.Source.Text)
 	}
 	version := format
 	if r.problem != nil { // it is built before any record is written
 		version = FormatOf(model.Of(r.problem), r.Source, r.Settings)
 	}
 	if r.Simulation != nil {
-		version = LatestFormat
+		version = max(version, networkFormat)
 	}
-	return record{version, problem, r.Settings, r.Given, r.Backend, r.moves, r.seal, r.init, r.Simulation}
+	return record{version, problem, r.Settings, r.Given, r.Backend, r.moves, r.seal, r.init, r.Simulation, r.Source.Settled}
 }
 
 // fingerprint ties a checkpoint to the problem and the settings that made it.
 func (r *Run) fingerprint() string {
 	problem := r.record().Problem
-	problem.File = ""
+	problem.File, problem.Folder = "", ""
 	parts := []any{problem, r.Settings}
 	if r.init != "" || r.Simulation != nil {
 		parts = append(parts, r.init, r.Simulation)
@@ -105,7 +112,9 @@ func Open(dir string) (*Run, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	r.Source = problemarg.Source{BuiltIn: stored.Problem.BuiltIn, File: stored.Problem.File, Set: stored.Problem.Set}
+	r.file, r.folder = stored.Problem.File, stored.Problem.Folder
+	r.Source = problemarg.Source{BuiltIn: stored.Problem.BuiltIn, File: r.locate(), Set: stored.Problem.Set, Settled: stored.Settled}
+	r.numbers, r.Source.Unread = stored.Problem.Numbers, stored.Problem.Numbers == nil && stored.Problem.Tables != nil
 	r.Settings, r.Given, r.Backend, r.moves, r.seal = stored.Settings, stored.Given, stored.Backend, stored.Moves, stored.Judged
 	r.init, r.tables, r.moved, r.Simulation = stored.Init, stored.Problem.Tables, stored.Problem.Moved, stored.Simulation
 	err := r.readCopies()
@@ -122,6 +131,24 @@ func Open(dir string) (*Run, error) {
 		return nil, fault.Input("%s has changed since the run began: put it back as it was, line ends included. To try a change, use eval --set, or train a copy", r.Path(ProblemFile))
 	}
 	return r, nil
+}
+
+// locate finds the problem's file from any folder. If the project has moved, or the run did not
+// store where it was trained, that is most often a folder above it.
+func (r *Run) locate() string {
+	if r.file == "" || filepath.IsAbs(r.file) {
+		return r.file
+	}
+	if path := filepath.Join(r.folder, r.file); r.folder != "" && exists(path) {
+		return path
+	}
+	dir, err := filepath.Abs(r.Dir)
+	for ; err == nil && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if path := filepath.Join(filepath.Dir(dir), r.file); exists(path) {
+			return path
+		}
+	}
+	return r.file
 }
 
 // FileChanged reports whether the file that the run's problem came from, or one of its tables, now says something else.

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"maps"
+	"os"
 	"path/filepath"
 	"reflect"
 	"regexp"
@@ -57,8 +58,11 @@ type Run struct {
 	// Simulation is nil unless a simulator judges the run.
 	Simulation *Simulation
 
+	file, folder string // the problem's path as it was given, and the working folder then
+
 	init    string            // the digest of Settings.Init
 	tables  map[string]string // the digest of each of Source.Tables
+	numbers []storedNumbers
 	moved   []movedBound
 	moves   []string // notes of its moves between backends
 	seal    seal
@@ -80,11 +84,14 @@ type Backend struct {
 // New checks the problem, and that dir is missing or empty. It writes nothing: Train does, once
 // the settings have passed too. An empty dir stands for a new folder under runs/.
 func New(dir string, from problemarg.Source, settings solver.Settings) (*Run, error) {
-	r := &Run{Dir: dir, Source: from, Settings: settings, Given: settings, init: Digest(settings.Init)}
+	r := &Run{Dir: dir, Source: from, Settings: settings, Given: settings, init: Digest(settings.Init), file: from.File}
+	r.folder, _ = os.Getwd() // without it, locate searches
 	if _, err := r.Problem(); err != nil {
 		return nil, err
 	}
-	r.tables = from.TableDigests()
+	if r.tables = from.TableDigests(); !from.Unread {
+		r.numbers = numbersOf(model.Of(r.problem))
+	}
 	if dir == "" {
 		return r, nil
 	}
@@ -107,6 +114,9 @@ func Ensure(dir string, from problemarg.Source, settings solver.Settings) (*Run,
 	given := r.Given
 	if given.Init = settings.Init; !reflect.DeepEqual(given, settings) || !r.StartsFrom(settings.Init) {
 		return nil, fault.Input("%s holds a run with other settings", dir)
+	}
+	if r.Source.Unread && r.Source.Settled == nil { // as a simulator's round, whose run has since been settled
+		r.Source.Settled = from.Settled
 	}
 	return r, nil
 }
@@ -134,6 +144,25 @@ func (r *Run) Problem() (problem *envs.Problem, err error) {
 		r.problem = model.Wrap[envs.Problem](&spec)
 	}
 	return r.problem, err
+}
+
+// Settle keeps the keys that a table of a run from before numbers were stored has come to need.
+func (r *Run) Settle(from problemarg.Source) error {
+	held, err := lock(r.Dir)
+	if err != nil {
+		return err
+	}
+	defer held.Close()
+	latest, err := Open(r.Dir) // another process may have finished the run meanwhile
+	if err != nil {
+		return err
+	}
+	*r = *latest
+	r.Source.Settled = from.Settled
+	if _, err := r.Problem(); err != nil {
+		return err
+	}
+	return WriteJSON(r.Path(RecordFile), r.record())
 }
 
 var plainWord = regexp.MustCompile(`^[\w./\\:@+=,-]+$`)

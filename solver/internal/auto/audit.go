@@ -33,7 +33,7 @@ var watchedStretches = []int{2, 3, 4, 6, 8, 16, 32}
 func (s *search) audit(ctx context.Context) (restarted bool, err error) {
 	stage := s.plan[s.Stage]
 	last := stage.kind == polishing && stage.family == s.top()
-	lasts := last && len(s.problem.Lasting()) > 0 && s.keeps(s.Leader.At)
+	lasts := last && len(s.problem.Lasting()) > 0 && !s.hopeless(&s.Climb)
 	if stage.kind == surveying || stage.kind == aiming || !s.problem.Continuous() && !lasts {
 		return false, nil
 	}

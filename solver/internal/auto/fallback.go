@@ -86,10 +86,7 @@ func (s *search) fallBack(ctx context.Context) error {
 	}
 	target := best(safe, s.strictly)
 	if s.lifts(target.Family, c.Family) && !s.isBare(s.lift(target, c.Family)) {
-		way, blends := moved(s.lift(target, c.Family).Weights, -1, c.Weights), []Candidate{}
-		for share := 0.5; share > 0.01; share /= 2 {
-			blends = append(blends, Candidate{Family: c.Family, Weights: moved(c.Weights, share, way)})
-		}
+		blends := blends(c.Candidate, s.lift(target, c.Family), []float64{1.0 / 2, 1.0 / 4, 1.0 / 8, 1.0 / 16, 1.0 / 32, 1.0 / 64})
 		if s.leavesATry(float64(len(blends)) * s.evaluationCost(c.Family, c.At.Lanes)) {
 			if blends, err = s.evaluateLike(ctx, c, blends...); err != nil {
 				return err

@@ -34,12 +34,19 @@ func (a *Auto) Finish(ctx context.Context) (outcome method.Outcome, err error) {
 // certify tries the certificate until it passes. A failed try becomes a calibration for the next, which
 // draws fresh noise. If all fail, the Leader is the policy that came nearest.
 func (s *search) certify(ctx context.Context) (nearest *certify.Verdict, err error) {
-	c, standing := &s.Climb, []float64(nil)
+	c, standing, broken := &s.Climb, []float64(nil), false
 	for try := range riskShares {
 		if err := s.prepare(ctx); err != nil {
 			return nil, err
 		}
-		if try > 0 && (slices.Equal(c.Weights, s.Leader.Weights) && nearest.Status == certify.Violated || !s.leavesATry(-s.tryCost(c.Family)/2)) {
+		stuck := try > 0 && (slices.Equal(c.Weights, s.Leader.Weights) && nearest.Status == certify.Violated || !s.leavesATry(-s.tryCost(c.Family)/2))
+		sheltered := false
+		if broken && (stuck || try+1 == len(riskShares)) {
+			if sheltered, err = s.takeRefuge(ctx); err != nil {
+				return nil, err
+			}
+		}
+		if stuck && !sheltered {
 			break
 		}
 		verdict, err := s.judge(ctx, c.Candidate, try)
@@ -49,6 +56,8 @@ func (s *search) certify(ctx context.Context) (nearest *certify.Verdict, err err
 		if key := s.standing(verdict); standing == nil || !precedes(standing, key) {
 			nearest, standing, s.Leader = verdict, key, c.Candidate
 		}
+		doubt, _ := verdict.Doubt()
+		broken = verdict.Status == certify.Violated || doubt == certify.Horizon
 		if verdict.Status == certify.Feasible || try+1 == len(riskShares) {
 			break
 		}

@@ -97,13 +97,15 @@ func (f *evalFlags) run(ctx context.Context, c *console, arg string) error {
 	tally := episodes.NewTally(spec)
 	var result *solver.Result
 	judge := func(w io.Writer) (err error) {
-		table := csv.NewWriter(w)
+		table, spell := csv.NewWriter(w), episodes.FirstCells
 		_ = table.Write(episodes.Columns(spec)) // the table keeps its first error
 		result, err = f.evaluate(ctx, c, s.problem, s.policy, settings, func(episode []float64) error {
 			if f.saveEpisodes == "" {
 				return tally.Add(episode)
 			}
-			return errors.Join(tally.Add(episode), table.Write(episodes.Cells(episode)))
+			cells := spell(episode)
+			spell = episodes.Cells
+			return errors.Join(tally.Add(episode), table.Write(cells))
 		})
 		table.Flush()
 		return cmp.Or(err, table.Error())

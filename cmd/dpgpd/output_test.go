@@ -24,7 +24,7 @@ func TestOnlyAnEarlierOutputIsReplacedUnasked(t *testing.T) {
 		{"eval", dir, "--episodes=50", "--save-steps", "steps.csv"},
 		{"bench", "nav-abs", "--batch=64", "--backend=cpu", "--stage=rollouts", "--time=1ms", "--plot", "speed.svg"},
 	} {
-		const own = "objective,constraint.effort\n1.50,0.20\n"
+		const own = "objective,constraint.effort\n1.5,0.2\n"
 		file := putText(t, command[len(command)-1], own)
 		mentions(t, dpgpd(t, exitBadInput, command...).stderr, file, "did not write", "--force")
 		if textOf(t, file) != own {

@@ -154,6 +154,7 @@ func reportSweep(ctx context.Context, c *console, dir, out string, guard *output
 	if err != nil {
 		return err
 	}
+	guard.inputs = append(guard.inputs, filepath.Join(dir, sweep.RecordFile))
 	if err := guard.check("--out", out, aPage, dir); err != nil {
 		return err
 	}

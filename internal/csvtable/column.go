@@ -22,8 +22,9 @@ var (
 	// amount is a number with something more, such as 5%, $5, (5) or 10 kW. Any other text is a label.
 	amount    = regexp.MustCompile(`^(\S*[(\[]|[-+−~<>≈='" ]|\p{Sc}|EUR|USD|CHF)*[.,]?\p{Nd}[\p{Nd}.,'’\p{Zs}]*([eEdD][-+]?\d+)?(\D*[ms]\^?[23])?\D*$`)
 	date      = regexp.MustCompile(`(?i)^\d+\.\d\d?\.|^(0?[1-9]|[12]\d|3[01])(\.(0[1-9]|1[0-2]|(19|20)\d\d)|[-. ]*([ap]m|st|nd|rd|th|(jan|feb|m[aä][riy]|apr|ju[nl]|aug|sep|o[ck]t|nov|de[cz])\pL*\.?))$`)
-	units     = regexp.MustCompile(`(?i)^([\[(].*[\])]|[ymdhs][-ymdhs:./ ]{3,}|` + unit + `([/*·. ]` + unit + `)*)$`)
-	summary   = regexp.MustCompile(`(?i)^((grand |sub)?totale?s?|sum|summe|somme|gesamt\pL*|average|avg|mean|median|mittel(wert)?|moyenne)\b`)
+	units     = regexp.MustCompile(`(?i)^([\[(](1|1/.*|[^\d.].*)[\])]|[ymdhs][-ymdhs:./ ]{3,}|` + unit + `([/*·. ]` + unit + `)*)$`)
+	clock     = regexp.MustCompile(`^[1-9]\d{0,3}\.\d\d?$`)
+	summary   = regexp.MustCompile(`(?i)^((\pL+ |sub)?totale?s?|sum|summe|somme|(ins)?gesamt\pL*|average|avg|mean|median|mittel(wert)?|moyenne)\b|^(all|ergebnis|std|m(ax|in)(imum)?)$`)
 	dateName  = regexp.MustCompile(`(?i)^(date|datum|day|time|zeit|(date|time)[ _]?(time|stamp))\b`)
 	truths    = map[string]float64{"true": 1, "false": 0, "wahr": 1, "falsch": 0, "vrai": 1, "faux": 0, "verdadero": 1, "vero": 1, "falso": 0}
 	blanks    = strings.Split("|-|--|?|na|<na>|n/a|nan|-nan|null|none|inf|-inf|#n/a|#nv|#div/0!|#value!|#wert!|#ref!|#num!", "|")
@@ -120,7 +121,7 @@ func (t *Table) add(r row) {
 			value, ok = parseNumber(strings.TrimPrefix(cell.text, "0"), ".")
 		}
 		switch c.numeric = c.numeric || ok; {
-		case c.text.line > 0 || !ok && !t.isMissing(cell.text):
+		case (c.text.line > 0 || !ok && !t.isMissing(cell.text)) && cell.text != "":
 			c.text, c.values = cmp.Or(c.text, cell), nil
 			continue
 		case !ok || t.Markers != nil && (t.isMissing(cell.text) || slices.Contains(t.Markers, fmt.Sprint(value))):
@@ -129,7 +130,7 @@ func (t *Table) add(r row) {
 			!slices.ContainsFunc(c.sentinels, func(known cellAt) bool { return known.text == cell.text }):
 			c.sentinels = append(c.sentinels, cell)
 		}
-		if c.values == nil {
+		if c.values == nil && c.text.line == 0 {
 			c.values = make([]float64, 0, t.mostRows)
 		}
 		c.values = append(c.values, value)
@@ -155,10 +156,12 @@ func (t *Table) settle(place int) error {
 	}
 	switch {
 	case c.text.line > 0:
-		return t.refuse(place, c.text, "is not a number; mend it, or state columns, decimal, skip or missing")
+		return t.refuse(place, c.text, "is not a number; "+map[bool]string{true: t.IfMissing, false: "mend it, or state columns, decimal, skip or missing"}[t.Trials])
 	case c.open.line > 0:
 		return t.refuse(place, c.open, `could have a decimal mark, or be a date or thousands; state decimal = "." or decimal = ","`)
-	case c.missing.line > 0 && (!t.Lossy || !c.numeric):
+	case !c.numeric && !t.Trials:
+		return t.refuse(place, c.missing, "stands for a missing value, as the whole column does; state the columns to take")
+	case c.missing.line > 0 && !t.Lossy:
 		return t.refuse(place, c.missing, "stands for a missing value; "+t.IfMissing)
 	}
 	return nil

@@ -13,10 +13,10 @@ import (
 
 // row is a record, without the empty cells at its end.
 type row struct {
-	cells          []string
-	line, width    int  // with those cells
-	blanks         int  // the blank lines just above
-	quoted, broken bool // it starts with a quotation mark; it spans lines
+	cells           []string
+	line, width     int  // with those cells
+	blanks          int  // the blank lines just above
+	quoted, comment bool // how it starts
 }
 
 func (r row) cell(i int) string {
@@ -50,7 +50,7 @@ func (o *Options) records(text []byte, delimiter rune, visit func(row) bool) {
 		if delimiter == ' ' && cells[0] == "#" && !slices.ContainsFunc(cells, isNumber) { // NumPy's header
 			cells = cells[1:]
 		}
-		r := row{width: len(cells), quoted: len(raw) > 0 && raw[0] == '"', broken: bytes.IndexByte(raw, '\n') >= 0}
+		r := row{width: len(cells), quoted: bytes.HasPrefix(raw, []byte(`"`)), comment: bytes.HasPrefix(raw, []byte("#")) || bytes.HasPrefix(raw, []byte("sep="))}
 		for r.line, _ = reader.FieldPos(0); next <= r.line; next++ {
 			if (next < r.line || blank) && !skips(next) {
 				blanks++
@@ -71,16 +71,19 @@ func (o *Options) records(text []byte, delimiter rune, visit func(row) bool) {
 
 // sample reads the first rows, from which the layout is found.
 func (o *Options) sample(text []byte, delimiter rune) (rows []row) {
-	const enoughRows, enoughCells, fewestRows = 300, 50_000, 8
+	const enoughCells, fewestRows = 50_000, 8
 	o.records(text, delimiter, func(r row) bool {
 		r.cells = slices.Clone(r.cells)
 		rows = append(rows, r)
-		return len(rows) < max(min(enoughRows, enoughCells/(r.width+1)), fewestRows)
+		return len(rows) < max(min(sampleRows, enoughCells/(r.width+1)), fewestRows)
 	})
 	return rows
 }
 
-const undivided = '\x1f' // the delimiter of a table of one column
+const (
+	undivided  = '\x1f' // the delimiter of a table of one column
+	sampleRows = 300
+)
 
 // findDelimiter takes the first that sets numbers apart in about as many rows as any does.
 func (t *Table) findDelimiter(text []byte) (rune, error) {
@@ -96,17 +99,17 @@ func (t *Table) findDelimiter(text []byte) (rune, error) {
 	best := slices.IndexFunc(votes[1:], func(n int) bool { return n > 0 && 2*n > slices.Max(votes) })
 	if best < 0 {
 		return undivided, nil
-	} else if votes[0] < votes[best+1] {
+	} else if votes[0] == 0 || votes[0] < min(votes[best+1], count(lines, func(r row) bool { return isValue(r.cell(0)) })) {
 		return rune(choices[best]), nil
 	}
 	delimiter, first := rune(choices[best]), slices.IndexFunc(lines, row.hasNumber)
 	// Rows such as 1,5 or 1 200 are also one number each. Then the header shows how many columns there are.
-	divides := func(r row) bool { return strings.ContainsAny(r.cell(0), "#"+string(delimiter)) }
-	switch top := lines[first]; {
-	case t.Decimal == "," || first > 0 && top.blanks == 0 && !divides(lines[first-1]):
+	top, named := lines[first], first > 0 && strings.ContainsRune(lines[first-1].cell(0), delimiter)
+	switch text := top.cell(0); {
+	case t.Decimal == "," || first > 0 && !named && top.blanks == 0 && !lines[first-1].comment:
 		return undivided, nil
-	case t.Decimal == "" && strings.Count(top.cell(0), string(delimiter)) < 2 && !strings.Contains(top.cell(0), ".") && (delimiter == ' ' || count(lines[:first], divides) == 0):
-		return 0, fmt.Errorf(`line %d, %.40q, could be two columns or one number; state decimal = "." for columns, or decimal = ","`, top.line, top.cell(0))
+	case t.Decimal == "" && strings.Count(text, string(delimiter)) < 2 && !strings.Contains(text, ".") && (delimiter == ' ' || !named):
+		return 0, fmt.Errorf(`line %d, %.40q, could be two columns or one number; state decimal = "." for columns, or decimal = ","`, top.line, text)
 	}
 	return delimiter, nil
 }
@@ -122,30 +125,35 @@ func (t *Table) findLayout(rows []row) error {
 	first := slices.IndexFunc(rows, func(r row) bool {
 		return r.hasNumber() && r.width == t.typical.width && isValue(r.cell(0)) == isValue(t.typical.cell(0))
 	})
-	for first > 0 && t.holdsValues(rows[first-1]) {
+	for first > 0 && t.holdsValues(rows[first-1], rows[:first-1]) {
 		first--
 	}
 	above, data := rows[:first], rows[first:]
-	if n := len(above); n > 1 && !t.Trials && t.spans(above[n-2]) && t.holdsUnits(above[n-1]) {
+	if n := len(above); n > 1 && !t.Trials && t.spans(above[n-2]) && 2*t.overNumbers(above[n-1], t.isUnit) >= t.overNumbers(t.typical, isNumber) {
 		t.units, above = above[n-1], above[:n-1]
 	}
-	if n := len(above) - 1; n >= 0 && above[n].width == t.typical.width-1 && (above[n].quoted && data[0].quoted || t.delimiter == ' ' || t.delimiter == '\t' && above[n].width > 1) {
-		if t.header, above = above[n], above[:n]; !t.header.quoted { // R gives its column of row names no name
-			t.doubt = fmt.Errorf("line %d could be a title, or a header with no name for the first column; state skip = %[1]d, or the columns by name", t.header.line)
-		}
+	switch n := len(above) - 1; {
+	case n >= 0 && above[n].quoted && data[0].quoted && len(above[n].cells) == len(t.typical.cells)-1 && data[0].cell(0) == "1":
+		t.header, above = above[n], above[:n] // R gives its column of row numbers no name
 		t.header.cells, t.header.width = slices.Insert(t.header.cells, 0, ""), t.typical.width
-	} else if (n < 0 || !t.spans(above[n])) && len(data) > 1 && t.spans(data[0]) && t.namedByNumbers(data[0], data[1:]) {
+	case n >= 0 && t.delimiter == ' ' && !above[n].comment && len(above[n].cells) == len(t.typical.cells)-1:
+		return fmt.Errorf("line %d could be a title, or a header with a name too few; state skip = %[1]d, and the columns by place", above[n].line)
+	case (n < 0 || !t.spans(above[n])) && len(data) > 1 && t.spans(data[0]) && t.namedByNumbers(data[0], data[1:]):
 		t.header, data = data[0], data[1:]
-	} else if n >= 0 && (t.spans(above[n]) || t.delimiter != ' ' && above[n].width > 1) {
+	case n >= 0 && (t.spans(above[n]) || t.delimiter != ' ' && above[n].width > 1):
 		t.header, above = above[n], above[:n]
 	}
 	for _, r := range above { // a blank line sets a title apart
-		if t.header.blanks == 0 && t.spans(r) && !r.hasNumber() && !strings.HasPrefix(r.cell(0), "#") && !strings.HasPrefix(r.cell(0), "sep=") && (t.typical.width > 1 || r.line == t.header.line-1) {
+		if t.Trials && r.cell(0) == t.header.cell(0) && t.spans(r) {
+			return fmt.Errorf("the header of line %d comes again on line %d; %s", r.line, t.header.line, t.IfMissing)
+		} else if t.header.blanks == 0 && t.spans(r) && !r.hasNumber() && !r.comment && (t.typical.width > 1 || r.line == t.header.line-1) {
 			t.doubt = fmt.Errorf("line %d could be the header, or line %d; if either is no data, state skip = [%[1]d] or skip = [%[2]d]", r.line, cmp.Or(t.header.line, r.line+1))
 		}
 	}
-	t.start, t.columns = data[0].line, make([]column, cmp.Or(t.header.width, t.typical.width))
-	t.Decimal, t.step = cmp.Or(t.Decimal, t.findDecimal(data)), t.findStep(data)
+	if t.Trials && first > 0 {
+		t.doubt = fmt.Errorf("line %d could be a header or a trial; name the columns, or state skip = %[1]d if it is no trial", rows[first-1].line)
+	}
+	t.start, t.columns, t.step = data[0].line, make([]column, cmp.Or(t.header.width, t.typical.width)), t.findStep(data)
 	return nil
 }
 
@@ -153,14 +161,23 @@ func (t *Table) spans(r row) bool {
 	return len(r.cells) >= len(t.typical.cells) && len(r.cells) <= t.typical.width
 }
 
-// holdsValues includes a damaged row, so that it is reported and never taken for a title.
-func (t *Table) holdsValues(r row) bool {
-	return (isValue(r.cell(0)) || r.hasNumber()) && (t.delimiter != ' ' || isValue(r.cell(0)) || t.spans(r)) || count(r.cells, t.isMissing) == len(r.cells)
+// overNumbers counts a row's cells of some kind, in the columns where a typical row has a number.
+func (t *Table) overNumbers(r row, holds func(string) bool) (n int) {
+	for i, cell := range t.typical.cells {
+		if isNumber(cell) && holds(r.cell(i)) {
+			n++
+		}
+	}
+	return n
 }
 
-func (t *Table) holdsUnits(r row) bool {
-	return 2*count(r.cells, units.MatchString) >= max(len(r.cells)-count(r.cells, t.isMissing), 1)
+// holdsValues includes a damaged row, so that it is reported and never taken for a title.
+func (t *Table) holdsValues(r row, above []row) bool {
+	lost := t.overNumbers(r, t.isMissing) == t.overNumbers(t.typical, isNumber) && r.width == t.typical.width && slices.ContainsFunc(above, t.spans)
+	return (isValue(r.cell(0)) || r.hasNumber()) && (t.delimiter != ' ' || isValue(r.cell(0)) || t.spans(r)) || count(r.cells, t.isMissing) == len(r.cells) || lost
 }
+
+func (t *Table) isUnit(cell string) bool { return units.MatchString(cell) && !t.isMissing(cell) }
 
 // namedByNumbers judges a first row that holds numbers, as day,0,1 does, or pandas' 0,1,2.
 func (t *Table) namedByNumbers(top row, rest []row) bool {
@@ -174,7 +191,8 @@ func (t *Table) namedByNumbers(top row, rest []row) bool {
 	marked := count(rest, func(r row) bool { return strings.ContainsAny(r.cell(0), ".,") }) // pandas' floats all are, and its integers never
 	numbered := counting == len(top.cells) && (corner == "0" && marked%len(rest) == 0 || counting > 1 && marked == len(rest))
 	labelled := !isValue(corner) && !t.isMissing(corner)
-	if corner == "" && counting == len(top.cells)-1 || labelled && isValue(rest[0].cell(0)) {
+	worded := len(top.cells) > 1 && !top.hasNumber() && count(top.cells, t.isMissing) == 0 && isNumber(rest[0].cell(0)) // as 10%,90% is
+	if corner == "" && counting == len(top.cells)-1 || labelled && isValue(rest[0].cell(0)) || worded && !t.Trials {
 		return true
 	}
 	spoiled := !isNumber(corner) && !t.isMissing(corner) && isNumber(rest[0].cell(0)) // as the name "2m wind" is
@@ -185,19 +203,25 @@ func (t *Table) namedByNumbers(top row, rest []row) bool {
 	return false
 }
 
-// findDecimal takes the mark that the rows show, if they agree. A date such as 01.2024 shows none.
-func (t *Table) findDecimal(data []row) string {
-	var points, commas, anyComma bool
-	for _, r := range data {
-		for _, cell := range r.cells {
-			_, point, comma := readings(cell)
-			points = points || point && !comma && strings.ContainsAny(cell, ".,") && !date.MatchString(cell)
-			commas, anyComma = commas || comma && !point, anyComma || comma && strings.Contains(cell, ",")
-		}
+// findDecimal takes the mark that the rows show, if they agree. A date or a time, such as 01.2024 or 8.00, shows none.
+func (t *Table) findDecimal(text []byte) string {
+	if t.delimiter == ',' && !bytes.ContainsRune(text, '"') || t.delimiter == ' ' && !bytes.ContainsRune(text, ',') || !bytes.ContainsAny(text, ".,") {
+		return "."
 	}
+	var points, commas, anyComma bool
+	t.records(text, t.delimiter, func(r row) bool {
+		for i, cell := range r.cells {
+			if r.line >= t.start && strings.ContainsAny(cell, ".,") {
+				_, point, comma := readings(cell)
+				label := date.MatchString(cell) || i == 0 && r.width > 1 && t.delimiter != ',' && clock.MatchString(cell)
+				points, commas, anyComma = points || point && !comma && !label, commas || comma && !point, anyComma || comma && strings.Contains(cell, ",")
+			}
+		}
+		return r.line < t.start+sampleRows || !points && !commas
+	})
 	if commas && !points {
 		return ","
-	} else if !commas && (points && (t.delimiter != ';' || !anyComma) || !anyComma && (t.delimiter == ',' || t.delimiter == ' ')) {
+	} else if !commas && (points && (t.delimiter != ';' || !anyComma) || !anyComma && t.delimiter == ',') {
 		return "."
 	}
 	return ""
@@ -205,7 +229,7 @@ func (t *Table) findDecimal(data []row) string {
 
 // findStep is what the first of several columns gains from row to row, and 0 unless that is always the same.
 func (t *Table) findStep(data []row) (step float64) {
-	for i := 1; i < len(data) && len(t.columns) > 1; i++ {
+	for i := 1; i < len(data) && t.typical.width > 1; i++ {
 		if data[i].blanks == 0 && data[i].cell(0) != "" && data[i-1].cell(0) != "" {
 			gain := instant(data[i].cell(0)) - instant(data[i-1].cell(0))
 			offBeat := isNumber(data[i].cell(0)) && math.Abs(math.Remainder(instant(data[i].cell(0)), gain)) > 1e-6*gain // as 10.5, 11.5 is

@@ -80,6 +80,9 @@ func (t *Table) parse(text []byte) (err error) {
 	} else if err != nil {
 		return err
 	}
+	if t.Decimal == "" {
+		t.Decimal = t.findDecimal(text)
+	}
 	return t.read(text)
 }
 
@@ -100,8 +103,9 @@ func (t *Table) read(text []byte) (err error) {
 		}
 		return err == nil
 	})
-	if err == nil && !t.AllData && last.text == "" && t.keyed() && t.columns[0].missing.line == last.line {
-		return fmt.Errorf("line %d has no label, as a row of totals may; state skip = [%[1]d], or skip = [] if it is data", last.line)
+	if bare := t.columns[0].missing; err == nil && !t.AllData && t.typical.cell(0) != "" && bare.text == "" && !t.Trials && !t.Lossy &&
+		(bare.line == t.start || last.text == "" && bare.line >= last.line-2) {
+		return fmt.Errorf("line %d has no label, as a row of totals may; state skip = [%[1]d], or skip = [] if it is data", bare.line)
 	} else if err == nil && empty.rows > 0 {
 		return t.bridge(empty, math.NaN(), true)
 	}
@@ -112,14 +116,20 @@ func (t *Table) read(text []byte) (err error) {
 func (t *Table) check(r row) error {
 	swallowsRows := func(cell string) bool {
 		_, rest, broken := strings.Cut(cell, "\n")
-		return broken && slices.ContainsFunc(strings.FieldsFunc(rest, func(c rune) bool { return c == t.delimiter || c == '\n' }), isNumber)
+		return broken && (strings.Count(rest, string(t.delimiter)) >= max(r.width-1, 1) || isNumber(rest))
 	}
+	sums := slices.IndexFunc(r.cells, func(cell string) bool { return cell > "9" && len(cell) < 30 && summary.MatchString(cell) })
+	const advice = "state skip = [%[1]d], or skip = [] if it is data"
 	switch label := r.cells[0]; {
-	case r.broken && slices.ContainsFunc(r.cells, swallowsRows):
+	case slices.ContainsFunc(r.cells, swallowsRows):
 		return fmt.Errorf("line %d opens a quotation mark that it does not close", r.line)
-	case len(t.columns) > 1 && !isValue(label) && !t.AllData && !t.isMissing(label) && (summary.MatchString(label) || isValue(t.typical.cell(0)) && !amount.MatchString(label)):
-		return fmt.Errorf("line %d starts with %.40q, as a summary, a note or another header does; state skip = [%[1]d], or skip = [] if it is data", r.line, label)
-	case len(r.cells) > len(t.columns) || t.delimiter == ' ' && len(r.cells) < len(t.typical.cells):
+	case len(t.columns) == 1 || t.AllData:
+	case sums >= 0 && (sums == 0 || !summary.MatchString(t.typical.cell(sums))):
+		return fmt.Errorf("line %d has %.40q, as a summary does; "+advice, r.line, r.cells[sums])
+	case !t.Trials && !isValue(label) && !t.isMissing(label) && (r.width == 1 || isValue(t.typical.cell(0)) && !amount.MatchString(label)):
+		return fmt.Errorf("line %d starts with %.40q, as a summary, a note or another header does; "+advice, r.line, label)
+	}
+	if len(r.cells) > len(t.columns) || t.delimiter == ' ' && len(r.cells) < len(t.typical.cells) {
 		return fmt.Errorf("line %d has %d cells, and the table has %d columns; put quotes round a cell with a %q in it, or state skip = [%[1]d]", r.line, len(r.cells), len(t.columns), t.delimiter)
 	}
 	return nil
@@ -131,21 +141,17 @@ type gap struct {
 	suspect    bool
 }
 
-// keyed holds if the first column counts the rows or dates them, so that a row without it is no record.
-func (t *Table) keyed() bool {
-	return t.step > 0 || len(t.columns) > 1 && isValue(t.typical.cell(0)) && !isNumber(t.typical.cell(0))
-}
-
 // bridge skips a gap only where the table shows that nothing is missing. gain is the first column's, across the gap.
 func (t *Table) bridge(g gap, gain float64, atAnEnd bool) error {
-	lost := g.suspect && (!atAnEnd || !t.keyed())
+	keyed := t.step > 0 || len(t.columns) > 1 && !isNumber(t.typical.cell(0)) // a row with no count or label is no record
+	lost := g.suspect && (!atAnEnd || !keyed)
 	if t.step > 0 && gain > t.step/2 {
-		lost = gain > 1.5*t.step
+		lost, g.rows = gain > 1.5*t.step, int(min(math.Round(gain/t.step)-1, MaxCells))
 	}
 	if lost = t.Trials || lost && !t.Complete; lost && !t.Lossy {
 		return fmt.Errorf(`line %d is empty, so a value is missing; %s`, g.line, t.IfMissing)
 	}
-	for i := 0; lost && i < g.rows; i++ {
+	for i := 0; lost && i < g.rows && t.rows*len(t.columns) <= MaxCells; i++ {
 		t.add(row{line: g.line + i})
 	}
 	return nil
@@ -197,17 +203,16 @@ func (t *Table) places(columns []any) (places []int, err error) {
 				wanted, fault.Hint(name, t.header.cells), t.header.cells[:min(len(t.header.cells), 40)], len(t.columns)-1))
 		}
 	}
-	const firstSerialDate = 25569 // 1970, to a spreadsheet. Unix times and 20250131 lie above it too
 	for i := 0; doubt == nil && len(columns) == 0 && i < len(t.columns); i++ {
 		c, name, cell := t.columns[i], t.header.cell(i), cellAt{t.typical.cell(i), t.typical.line}
 		_, isTruth := truths[strings.ToLower(cell.text)]
 		unnamed := c.numeric && !t.AsFormat2 && t.header.line > 0 && (i == 0 && name == "" || strings.HasPrefix(name, "Unnamed: "))
 		switch {
-		case !c.numeric && c.text.line > 0 && (date.MatchString(c.text.text) || !amount.MatchString(c.text.text)): // labels
+		case !c.numeric && c.text.line > 0 && (date.MatchString(c.text.text) || dateName.MatchString(name) || !amount.MatchString(c.text.text)): // labels
 		case !c.numeric && c.text.line == 0 && name+c.missing.text == "" && (t.header.line > 0 || i >= len(t.typical.cells)): // padding
 		case unnamed && len(c.values) == t.rows && c.values[0] <= 1 && c.values[t.rows-1]-c.values[0] == float64(t.rows-1), isTruth && t.AsFormat2:
-		case unnamed || dateName.MatchString(name) && c.values != nil && slices.Min(c.values) >= firstSerialDate:
-			return nil, t.refuse(i, cell, "could be a row's label or date, or a number; state the columns to take")
+		case unnamed:
+			return nil, t.refuse(i, cell, "could be a row's label, or a number; state the columns to take")
 		default:
 			places = append(places, i)
 		}

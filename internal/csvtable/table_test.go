@@ -43,6 +43,8 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 		"units":              "t,speed\nmin,m/s\n0,1.5\n1,-2\n2,1234.25\n",
 		"a comment":          "# made by, us\n# t,speed\n0,1.5\n1,-2\n2,1234.25\n",
 		"a spaced comment":   "# t speed\n0 1.5e+00\n1 -2\n2 1234.25\n",
+		"a last delimiter":   "t\tspeed\n0\t1.5\t\n1\t-2\t\n2\t1234.25\t\n",
+		"a last space":       "t speed\n0 1.5 \n1 -2 \n2 1234.25 \n",
 		"row numbers":        ",t,speed\n0,0,1.5\n1,1,-2\n2,2,1234.25\n",
 		"saved twice":        ",Unnamed: 0,t,speed\n0,0,0,1.5\n1,1,1,-2\n2,2,2,1234.25\n",
 		"R's row names":      "\"t\" \"speed\"\n\"1\" 0 1.5\n\"2\" 1 -2\n\"3\" 2 1234.25\n",
@@ -80,11 +82,24 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 		"a,b\n\"1,234\",0.5\n":                                {1234, 0.5},
 		"a,b\n1.234,5\n":                                      {1.234, 5},
 		"a,on\n2.5,TRUE\n1,False\n":                           {2.5, 1, 1, 0},
+		"# a,b\n1.5 2\n3 4\n":                                 {1.5, 2, 3, 4},
+		"Meter #1\n1,5\n2,25\n":                               {1.5, 2.25},
+		"Time,v\n0 sec,1.5\n1 sec,2\n":                        {1.5, 2},
+		"10%,90%\n1.5,2\n2.5,3\n":                             {1.5, 2, 2.5, 3},
+		"month,v\nJan,1\nFeb,2\n,\n,\n":                       {1, 2},
 		"v\n-999\n-850\n":                                     {-999, -850},
 		"\xff\xfea\x00\t\x00b\x00\n\x001\x00\t\x002\x00":      {1, 2},
 	} {
 		if got, err := read(text, ""); !slices.Equal(got, want) {
 			t.Errorf("%q: got %v, %v", text, got, err)
+		}
+	}
+}
+
+func TestTheDecimalMarkMayShowLate(t *testing.T) {
+	for _, end := range []string{"1;1,250\n2;0,5\n", "1;1.250\n2;0.5\n"} {
+		if got, err := read("t;v\n"+strings.Repeat("0;0\n", 400)+end, "v"); err != nil || got[400] != 1.25 {
+			t.Errorf("%q: got %v", end, err)
 		}
 	}
 }
@@ -113,8 +128,8 @@ func TestWhatAFileLeavesOpenIsRefused(t *testing.T) {
 		{"0,1,2\n4,4,4\n", "", "line 1 could be a header or data; state skip = 1"},
 		{"0\n4.5\n2.0\n", "", "line 1 could be a header or data"},
 		{"2023;2024\n4,5;2,5\n", "", "line 1 could be a header or data"},
-		{"x y\n1 4.5 2\n2 5.5 3\n", "", "line 1 could be a title, or a header with no name"},
-		{"      a\n0  4.5\n1  2.25\n", "", "line 1 could be a title, or a header with no name"},
+		{"x y\n1 4.5 2\n2 5.5 3\n", "y", "line 1 could be a title, or a header with a name too few"},
+		{"      a\n0  4.5\n1  2.25\n", "", "a name too few"},
 		{"a,1,2\nb,3,4\n", "", "line 1 could be a header or data"},
 		{"t,v\n0,1\n\n1,\n", "v", `line 4, v: "" stands for a missing value; state missing`},
 		{"t,v\n0,n/a\n1,n/a\n2,3\n", "", `line 2, v: "n/a" stands for a missing value`},
@@ -147,13 +162,27 @@ func TestWhatAFileLeavesOpenIsRefused(t *testing.T) {
 		{"t,v,note\n0,1,\"open\n1,2,x\n", "v", "line 2 opens a quotation mark"},
 		{"time,speed\n0,1\n", "sped", `column "sped" (did you mean "speed"?), or more than one; the header is ["time" "speed"]`},
 		{"v,V \n0,1\n", " v", "more than one"},
-		{"day,v\nmon,1\ntue,2\nTotal,3\n", "v", `line 4 starts with "Total", as a summary, a note or another header does; state skip = [4]`},
+		{"day,v\nmon,1\ntue,2\nTotal,3\n", "v", `line 4 has "Total", as a summary does; state skip = [4]`},
 		{"t,v\n0,1\n1,2\nØ,1.5\n", "v", "skip = [4]"},
 		{"t,v\nAll,3\n0:00,1\n1:00,2\n", "v", "skip = [2]"},
 		{"t,v\n0,1\n1,2\n,3\n", "v", "line 4 has no label"},
 		{"t,v\n0,1\nt,v\n1,2\n2,2\n", "v", "skip = [3]"},
-		{",v\n17,1\n4,2\n", "", `line 3, column 0: "4" could be a row's label or date, or a number; state the columns`},
-		{"Date,v\n45658,1\n45659,2\n", "", `Date: "45659" could be a row's label or date`},
+		{",v\n17,1\n4,2\n", "", `line 3, column 0: "4" could be a row's label, or a number; state the columns`},
+		{"t\tv\n0\t1.5\tok\n1\t2.5\tok\n", "v", "line 2 has 3 cells, and the table has 2 columns"},
+		{"# price\n1,5\n2,5\n", "", "could be two columns or one number"},
+		{"Here, 2024\n\nkW\n\n1,5\n2,5\n", "", "could be two columns or one number"},
+		{"zone,v\nA,\nB,2.5\nC,3\n", "v", `line 2, v: "" stands for a missing value`},
+		{"day,v\nM,n/a\nT,2.5\nW,3\n", "v", `line 2, v: "n/a" stands`},
+		{"month,v\nJan,(500)\nFeb,250\nMar,350\n", "v", "line 1 could be the header"},
+		{",month,v\n0,Jan,1\n1,Feb,2\n2,Total,3\n", "v", `line 4 has "Total"`},
+		{"day,v\nMon,1\nTue,2\nAll,3\n", "v", `line 4 has "All"`},
+		{"day,v\nMon,1\nTue,2\nWeekly total,3\n", "v", "skip = [4]"},
+		{"day,v\nMon,1\nTue,2\n,3\n", "v", "line 4 has no label"},
+		{"t,v\n,3\n0,1\n1,2\n", "v", "line 2 has no label"},
+		{"day,v\nMon,1\nTue,2\n\nSource: us\n", "v", `line 5 starts with "Source: us"`},
+		{"t,v\n" + strings.Repeat("0,0\n", 400) + "1,\"1,759\"\n", "v", `line 402, v: "1,759" could`},
+		{"at;v\n8.00;1.250\n9.00;980\n", "v", `line 2, v: "1.250" could`},
+		{"t,v,note\n0,1.5,\n1,2,\n", "", "as the whole column does; state the columns"},
 		{"t,v\n", "v", "no rows of numbers"},
 		{"", "", "no rows of numbers"},
 		{"PK\x03\x04\x00", "", "save the table as CSV"},

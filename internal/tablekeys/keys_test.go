@@ -43,6 +43,8 @@ func TestEachKeySettlesWhatARefusalNamesItFor(t *testing.T) {
 		{",v\n7,1\n3,2\n", "columns", "columns=[v]", "[1 2]"},
 		{"v\n1\n\n-999\n", "missing", "missing=none", "[1 -999]"},
 		{"v\n1\n\n\n4\n", "missing", "missing=interpolate", "[1 2 3 4]"},
+		{"t,v\n0,1\n1,2\n\n4,5\n5,6\n", "missing", "missing=interpolate columns=v", "[1 2 3 4 5 6]"},
+		{"t,v\n0,1\n1,2\n\n\n\n3,4\n4,5\n", "missing", "missing=interpolate columns=v", "[1 2 3 4 5]"},
 		{"v\n1\nerr\n-7.0\n", "missing", "missing=[err,-7,zero]", "[1 0 0]"},
 		{holes, "missing", "columns=v missing=hold", "[2 2 2 2 8 8]"},
 		{holes, "missing", "missing=interpolate", "[2 1 2 1 4 1 6 1 8 1 8 1]"},
@@ -74,11 +76,24 @@ func TestKeysThatDoNotFitAreRefused(t *testing.T) {
 }
 
 func TestNoTrialIsDroppedOrFilledIn(t *testing.T) {
-	for _, text := range []string{"a,b\n1,0\n2,0\n,\n", "a,b\n,\n1,0\n2,0\n", "a,b\n1,0\n\n2,0\n3,0\n", "a,b\n1,0\n2,\n"} {
+	for _, text := range []string{"a,b\n1,0\n2,0\n,\n", "a,b\n,\n1,0\n2,0\n", "a,b\n1,0\n\n2,0\n3,0\n", "a,b\n1,0\n2,\n",
+		"a,b\n1,0\n2,0\naborted\n", "a,b\nFAIL,FAIL\n\na,b\n1,0\n2,0\n", "run,a,b\nr1,,\nr2,1,0\nr3,2,0\n"} {
 		for _, typed := range []string{"", "missing=none", "missing=zero"} {
-			if got, err := read(text, typed, true); err == nil || !strings.Contains(err.Error(), "evidence too") {
+			if got, err := read(text, "columns=a,b "+typed, true); err == nil || !strings.Contains(err.Error(), "evidence too") {
 				t.Errorf("%q with %q: got %s, %v", text, typed, got, err)
 			}
+		}
+	}
+}
+
+func TestATrialIsNotTakenForAHeaderOrANote(t *testing.T) {
+	for text, want := range map[string]string{
+		"FAIL,FAIL\n1,0\n2,0\n":                           "line 1 could be a header or a trial",
+		"aborted\n1,0.5\n2,0.5\n":                         "line 1 could be a header or a trial",
+		"a,b,note\n1,0,\"5 inch\n,,aborted\"\n2,0,fine\n": "opens a quotation mark",
+	} {
+		if got, err := read(text, "columns=0,1", true); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %s, %v", text, got, err)
 		}
 	}
 }

@@ -196,6 +196,9 @@ func (o overrun) error(r graph.Reach, horizon int) error {
 	if r.First != 0 {
 		repeated = fmt.Sprintf("%.12g + mod(%s - %.12g, %.12g)", r.First, place, r.First, r.Last-r.First)
 	}
+	if r.Between {
+		repeated += ", once its last point stands a whole period after its first and has the same value"
+	}
 	return Place{}.errorf("a table ends before the episode does: at step %d of %d, %s reads it at %.12g, and it ends at %.12g. "+
 		"To repeat it, read it at %s; to hold its last value, at min(%s, %.12g). Or shorten the horizon",
 		o.step, horizon, what, o.farthest, r.Last, repeated, place, r.Last)

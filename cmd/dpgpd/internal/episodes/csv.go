@@ -34,19 +34,26 @@ func Cells(values []float64) []string {
 	return cells
 }
 
+// FirstCells is Cells for a table's first episode. Its first number has an exponent, which marks the file as saved here.
+func FirstCells(values []float64) []string {
+	return append([]string{strconv.FormatFloat(values[0], 'e', -1, 64)}, Cells(values[1:])...)
+}
+
 var savedHeader = regexp.MustCompile(`^(objective(,constraint\.[^,\r]+)*|episode,kind,step,state\..*)$`)
 
 // WasSaved reports whether a file that starts so holds steps or episodes as they are saved here. A rig's log may have
-// the same header, so its numbers must also be spelt as Cells spells them.
+// the same header, so its numbers must also be spelt as FirstCells and Cells spell them.
 func WasSaved(start []byte) bool {
 	lines := strings.Split(string(start), "\n")
 	if !savedHeader.MatchString(lines[0]) || strings.HasPrefix(lines[0], "episode") {
 		return savedHeader.MatchString(lines[0])
 	}
-	return len(lines) > 2 && !slices.ContainsFunc(strings.Split(strings.Join(lines[1:len(lines)-1], ","), ","), func(cell string) bool {
-		value, _ := strconv.ParseFloat(cell, 64)
-		return Cells([]float64{value})[0] != cell
-	})
+	cells := strings.Split(strings.Join(lines[1:max(len(lines)-1, 1)], ","), ",")
+	values := make([]float64, len(cells))
+	for i, cell := range cells {
+		values[i], _ = strconv.ParseFloat(cell, 64) // what is no number is then spelt otherwise
+	}
+	return slices.Equal(cells, FirstCells(values))
 }
 
 // WriteSteps writes the picked episodes as CSV, with a row for each step.

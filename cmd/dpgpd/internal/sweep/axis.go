@@ -23,6 +23,9 @@ func parseAxis(assignment string) (Axis, error) {
 	if axis.Key == "" || strings.TrimSpace(list) == "" {
 		return axis, fault.Input("--set takes KEY=V1,V2, not %.60q", assignment)
 	}
+	if strings.HasSuffix(axis.Key, ".decimal") && strings.TrimSpace(list) == "," {
+		return Axis{axis.Key, []string{","}}, nil
+	}
 	values, balanced := splitValues(list)
 	if !balanced {
 		return axis, fault.Input("--set %.60s: the brackets of %.60q do not pair up", axis.Key, list)

@@ -54,6 +54,9 @@ func (d *Draft) settleMotion(s *Spec) (err error) {
 	if s.Laws, err = lower.Func(s.laws); err == nil {
 		s.Scores, err = lower.Func(s.Score)
 	}
+	if err == nil {
+		s.Inputs, err = lower.Func(s.Observe)
+	}
 	if err != nil {
 		return Place{}.errorf("%w", err)
 	}

@@ -136,10 +136,10 @@ type Spec struct {
 	Move func(x, a, w, t graph.Expr, under *Laws) Moved
 	// Dynamics is Next, lowered.
 	Dynamics *lane.Program
-	// Laws and Scores are as the problem wrote them, for analysis: unlike the functions above, they give no NaN
+	// Laws, Scores and Inputs are as the problem wrote them, for analysis: unlike the functions above, they give no NaN
 	// for a comparison with one. Laws holds the rate of each element of x that HasRate, and the others' next values.
-	Laws, Scores *lane.Program
-	HasRate      []bool
+	Laws, Scores, Inputs *lane.Program
+	HasRate              []bool
 
 	laws, scores *graph.Func
 	motion       *motion

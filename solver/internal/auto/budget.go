@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
-	"github.com/dpgpd/dpgpd/internal/compiler/lower"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
 
@@ -22,12 +21,8 @@ const (
 )
 
 // plantEffort is that of one step without its policy.
-func plantEffort(spec *model.Spec) (float64, error) {
-	observe, err := lower.Func(spec.Observe)
-	if err != nil {
-		return 0, err
-	}
-	return spec.Effort() + spec.Scores.Effort() + observe.Effort() + drawEffort*float64(spec.Noise.Normals+spec.Noise.Uniforms+1), nil
+func plantEffort(spec *model.Spec) float64 {
+	return spec.Effort() + spec.Scores.Effort() + spec.Inputs.Effort() + drawEffort*float64(spec.Noise.Normals+spec.Noise.Uniforms+1)
 }
 
 // linearSteps gives long episodes and rare events more steps, and costly steps fewer.

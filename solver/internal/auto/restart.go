@@ -44,9 +44,7 @@ func (a *Auto) withRigour(r rigour) (b *Auto, err error) {
 		}
 	}
 	b.goalsOf, b.isChance, b.relaxed = goalsOf(b.spec), certify.Chances(b.spec), newRelaxed(b.spec)
-	if b.plantEffort, err = plantEffort(b.spec); err != nil {
-		return nil, err
-	}
+	b.plantEffort = plantEffort(b.spec)
 	if err := b.chooseFamilies(); err != nil {
 		return nil, err
 	}

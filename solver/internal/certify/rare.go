@@ -47,10 +47,6 @@ func jumpsWith(p *lane.Program, input func(port, index int) bool) bool {
 
 // discreteEnds lists the ends of each sampler that makes a discrete draw, or whose noise the problem makes one of.
 func discreteEnds(spec *model.Spec) (ends []end, err error) {
-	observe, err := lower.Func(spec.Observe)
-	if err != nil {
-		return nil, err
-	}
 	for ofStep, sampler := range []model.Sampler{spec.Init, spec.Noise} {
 		p, err := lower.Func(sampler.Func)
 		if err != nil {
@@ -60,7 +56,7 @@ func discreteEnds(spec *model.Spec) (ends []end, err error) {
 			return ofStep == 1 && port == 2 || ofStep == 0 && port == 0 && index >= spec.StateSize
 		}
 		observed := func(port, index int) bool { return noise(2*port, index) } // it has no port for the action
-		if jumpsWith(p, func(port, _ int) bool { return port == len(p.Ports)-2 }) || jumpsWith(spec.Laws, noise) || jumpsWith(spec.Scores, noise) || jumpsWith(observe, observed) {
+		if jumpsWith(p, func(port, _ int) bool { return port == len(p.Ports)-2 }) || jumpsWith(spec.Laws, noise) || jumpsWith(spec.Scores, noise) || jumpsWith(spec.Inputs, observed) {
 			for i := range 2 * sampler.Uniforms {
 				ends = append(ends, end{i / 2, i%2 == 1, ofStep == 1})
 			}

@@ -187,3 +187,10 @@ func TestThePolishPassesOverAStartFarPastItsBound(t *testing.T) {
 		t.Errorf("it went on from %v", s.Climb.Weights)
 	}
 }
+
+func TestAnObjectiveThatAveragesZeroBringsNoStress(t *testing.T) {
+	s := plant{horizon: 1, init: "normal(0, 1)", next: "x", minimize: "100*u"}.surveyed(t, Config{})
+	if culled(t, s, 0, recipes, affine(1, 0)); s.Stressed {
+		t.Error("its spread was taken for a crash")
+	}
+}

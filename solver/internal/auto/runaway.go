@@ -38,10 +38,14 @@ func (s *search) scrutinize(ctx context.Context, spent float64) (estimate, error
 		most = neverSample
 	}
 	lanes := roundLanes(fewestEpisodes * min(most, spent/(20*s.evaluationCost(s.Leader.Family, fewestEpisodes))))
-	leader, err := s.evaluateOne(ctx, s.fresh(), lanes, s.Leader)
-	if err == nil && !s.spec.Deterministic() && leader.At.Diverged < 1.0/probeLanes && s.crashes(leader.At) {
-		s.Stressed = true
+	stream := s.fresh()
+	leader, err := s.evaluateOne(ctx, stream, lanes, s.Leader)
+	if err != nil || s.spec.Deterministic() || leader.At.Diverged >= 1.0/probeLanes || !s.crashes(leader.At) {
+		return leader.At, err
 	}
+	// A mean near 0 seems ruled by one episode too, but then a few episodes are as widely spread as all.
+	few, err := s.evaluateOne(ctx, stream, probeLanes, s.Leader)
+	s.Stressed = s.Stressed || err == nil && (leader.At.Diverged > 0 || leader.At.SD[0] > 2*few.At.SD[0])
 	return leader.At, err
 }
 

@@ -20,7 +20,7 @@ func TestKeysOfDataSettleATable(t *testing.T) {
 	}
 	keys := ""
 	for _, step := range [][2]string{
-		{"line 5 starts with \"Total\"", ", skip = [5]"},
+		{"line 5 has \"Total\"", ", skip = [5]"},
 		{`line 2, kw: "1,250"`, ", decimal = ','"},
 		{`line 3, kw: "-999"`, ", missing = 'interpolate'"},
 		{`line 2, note: "7 V"`, ", columns = ['kw', 0]"},

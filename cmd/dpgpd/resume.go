@@ -62,7 +62,8 @@ func (f *trainFlags) storedRun(args []string) (*run.Run, error) {
 	if maps.Equal(from.Settled, r.Source.Settled) {
 		return r, nil
 	}
-	if _, err := r.Problem(); err == nil && len(r.Source.Settled) == 0 { // a key that was settled wrongly can be stated again
+	// A key with which the checkpoint was refused can be stated again.
+	if _, err := r.Problem(); err == nil && (len(r.Source.Settled) == 0 || run.StateOf(r.Dir) != run.Unfinished) {
 		return nil, resumeConflict(r, "--set", "tables")
 	}
 	return r, r.Settle(from)

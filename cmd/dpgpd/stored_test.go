@@ -77,6 +77,10 @@ func TestStoredRuns(t *testing.T) {
 				share = 0.02
 			}
 			resumed := decode[resultJSON](t, got.stdout)
+			if job.name == "auto-rbf" { // its tank runs on, and the stored policy spills after the horizon
+				mentions(t, got.stdout, "did not last")
+				share = 0.3
+			}
 			if resumed.Status != stored.Status || !near(resumed.Objective.Mean, stored.Objective.Mean, share) {
 				t.Errorf("resumed to %s", got.stdout)
 			}

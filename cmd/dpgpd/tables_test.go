@@ -78,6 +78,7 @@ func TestAStoredRunTrainsOnTheSameNumbersOnceItsTableIsSettled(t *testing.T) {
 	stored := decode[solver.Result](t, textOf(t, "run", run.ResultFile)).Objective.Mean
 	os.Remove(filepath.Join("run", run.ResultFile))
 	mentions(t, dpgpd(t, exitBadInput, "train", "--resume", "run").stderr, "now found ambiguous")
+	mentions(t, dpgpd(t, exitBadInput, "train", "--resume", "run", "--set=data.price.decimal=,").stderr, "another problem")
 	got := dpgpd(t, exitDone, "train", "--resume", "run", "--set=data.price.decimal=.", "--json")
 	mentions(t, got.stderr, "after iteration 6")
 	resumed := decode[resultJSON](t, got.stdout).Objective.Mean

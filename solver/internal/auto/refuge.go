@@ -11,10 +11,10 @@ import (
 const mostRefuges = 4
 
 // refugeShares are how far towards a refuge a policy may go, the least first.
-var refugeShares = []float64{1.0 / 64, 1.0 / 16, 1.0 / 4, 1.0 / 2}
+var refugeShares = []float64{1.0 / 64, 1.0 / 32, 1.0 / 16, 1.0 / 8, 1.0 / 4, 1.0 / 2, 3.0 / 4}
 
 // takeRefuge is for a search whose own simulation cannot show why its policy fails. It screens known policies as a
-// verdict does, and moves the climb as little towards the best one that passes as will do.
+// verdict does, and moves the climb towards the best one that passes: one share further than it takes, for a margin.
 func (s *search) takeRefuge(ctx context.Context) (found bool, err error) {
 	if s.pressedForTime() {
 		return false, nil
@@ -29,20 +29,21 @@ func (s *search) takeRefuge(ctx context.Context) (found bool, err error) {
 	if len(known) > mostRefuges {
 		known = slices.Delete(known, mostRefuges/2, len(known)-mostRefuges/2)
 	}
-	refuge, err := s.firstToPass(ctx, known)
-	if refuge == nil || err != nil {
+	first, err := s.firstToPass(ctx, known)
+	if first < 0 || err != nil {
 		return false, err
 	}
+	refuge := known[first]
 	if c := s.Climb.Candidate; s.lifts(refuge.Family, c.Family) {
-		blend, err := s.firstToPass(ctx, blends(c, s.lift(*refuge, c.Family), refugeShares))
-		if err != nil {
+		way := blends(c, s.lift(refuge, c.Family), refugeShares)
+		if first, err = s.firstToPass(ctx, way[:len(way)-1]); err != nil {
 			return false, err
 		}
-		if blend != nil {
-			refuge = blend
+		if first >= 0 {
+			refuge = way[first+1]
 		}
 	}
-	return true, s.switchTo(ctx, *refuge)
+	return true, s.switchTo(ctx, refuge)
 }
 
 // blends lists the policies at some shares of the way from one to another of its family.
@@ -55,19 +56,20 @@ func blends(from, to Candidate, shares []float64) (list []Candidate) {
 }
 
 // firstToPass judges on half a certificate's episodes, of the search's own noise, so that it spends none of the risk.
-func (s *search) firstToPass(ctx context.Context, policies []Candidate) (*Candidate, error) {
-	for _, c := range policies {
+// It gives −1 if none passes.
+func (s *search) firstToPass(ctx context.Context, policies []Candidate) (int, error) {
+	for i, c := range policies {
 		l, err := s.law(c)
 		if err != nil {
-			return nil, err
+			return -1, err
 		}
 		verdict, err := certify.Judge(ctx, s.backend, s.problem, l, s.fresh(), (s.Episodes+1)/2, certify.Risk*slices.Min(riskShares[:]))
 		if err != nil {
-			return nil, err
+			return -1, err
 		}
 		if s.Steps += verdict.Steps; verdict.Status == certify.Feasible {
-			return &c, nil
+			return i, nil
 		}
 	}
-	return nil, nil
+	return -1, nil
 }

@@ -2,7 +2,7 @@ package auto
 
 import "testing"
 
-// Alone, the plant grows by 1% a step. The refuge's gain is −0.32, so a sixteenth of it is the least share that steadies it.
+// Alone, the plant grows by 1% a step. The refuge's gain is −0.32, so 1/32 of it steadies the plant, and 1/16 leaves a margin.
 func TestARefugeIsApproachedNoNearerThanItTakes(t *testing.T) {
 	p := plant{horizon: 20, init: "uniform(-1, 1)", next: "1.01*x + u", action: unitBox, minimize: "u^2", and: "over = 'average'\n" + budget("abs(x)", "max", 2)}
 	s := p.climbing(t, affine(0, 0), affine(-0.001, 0), affine(-0.32, 0))

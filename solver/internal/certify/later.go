@@ -33,7 +33,7 @@ type reach struct {
 var reaches = []reach{
 	{37, 32, false, []float64{1.0 / 32, 1.0 / 4, 1}},
 	{9, 4, false, []float64{1.0 / 32, 1.0 / 4, 1}},
-	{2, 1, true, []float64{1.0 / 16, 1, 3, 8}},
+	{2, 1, true, []float64{1.0 / 16, 1, 4, 16}},
 }
 
 // groups is the window from one group to another.
@@ -120,8 +120,12 @@ func (h *hearing) judgeReach(ctx context.Context, kernel engine.Kernel, r reach,
 	if !slices.ContainsFunc(h.Spec.Lasting(), func(signal int) bool { return signal > 0 }) {
 		least = 0
 	}
+	most := 2 * h.Episodes // a mean of several stretches has a wider bound than one chance
+	if h.Spec.Deterministic() {
+		most = 1
+	}
 	for _, share := range r.shares {
-		for wanted := min(max(int(max(share*float64(h.Episodes), least))/r.whole().last, fewestLanes), h.Episodes); lanes < wanted; task.Iteration++ {
+		for wanted := min(max(int(max(share*float64(h.Episodes), least))/r.whole().last, fewestLanes), most); lanes < wanted; task.Iteration++ {
 			task.Lanes = min(wanted-lanes, rollout.ChunkEpisodes)
 			result, err := rollout.RunOne(ctx, kernel, task)
 			if err != nil {

@@ -47,8 +47,7 @@ func (s *session) judgeStart(ctx context.Context, certified *solver.Result) (_ *
 		}
 	}
 	settings := solver.Settings{Seed: s.run.Settings.Seed, Episodes: s.run.Settings.Episodes}
-	const usual = 1 << 17
-	if certified.JudgedOn == "model" && certified.Episodes < usual { // its sample was sized to fit the effort
+	if certified.JudgedOn == "model" && s.run.Settings.TimeLimit > 0 { // its sample was sized to fit the limit
 		settings.Episodes = certified.Episodes
 	}
 	result, err := solver.Evaluate(ctx, s.run.problem, engine.In(engine.Float64, s.backend), start, settings)

@@ -192,7 +192,11 @@ func (h *hearing) weigh(r reach, whole *tally, groups []*tally, risk float64) (f
 		worst = excuse(worst)
 		for g, v := range each {
 			one := Later{v.Signals[i], !r.proves, r.groups(g, g)}
-			if gap := one.Mean - all.Signals[i].Mean; one.Status == Violated || -signal.Sign*gap > standsOut*one.StdErr || signal.Within > 0 && gap*gap > math.Pow(standsOut*one.StdErr, 2) {
+			lag := signal.Sign * (all.Signals[i].Mean - one.Mean)
+			if signal.Within > 0 {
+				lag = math.Abs(lag)
+			}
+			if one.Status == Violated || lag > standsOut*one.StdErr {
 				worst = h.worse(i, excuse(one), worst)
 			}
 		}

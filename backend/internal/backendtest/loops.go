@@ -1,6 +1,8 @@
 package backendtest
 
 import (
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/internal/compiler/graph"
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
@@ -69,19 +71,15 @@ func (s suite) loops() {
 	p, plain := s.compile(c.scan), s.compile(looped(writtenOut).scan)
 	for _, lanes := range []int{1, 3, 70}[s.scaled(0, 2):] {
 		task := engine.Task{Stream: stream, Lanes: lanes, Params: c.params}
-		got, want := s.agreeOnGradient(p, task), make([]float64, len(c.params))
+		s.agreeOnGradient(p, task)
 		rows, _ := s.rows(p, task)
 		for id, row := range rows {
 			written, _ := plain.Trace(task, id, nil)
 			s.checkRow(id, row, written)
-			gradient, _ := plain.TraceBack(task, id)
-			for i, part := range gradient {
-				want[i] += part / float64(lanes)
+			got, _ := p.TraceBack(task, id)
+			if want, _ := plain.TraceBack(task, id); want == nil || !floats.EqualApprox(got, want, 1e-10) {
+				s.Fatalf("lane %d: the loops have the gradient %v, and their turns %v", id, got, want)
 			}
 		}
-		for i := range got.Gradient {
-			got.Gradient[i] /= float64(lanes)
-		}
-		s.checkRow(-1, got.Gradient, want)
 	}
 }

@@ -246,8 +246,8 @@ func (b *Builder) Observe(name string, value any) {
 	b.get().Observe = append(b.get().Observe, model.Named{Name: name, Value: graph.Of(value)})
 }
 
-// Features sets the policy's features: "linear", "affine" (the default), "quadratic", "rbf", or
-// "neural", which is affine with hidden layers sized for the problem.
+// Features sets the policy's features: "linear", "affine", "quadratic", "rbf", "neural", which is affine with
+// hidden layers sized for the problem, or "auto" (the default), which is affine unless "neural" does better.
 func (b *Builder) Features(kind string) { b.get().FeatureKind, b.get().FeatureList = kind, nil }
 
 // Hidden puts hidden layers of these widths on top of the features.
@@ -255,6 +255,10 @@ func (b *Builder) Hidden(widths ...int) { b.get().Hidden = append([]int{}, width
 
 // Memory gives the policy numbers that it learns to keep from step to step.
 func (b *Builder) Memory(size int) { b.get().Memory = size }
+
+// Clock says whether the policy counts its steps. By default it does if the plant does not run on, the features
+// are "auto", and that gains. A policy with a clock has a Memory, so it acts through Start.
+func (b *Builder) Clock(clock bool) { b.get().Clock = &clock }
 
 // FeatureList sets the policy's features to expressions of what it sees, given as one vector.
 // No constant is added.

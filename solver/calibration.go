@@ -195,7 +195,7 @@ func (k *calibrator) margin(v *certify.Verdict, i int) float64 {
 func (k *calibrator) conclude(v *certify.Verdict, onModel *Result) *Result {
 	r, t := resultOf(k.spec, v, "simulator"), k.trained
 	r.Method, r.Backend, r.Device, r.Precision, r.Seed, r.Stop = t.Method, t.Backend, t.Device, t.Precision, t.Seed, t.Stop
-	r.Iterations, r.EnvSteps, r.Policy, r.Model = t.Iterations, t.EnvSteps, t.Policy, onModel.Verdict()
+	r.Iterations, r.EnvSteps, r.Policy, r.Choice, r.Model = t.Iterations, t.EnvSteps, t.Policy, t.Choice, onModel.Verdict()
 	for i, moved := range k.moved.Constraints() {
 		c := &r.Constraints[i]
 		if c.Multiplier = t.Constraints[i].Multiplier; moved.Bound != k.gaps[i].Bound {

@@ -21,13 +21,23 @@ import (
 	"github.com/dpgpd/dpgpd/solver/internal/auto"
 )
 
-// autoEdition marks the checkpoints of today's auto. Without it, they are those of its first release.
-const autoEdition = "/2"
+// autoEdition follows the method's name in the checkpoints of today's auto.
+const autoEdition = "/3"
+
+// StartsAgain reports whether a checkpoint is of an earlier release's search. Restore then starts the search
+// again, so give the policy that was saved with it as Settings.Init.
+func StartsAgain(checkpoint []byte) bool {
+	var name string
+	return gob.NewDecoder(bytes.NewReader(checkpoint)).Decode(&name) == nil && strings.HasPrefix(name, "auto") && name != "auto"+autoEdition
+}
 
 // fingerprint tells a problem from others. It leaves out what a later version may compile differently.
 func (t *Trainer) fingerprint() [sha256.Size]byte {
 	s := t.spec
 	text := fmt.Appendln(nil, s.Discount, s.Horizon, s.States, s.EpisodeNoises, s.Actions, s.Noises, s.Min, s.Max, s.ObsSize, s.Hidden, s.Memory, t.settings.Features, *t.settings.Seed)
+	if s.Clock != nil {
+		text = fmt.Appendln(text, *s.Clock)
+	}
 	for _, signal := range s.Signals {
 		text = fmt.Appendln(text, signal.Name, signal.Sign, signal.Bound, signal.Within, signal.Over)
 	}
@@ -60,19 +70,18 @@ func (t *Trainer) Restore(checkpoint []byte) error {
 	if err := errors.Join(decoder.Decode(&name), decoder.Decode(&elapsed)); err != nil {
 		return damaged(err)
 	}
-	if strings.TrimSuffix(name, autoEdition) != t.settings.Method {
-		return fault.Input("the checkpoint is of the method %.20q, not %q", strings.TrimSuffix(name, autoEdition), t.settings.Method)
+	if name, _, _ = strings.Cut(name, "/"); name != t.settings.Method {
+		return fault.Input("the checkpoint is of the method %.20q, not %q", name, t.settings.Method)
 	}
-	if m, ok := t.method.(*auto.Auto); ok && name == "auto" {
-		var first auto.FirstEdition
-		if err := decoder.Decode(&first); err != nil {
+	if m, ok := t.method.(*auto.Auto); ok && StartsAgain(checkpoint) {
+		var done struct {
+			Iterations int
+			Steps      int64
+		}
+		if err := decoder.Decode(&done); err != nil {
 			return damaged(err)
 		}
-		if err := m.Migrate(first); err != nil {
-			return err
-		}
-		t.elapsed = elapsed
-		return nil
+		return m.Inherit(done.Iterations, done.Steps)
 	}
 	state := reflect.ValueOf(t.method.State()).Elem()
 	restored := reflect.New(state.Type())

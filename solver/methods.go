@@ -26,6 +26,9 @@ func (t *Trainer) newMethod() (method.Method, error) {
 	if s.Init != nil && s.Method != "auto" {
 		return nil, fault.Input("the method %s cannot start from a given policy; use the method auto", s.Method)
 	}
+	if spec.Clock != nil && *spec.Clock && s.Method != "auto" {
+		return nil, fault.Input("the method %s cannot give a policy a clock; use the method auto", s.Method)
+	}
 	switch s.Method {
 	case "auto":
 		return t.newAuto(spec)
@@ -49,15 +52,10 @@ func (t *Trainer) newAuto(spec *model.Spec) (method.Method, error) {
 	if s.Init != nil && feedback.Of(s.Init) == nil {
 		return nil, fault.Input("the policy to start from is empty")
 	}
-	m, config, err := auto.New(spec, t.backend, auto.Config{
-		Seed: *s.Seed, Features: s.Features, Shaped: s.Features != "" || s.Hidden != "" || s.Memory != nil, Init: matchedLaw(spec, s.Init),
+	return auto.New(spec, t.backend, auto.Config{
+		Seed: *s.Seed, Features: s.Features, Init: matchedLaw(spec, s.Init),
 		Iterations: s.Iterations, MaxSteps: s.MaxSteps, Episodes: s.Episodes, Width: s.Width, TimeLimit: s.TimeLimit, Elapsed: t.soFar,
 	})
-	if err != nil {
-		return nil, err
-	}
-	s.Iterations, s.MaxSteps = config.Iterations, config.MaxSteps
-	return m, nil
 }
 
 // Applicability says whether a method can take a problem.

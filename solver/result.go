@@ -118,7 +118,9 @@ type Result struct {
 	// Start is the verdict, on the model, on the controller that a run began from, if it was given one.
 	Start *Verdict `json:"start,omitempty"`
 	// Model is the verdict on the model, where the result's own is on a simulator or a table.
-	Model  *Verdict       `json:"model,omitempty"`
+	Model *Verdict `json:"model,omitempty"`
+	// Choice comes from a training.
+	Choice *Choice        `json:"policy,omitempty"`
 	Policy *policy.Policy `json:"-"`
 }
 

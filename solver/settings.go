@@ -22,7 +22,7 @@ import (
 type Settings struct {
 	// Method is auto (the default), sampled, approx, exact, pgdual or riccati.
 	Method string `json:"method,omitempty"`
-	// Features overrides the problem's: linear, affine, quadratic, rbf or neural.
+	// Features overrides the problem's: auto, linear, affine, quadratic, rbf or neural.
 	Features string `json:"features,omitempty"`
 	// Hidden overrides the widths of the problem's hidden layers, as in "32,32". "0" means none.
 	Hidden string `json:"hidden,omitempty"`
@@ -36,9 +36,9 @@ type Settings struct {
 	Iterations int `json:"iterations,omitempty"`
 	// TimeLimit ends the search after this many seconds. The policy is judged all the same.
 	TimeLimit float64 `json:"time_limit,omitempty"`
-	// MaxSteps is auto's budget of simulated steps.
+	// MaxSteps bounds auto's simulated steps. One with a derivative counts for several.
 	MaxSteps int64 `json:"max_steps,omitempty"`
-	// Width multiplies the starts that auto races, and its default MaxSteps. The default is 1.
+	// Width multiplies the starts that auto races, and its effort. The default is 1.
 	Width int `json:"width,omitempty"`
 	// Episodes is how many the certificate takes.
 	Episodes int `json:"episodes,omitempty"`

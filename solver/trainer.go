@@ -39,13 +39,15 @@ func Train(ctx context.Context, problem *envs.Problem, on backend.Backend, setti
 }
 
 // Iterate is where a training stands after an iteration, in the user's signs and units. Its values
-// are the method's own estimates, and certify nothing.
+// are the method's own estimates, and certify nothing. Those of auto are of its best policy so far, on true, whole episodes.
 type Iterate struct {
 	Iteration   int
 	EnvSteps    int64
 	Objective   float64
 	Constraints []float64
 	Multipliers []float64
+	// Stage names what auto is doing, for people to read.
+	Stage string
 }
 
 // Trainer runs a training one iteration at a time, for callers that watch, pause or resume it.
@@ -144,7 +146,7 @@ func (t *Trainer) Step(ctx context.Context) (Iterate, error) {
 		return Iterate{}, err
 	}
 	p := t.method.Progress()
-	return Iterate{p.Iterations, p.Steps, p.Values[0], slices.Clone(p.Values[1:]), slices.Clone(p.Multipliers)}, nil
+	return Iterate{p.Iterations, p.Steps, p.Values[0], slices.Clone(p.Values[1:]), slices.Clone(p.Multipliers), p.Stage}, nil
 }
 
 // Policy returns the current policy, which has not been judged.
@@ -190,6 +192,7 @@ func (t *Trainer) Finish(ctx context.Context) (*Result, error) {
 	if r.Stop = progress.Stop; r.Stop == "" {
 		r.Stop = method.TimeLimit
 	}
+	r.Choice = newChoice(feedback.Of(p), outcome.Kinds)
 	for i, multiplier := range progress.Multipliers {
 		r.Constraints[i].Multiplier = Number(multiplier)
 	}

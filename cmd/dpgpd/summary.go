@@ -12,10 +12,8 @@ import (
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
-	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/check"
 	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/episodes"
 	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/run"
-	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/solver"
 )
@@ -47,8 +45,8 @@ func printTraining(c *console, result *solver.Result, r *run.Run) {
 		c.print("\n%s", strings.Join(lines, "\n"))
 	}
 	printNotes(c, result)
-	if hint := policyHint(result, r); hint != "" {
-		c.print("\n%s", hint)
+	if lines := choiceLines(result, r); len(lines) > 0 {
+		c.print("\n%s", strings.Join(lines, "\n"))
 	}
 	stop := cmp.Or(stopWords[result.Stop], result.Stop)
 	if result.Stop == "infeasible" && len(result.Constraints) == 0 {
@@ -61,24 +59,6 @@ func printTraining(c *console, result *solver.Result, r *run.Run) {
 	if _, err := os.Stat(r.Path(run.ReportFile)); err == nil {
 		c.print("Report: %s", r.Path(run.ReportFile))
 	}
-}
-
-// policyHint says how to try memory or a network, where either could do better than the policy.
-func policyHint(result *solver.Result, r *run.Run) string {
-	problem, err := r.Problem()
-	if err != nil || result.Method != "auto" {
-		return ""
-	}
-	p, err := r.Policy()
-	switch spec := run.Shaped(model.Of(problem), r.Settings); {
-	case err != nil:
-	case spec.ObsSize < spec.StateSize && p.Memory()+spec.Memory == 0:
-		return "The policy has fewer inputs than the plant has states, so memory may do better: train again with --memory 4."
-	case cmp.Or(r.Settings.Features, spec.FeatureKind) == "neural" || len(spec.Hidden) > 0: // it was tried, even if a simpler policy won
-	case len(feedback.Of(p).Hidden) == 0 && !check.LinearQuadratic(*spec):
-		return "The problem is not linear-quadratic, so a network may do better: train again with --features neural."
-	}
-	return ""
 }
 
 func printNotes(c *console, result *solver.Result) {

@@ -221,6 +221,9 @@ func unusedByAuto(settings solver.Settings) []string {
 func describeIterate(spec *model.Spec, it solver.Iterate) string {
 	const mostShown = 3
 	text := fmt.Sprintf("objective %.6g", it.Objective)
+	if it.Stage != "" {
+		text = it.Stage + "; best so far: " + text
+	}
 	for i, value := range it.Constraints[:min(len(it.Constraints), mostShown)] {
 		constraint := spec.Constraints()[i]
 		text += fmt.Sprintf(", %s %.5g (bound %.5g)", constraint.Name, value, constraint.Bound)

@@ -38,6 +38,7 @@ func (r *reader) readPolicy() {
 	if r.policy.has("memory") {
 		r.draft.Memory = r.whole(r.policy.at("memory"), r.read(r.policy, "memory", constant))
 	}
+	r.draft.Clock = r.flag(r.policy, "clock")
 	switch r.policy.Items["features"].Value.(type) {
 	case nil, string:
 		r.draft.FeatureKind = r.word(r.policy, "features")

@@ -22,7 +22,7 @@ var knownKeys = map[string][]string{
 	"algebraic":  {"name", "size", "guess", "zero"},
 	"objective":  {"minimize", "maximize", "over"},
 	"constraint": {"name", "value", "at_most", "at_least", "equal_to", "within", "over"},
-	"policy":     {"features", "observe", "hidden", "memory", "base", "state"},
+	"policy":     {"features", "observe", "hidden", "memory", "clock", "base", "state"},
 	policyState:  {"name", "size", "init", "next"},
 }
 
@@ -133,4 +133,16 @@ func (r *reader) either(t table, first, second, ifBoth string) string {
 		r.fail(t.at(""), "missing: it needs %s or %s", first, second)
 	}
 	return first
+}
+
+// flag is nil for a key that is not stated.
+func (r *reader) flag(t table, key string) *bool {
+	if !t.has(key) {
+		return nil
+	}
+	value, isFlag := t.Items[key].Value.(bool)
+	if !isFlag {
+		r.fail(t.at(key), "it takes true or false, without quotes")
+	}
+	return &value
 }

@@ -41,12 +41,7 @@ func (r *reader) provideTime() {
 		d.Substeps = r.count(at, x, model.MaxSubsteps)
 		return float64(d.Substeps)
 	})
-	if item, stated := r.top.Items["runs_on"]; stated {
-		runsOn, isFlag := item.Value.(bool)
-		if d.RunsOn = &runsOn; !isFlag {
-			r.fail(r.top.at("runs_on"), "it takes true or false, without quotes")
-		}
-	}
+	d.RunsOn = r.flag(r.top, "runs_on")
 	if !r.top.has("horizon") {
 		r.provide(&definition{
 			name: "horizon", expression: expression{site: r.top.at("horizon"), tree: &syntax.Node{Kind: syntax.Name, Word: discountName}},

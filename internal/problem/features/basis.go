@@ -28,10 +28,13 @@ type Basis struct {
 	bumps  int
 }
 
-// New returns the basis of a kind, or the problem's own for "".
+// New returns the basis of a kind, or the problem's own for "". That of auto is the one that it starts with.
 func New(spec *model.Spec, kind string) (*Basis, error) {
 	if kind == "" {
 		kind = spec.FeatureKind
+	}
+	if kind == "auto" {
+		kind = "affine"
 	}
 	b, n := &Basis{Kind: kind, Hidden: spec.Hidden, Memory: spec.Memory, spec: spec}, spec.SeenSize()
 	if kind == "neural" {

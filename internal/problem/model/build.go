@@ -155,7 +155,7 @@ func (d *Draft) settleFeatures(s *Spec) error {
 	at := Place{Table: "policy", Key: "features"}
 	if d.FeatureList == nil {
 		if s.FeatureKind = d.FeatureKind; s.FeatureKind == "" {
-			s.FeatureKind = "affine"
+			s.FeatureKind = "auto"
 		}
 		if !slices.Contains(FeatureKinds, s.FeatureKind) {
 			return &Error{at, fault.Unknown("kind of features", s.FeatureKind, FeatureKinds)}

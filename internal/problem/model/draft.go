@@ -69,6 +69,8 @@ type Draft struct {
 	Observe []Named
 	// FeatureKind is empty for the default, and ignored if there is a FeatureList.
 	FeatureKind string
+	// Clock is nil to leave it to the search.
+	Clock *bool
 	// FeatureList builds a list of features from what the policy sees, as one flat vector.
 	FeatureList func(obs graph.Expr) []Named
 	// Hidden is nil to leave the layers to the kind of features.

@@ -51,7 +51,7 @@ type Window struct{ Signal, Stretch int }
 // a search to learn from: its stepping is settled, and it does not run on.
 func (s *Spec) Extended(windows []Window, stretches int) (*Spec, error) {
 	long := *s
-	long.Horizon, long.Signals, long.RunsOn, long.motion = stretches*s.Horizon, nil, false, nil
+	long.Horizon, long.Signals, long.RunsOn = stretches*s.Horizon, nil, false
 	for _, w := range windows {
 		signal := s.Signals[w.Signal]
 		if w.Stretch > 1 {
@@ -62,44 +62,67 @@ func (s *Spec) Extended(windows []Window, stretches int) (*Spec, error) {
 		}
 		long.Signals = append(long.Signals, signal)
 	}
-	masked := func(scores, t graph.Expr) graph.Expr {
-		values := make([]graph.Expr, len(windows))
-		for i, w := range windows {
-			values[i] = s.within(w, long.Horizon, scores.At(w.Signal), t)
+	return long.rescored(func(i int, scores, t graph.Expr) graph.Expr {
+		return s.within(windows[i], long.Horizon, scores.At(windows[i].Signal), t)
+	})
+}
+
+// AfterTheStart returns a problem whose "max" and "min" budgets on the state leave out a start that is always the same.
+// No policy changes it, and one that lies on a bound would leave a search no inside to aim at.
+func (s *Spec) AfterTheStart() (*Spec, error) {
+	skips := func(g Signal) bool { return g.StateOnly && (g.Over == Max || g.Over == Min) }
+	if !s.Deterministic() || s.Stepping.Adaptive() || !slices.ContainsFunc(s.Constraints(), skips) {
+		return s, nil
+	}
+	return s.rescored(func(i int, scores, t graph.Expr) graph.Expr {
+		if i == 0 || !skips(s.Signals[i]) {
+			return scores.At(i)
+		}
+		return t.Greater(0).Select(scores.At(i), s.Signals[i].Over.nothing())
+	})
+}
+
+// nothing is the score of a step that does not count.
+func (o Over) nothing() float64 { return map[Over]float64{Max: math.Inf(-1), Min: math.Inf(1)}[o] }
+
+// rescored gives each signal a new score at step t, from the old ones. Its stepping is settled.
+func (s *Spec) rescored(score func(signal int, scores, t graph.Expr) graph.Expr) (_ *Spec, err error) {
+	changed, move := *s, s.Move
+	rescore := func(scores, t graph.Expr) graph.Expr {
+		values := make([]graph.Expr, len(changed.Signals))
+		for i := range values {
+			values[i] = score(i, scores, t)
 		}
 		return graph.Concat(values...)
 	}
-	long.Move = func(x, a, w, t graph.Expr, under *Laws) Moved {
-		moved := s.Move(x, a, w, t, under)
-		moved.Scores = masked(moved.Scores, t)
+	changed.motion, changed.Move = nil, func(x, a, w, t graph.Expr, under *Laws) Moved {
+		moved := move(x, a, w, t, under)
+		moved.Scores = rescore(moved.Scores, t)
 		return moved
 	}
-	var err error
-	for _, f := range []**graph.Func{&long.Score, &long.scores} {
+	for _, f := range []**graph.Func{&changed.Score, &changed.scores} {
 		whole := *f
-		if *f, err = graph.Sketch(func(args ...graph.Expr) graph.Expr { return masked(whole.Call(args...), args[3]) }, whole.ArgSizes()...); err != nil {
+		if *f, err = graph.Sketch(func(args ...graph.Expr) graph.Expr { return rescore(whole.Call(args...), args[3]) }, whole.ArgSizes()...); err != nil {
 			return nil, err
 		}
 	}
-	long.Scores, err = lower.Func(long.scores)
-	return &long, err
+	changed.Scores, err = lower.Func(changed.scores)
+	return &changed, err
 }
 
 // within is a score that counts only inside a window, in an episode of so many steps.
 func (s *Spec) within(w Window, steps int, score, t graph.Expr) graph.Expr {
 	first, end := (w.Stretch-1)*s.Horizon, w.Stretch*s.Horizon
-	inside, nothing := t.GreaterEq(first).And(t.Less(end)), 0.0
-	switch over := s.Signals[w.Signal].Over; {
+	inside, over := t.GreaterEq(first).And(t.Less(end)), s.Signals[w.Signal].Over
+	switch {
 	case w.Stretch == 0:
 		return score
 	case over == Final:
 		inside, score = t.Equal(end), score.Mul(steps)
 	case over == Average:
 		score = score.Mul(steps / s.Horizon)
-	case over.Extreme():
-		if nothing = map[Over]float64{Max: math.Inf(-1), Min: math.Inf(1)}[over]; s.Signals[w.Signal].StateOnly {
-			inside = t.GreaterEq(first).And(t.LessEq(end))
-		}
+	case over.Extreme() && s.Signals[w.Signal].StateOnly:
+		inside = t.GreaterEq(first).And(t.LessEq(end))
 	}
-	return inside.Select(score, nothing)
+	return inside.Select(score, over.nothing())
 }

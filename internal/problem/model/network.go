@@ -36,6 +36,6 @@ func (d *Draft) settleNetwork(s *Spec) error {
 	if err := CheckNetwork(nil, d.Memory); err != nil {
 		return &Error{Place{Table: "policy", Key: "memory"}, err}
 	}
-	s.Hidden, s.Memory = slices.Clone(d.Hidden), d.Memory
+	s.Hidden, s.Memory, s.Clock = slices.Clone(d.Hidden), d.Memory, d.Clock
 	return nil
 }

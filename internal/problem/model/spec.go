@@ -144,7 +144,7 @@ type Spec struct {
 	laws, scores *graph.Func
 	motion       *motion
 
-	// FeatureKind is linear, affine, quadratic, rbf, neural or list.
+	// FeatureKind is auto, linear, affine, quadratic, rbf, neural or list.
 	FeatureKind  string
 	FeatureList  *graph.Func // (seen) → features, for a list
 	FeatureNames []string    // of a list
@@ -152,6 +152,8 @@ type Spec struct {
 	Hidden []int
 	// Memory counts the numbers that the policy learns to keep from step to step.
 	Memory int
+	// Clock says whether the policy counts its steps. Nil leaves it to the search.
+	Clock *bool
 
 	// PolicyStates are what the user's own part of the controller keeps, starting at PolicyInit.
 	PolicyStates []Variable

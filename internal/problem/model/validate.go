@@ -16,7 +16,7 @@ import (
 const defaultTail = 1e-4
 
 // FeatureKinds are the kinds of features that have a name.
-var FeatureKinds = []string{"linear", "affine", "quadratic", "rbf", "neural"}
+var FeatureKinds = []string{"auto", "linear", "affine", "quadratic", "rbf", "neural"}
 
 var namePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]*$`)
 

@@ -1,18 +1,15 @@
-// Package auto is the default method: a primal-dual search that sets its own steps, sample sizes
-// and stopping point, and ends with a certificate. docs/auto.md describes it.
-//
-//	survey    measure the problem's units, and make the first policies
-//	explore   a random search, for a linear policy
-//	race      many gradient descents at once, of which the worse half drop out after each leg
-//	polish    trust-region steps on true values, which end on the bounds
-//	aim       move inside the bounds by the certificate's margins
-//
-// An audit on a strict simulation ends each stage, and may start the search again.
+// Package auto is the default method: a plan of searches that grow while they gain, and then a certificate.
+// docs/auto.md describes it.
 package auto
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"encoding/gob"
+	"fmt"
 	"math"
+	"reflect"
 	"slices"
 	"time"
 
@@ -21,17 +18,18 @@ import (
 	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/solver/internal/method"
+	"github.com/dpgpd/dpgpd/solver/internal/search/accept"
+	"github.com/dpgpd/dpgpd/solver/internal/search/archive"
+	"github.com/dpgpd/dpgpd/solver/internal/search/audit"
+	"github.com/dpgpd/dpgpd/solver/internal/search/goal"
+	"github.com/dpgpd/dpgpd/solver/internal/search/lab"
+	"github.com/dpgpd/dpgpd/solver/internal/search/race"
 )
-
-// defaultIterations is far more than a search takes; the budget ends a slow one first.
-const defaultIterations = 100_000
 
 // Config holds the settings. Zero means the default, but for Seed.
 type Config struct {
-	Seed     uint64
-	Features string
-	// Shaped holds if the user asked for features, hidden layers or memory. If not, Init keeps its own.
-	Shaped     bool
+	Seed       uint64
+	Features   string
 	Init       *feedback.Law
 	Iterations int
 	MaxSteps   int64
@@ -42,189 +40,181 @@ type Config struct {
 	Elapsed   func() time.Duration
 }
 
-// Auto is the method.
+// Auto is the method. Between calls its search exists only as the bytes of a checkpoint, so a resumed run cannot
+// differ from an unbroken one, and a call that fails leaves no trace.
 type Auto struct {
-	// spec is what the search simulates: stepped, or that extended to its windows. stepped is the problem with the search's stepping.
-	problem, stepped, spec *model.Spec
-	windows                []model.Window // one for each of spec's signals
-	restarts               int            // of the rigour that it was built for
-	asked                  Config
-	backend                engine.Backend
-	config                 Config
-	goalsOf                []goal
-	isChance               []bool // by signal
-	relaxed                relaxed
-	plantEffort            float64
-	families               []*family
-	ladder                 []int // the families searched, in order
-	initial                *Candidate
-	plan                   []stage
-	effort                 float64
-	saved                  state
+	config Config
+	ladder ladder
+	sim    *lab.Simulation // the latest, with its programs
+	saved  checkpoint
 }
 
-// state is all that a checkpoint holds. Its slices are replaced, never changed in place, so that a
-// failed iteration leaves no trace.
+type checkpoint struct {
+	Search []byte
+	method.Progress
+}
+
+// state is all that a search keeps.
 type state struct {
-	Rigour rigour
-	// Offsets is what the strict simulation adds to each signal, once an audit has measured that.
-	Offsets []float64
-	// Surcharge is what the strict simulation adds to the cost of a verdict's episode, as a share of the search's own.
-	Surcharge float64
+	Rigour  lab.Rigour
+	History audit.History
+	Lab     lab.State
+	// Began is the effort that went to searches on earlier simulations.
+	Began   float64
+	Aim     goal.Aim
+	Archive archive.Archive
+	Rest    lab.Candidate
+	// Episodes is the certificate's size, as now foreseen.
+	Episodes int
 
-	Stage      int
-	Stop       string
-	Iterations int
-	Steps      int64
-	Streams    uint32 // how many have been drawn from
-	// Effort is what has been spent. Allowance, if not 0, is the budget of a search cut short.
-	Effort, Allowance float64
-	Notes             []string
-	// Parted holds once the precisions have been seen to differ, and Precise if the search then moved to float64.
-	// Ported holds once rounding a policy's ports has been seen to cost a constraint.
-	Parted, Precise, Ported bool
-	// Fragile holds once some policy has diverged, and Stressed once practice favours the outermost draws.
-	Fragile, Stressed bool
-
-	// What the survey found. Calm is how long the plant takes to run away.
-	ActionUnits, SignalUnits, Gauges []float64
-	RestValue, Worth                 float64
-	Calm                             int
-	Placement                        []float64
-
-	// Leader is the policy to show, and Starts those that the next stage begins from.
-	Rest, Leader Candidate
-	Starts       []Candidate
-	// Known holds policies to fall back on, and Safe the climb's latest that kept the constraints.
-	Known []Candidate
-	Safe  Candidate
-	// Inherited is the policy of an earlier search, or of an earlier release's checkpoint.
-	Inherited Candidate
-
-	Exploration exploration
-	Race        race
-	Climb       climb
-	// Finalists are the best two of the last race, when its runner-up dropped out.
-	Finalists []estimate
-	// Favourite is the recipe that won a linear policy's race, if that is being run again.
-	Favourite  recipe
-	Encored    bool // a network's last leg has been run again
-	Unrivalled bool // the last race had no room for two starts
-	Settled    bool // the climb found no more to gain
-
-	// Margins says how far inside each signal's bound the search aims, for a certificate of Episodes.
-	Margins                []float64
-	Episodes, Calibrations int
-	// Touched and Crossed have a bit for each signal that was 0 in every episode of some policy,
-	// and for each that some policy took strictly inside its bound.
-	Touched, Crossed uint64
+	// Entries is the plan, of which the one At is next. If Race is not nil it is under way, and the champion's rank was Before.
+	Entries []entry
+	At      int
+	Race    *race.Race
+	Before  []lab.Candidate
+	// Short holds once a limit has cut a search short that was still due.
+	Short bool
+	// Answer is the policy that the certificate was tried on.
+	Answer lab.Candidate
 }
 
-// search is the method at work on a copy of its state.
-type search struct {
+// training is the method at work.
+type training struct {
 	*Auto
+	*lab.Lab
 	state
-	only  int // a goal that is being raised alone, or 0
-	tries int // of the certificate, so far
+	stop string
 }
 
-// New checks the settings, and returns them with their defaults filled in.
-func New(spec *model.Spec, backend engine.Backend, config Config) (*Auto, Config, error) {
-	if config.Iterations == 0 {
-		config.Iterations = defaultIterations
+// leastSteps is the least budget of a search.
+func leastSteps(spec *model.Spec) int64 { return int64(spec.Horizon) * int64(5000+400*spec.ActionSize) }
+
+// New checks the settings.
+func New(spec *model.Spec, backend engine.Backend, config Config) (a *Auto, err error) {
+	if least := leastSteps(spec); config.MaxSteps > 0 && config.MaxSteps < least {
+		return nil, fault.Input("max_steps is %d, and auto needs at least %d for this problem", config.MaxSteps, least)
 	}
 	config.Width = max(config.Width, 1)
-	if least := leastSteps(spec); config.MaxSteps > 0 && config.MaxSteps < least {
-		return nil, config, fault.Input("max_steps is %d, and auto needs at least %d for this problem", config.MaxSteps, least)
+	a = &Auto{config: config}
+	if a.sim, err = (lab.Setup{Problem: spec, Backend: backend, Seed: config.Seed, Given: config.Init}).Simulate(lab.Rigour{}); err != nil {
+		return nil, err
 	}
-	unlimited := config
-	unlimited.MaxSteps = 0
-	a, err := (&Auto{problem: spec, backend: backend, asked: unlimited}).withRigour(rigour{})
-	// A resumed run states the default that it was given, which is no limit on a restart.
-	if err == nil && config.MaxSteps > 0 && config.MaxSteps != a.config.MaxSteps {
-		a.asked = config
-		a, err = a.withRigour(rigour{})
+	if a.ladder, err = newLadder(a.sim, cmp.Or(config.Features, spec.FeatureKind)); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		return nil, config, err
+	t := &training{Auto: a, Lab: a.sim.Open(lab.State{})}
+	t.Archive.Free = a.ladder.asked
+	a.saved.Values, a.saved.Multipliers = slices.Repeat([]float64{math.NaN()}, len(spec.Signals)), make([]float64, len(spec.Constraints()))
+	if err := accept.CheckChances(spec, cmp.Or(config.Episodes, t.Affordable(lab.Affine, t.allowance(lab.Affine).Most))); err != nil {
+		return nil, err
 	}
-	a.saved = a.firstState()
-	return a, a.config, a.begin().checkChances()
+	return a, t.save(0)
 }
 
-func (a *Auto) begin() *search {
-	a.follow()
-	s := &search{Auto: a, state: a.saved}
-	s.Known, s.Notes = slices.Clip(s.Known), slices.Clip(s.Notes)
-	return s
+func (a *Auto) load() (t *training, err error) {
+	t = &training{Auto: a, stop: a.saved.Stop}
+	if err := gob.NewDecoder(bytes.NewReader(a.saved.Search)).Decode(&t.state); err != nil {
+		return nil, fmt.Errorf("the checkpoint is damaged: %w", err)
+	}
+	if !reflect.DeepEqual(t.state.Rigour, a.sim.Rigour) {
+		sim, err := a.sim.Simulate(t.state.Rigour)
+		if err != nil {
+			return nil, err
+		}
+		a.sim = sim
+	}
+	t.Lab = a.sim.Open(t.state.Lab)
+	return t, nil
+}
+
+// save ends a call that took so many iterations.
+func (t *training) save(iterations int) error {
+	var data bytes.Buffer
+	t.state.Lab, t.state.Rigour = t.Lab.State, t.Lab.Rigour
+	if err := gob.NewEncoder(&data).Encode(&t.state); err != nil {
+		return err
+	}
+	p := t.saved.Progress
+	p.Iterations, p.Steps, p.Stop, p.Stage = p.Iterations+iterations, t.Steps, t.stop, t.stage()
+	if best := t.best(); best.At.Mean != nil {
+		p.Values, p.Multipliers = slices.Clone(best.At.Mean[:len(p.Values)]), t.multipliers(best)
+	}
+	if p.Stop == "" && t.config.Iterations > 0 && p.Iterations >= t.config.Iterations {
+		p.Stop = method.IterationLimit
+	}
+	t.saved = checkpoint{data.Bytes(), p}
+	return nil
+}
+
+// best is the policy to show.
+func (t *training) best() lab.Candidate {
+	switch {
+	case t.Answer.Weights != nil:
+		return t.Answer
+	case len(t.Archive.Leaders) > 0:
+		return t.Archive.Champion(t.Aim)
+	case t.Given != nil:
+		return t.GivenPolicy()
+	default:
+		return t.Zero(t.ladder.rungs[0])
+	}
+}
+
+// multipliers adds up each constraint's prices, over the stretches in which it counts.
+func (t *training) multipliers(c lab.Candidate) []float64 {
+	bySignal, multipliers := make([]float64, len(t.Windows)), make([]float64, len(t.Problem.Constraints()))
+	for i, price := range c.Prices {
+		bySignal[t.Aim.Goals[i].Signal] = max(bySignal[t.Aim.Goals[i].Signal], price)
+	}
+	for i, w := range t.Windows[1:] {
+		multipliers[w.Signal-1] += bySignal[i+1]
+	}
+	return multipliers
 }
 
 // Step implements method.Method.
 func (a *Auto) Step(ctx context.Context) error {
-	s := a.begin()
-	run := map[stageKind]func(context.Context) (bool, error){
-		surveying: s.survey, exploring: s.explore, racing: s.race, polishing: s.polish, aiming: s.aim,
-	}[s.plan[s.Stage].kind]
-	done, err := run(ctx)
+	t, err := a.load()
+	if err == nil {
+		err = t.step(ctx)
+	}
 	if err != nil {
 		return err
 	}
-	if done {
-		restarted, err := s.audit(ctx)
-		if err != nil {
-			return err
-		}
-		if !restarted {
-			s.Stage++
-		}
-	}
-	// Only an easy linear search would have ended as it did with more time.
-	hurried := s.pressedForTime() && (s.rematched() || !s.families[s.top()].linear())
-	switch s.Iterations++; {
-	case s.Stage < len(s.plan) && s.Iterations >= a.config.Iterations:
-		s.Stop = method.IterationLimit
-	case s.Stage < len(s.plan):
-	case s.Settled && !s.Unrivalled && !s.disputed() && !hurried:
-		s.Stop = method.Converged
-	case s.pressedForTime():
-		s.Stop = method.TimeLimit
-	default:
-		s.Stop = method.StepLimit
-	}
-	a.saved = s.state
-	return nil
+	return t.save(1)
 }
 
 // Progress implements method.Method.
-func (a *Auto) Progress() method.Progress {
-	s := a.begin()
-	p := method.Progress{
-		Iterations: s.Iterations, Steps: s.Steps, Stop: s.Stop,
-		Values: make([]float64, len(a.problem.Signals)), Multipliers: make([]float64, len(a.problem.Constraints())),
+func (a *Auto) Progress() method.Progress { return a.saved.Progress }
+
+// Law implements method.Method. It has the parts that were asked for, if the best policy can be stated with them.
+func (a *Auto) Law() (*feedback.Law, error) {
+	t, err := a.load()
+	if err != nil {
+		return nil, err
 	}
-	copy(p.Values, s.Leader.At.Mean)
-	prices := make([]float64, len(a.spec.Signals))
-	for i, g := range a.goalsOf[1:] {
-		price := s.Climb.price(i + 1)
-		if len(s.Race.Descents) > 0 {
-			price = math.Exp(s.Race.Descents[0].LogPrices[i+1]) * s.Worth / s.priceUnit(g.signal)
-		}
-		prices[g.signal] = max(prices[g.signal], price)
-	}
-	for i, w := range a.windows[1:] {
-		p.Multipliers[w.Signal-1] += prices[i+1]
-	}
-	return p
+	return t.Lab.Law(t.asAsked(t.best()))
 }
 
-// Law implements method.Method. It has the shape that was asked for, if the leader can be stated in it.
-func (a *Auto) Law() (*feedback.Law, error) {
-	s := a.begin()
-	if top := s.top(); s.lifts(s.Leader.Family, top) && (s.Placement != nil || s.placement(top) == nil || s.Stage >= len(s.plan)) {
-		return s.law(s.lift(s.Leader, top))
+func (t *training) asAsked(c lab.Candidate) lab.Candidate {
+	if shape := t.ladder.completed(c.Shape); c.Shape.Within(shape) {
+		return t.Lift(c, shape)
 	}
-	return s.law(s.Leader)
+	return c
 }
 
 // State implements method.Method.
 func (a *Auto) State() any { return &a.saved }
+
+// Inherit counts the iterations and the steps of a search by an earlier release, whose checkpoint holds nothing else of use.
+func (a *Auto) Inherit(iterations int, steps int64) error {
+	t, err := a.load()
+	if err != nil {
+		return err
+	}
+	t.Steps, t.Notes = steps, []string{"this run was begun by an earlier version, whose search differed, so it started again"}
+	if t.Given != nil {
+		t.Notes[0] += " from its saved policy"
+	}
+	return t.save(iterations - a.saved.Iterations)
+}

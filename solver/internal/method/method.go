@@ -27,6 +27,8 @@ type Progress struct {
 	Values []float64
 	// Multipliers hold the objective gained per unit of each budget, so none is negative.
 	Multipliers []float64
+	// Stage names what the method is doing, if it has several.
+	Stage string
 	// Stop is empty while there is more to do.
 	Stop string
 }
@@ -40,6 +42,15 @@ type Outcome struct {
 	Notes []string
 	// Precision is that of the search, if it may differ from the backend's.
 	Precision engine.Precision
+	// Kinds lists those that were compared, if any, with the one that won first.
+	Kinds []Kind
+}
+
+// Kind is a kind of policy, and how the best of it did on the episodes that all were compared on.
+type Kind struct {
+	Law         *feedback.Law // the best of the kind
+	Objective   float64
+	NearBudgets bool
 }
 
 // Method is an iterative search for a policy. Making one checks its input and runs no rollout.

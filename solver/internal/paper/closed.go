@@ -49,6 +49,8 @@ func newClosedForm(name string, spec *model.Spec, kind string) (*closedForm, err
 		return nil, fault.Input("the method %s cannot keep to a list of features; set the features to affine, or use the method auto", name)
 	case kind == "linear" && !problem.Centred():
 		return nil, fault.Input("the problem has linear terms or offsets, so the method %s needs a policy with an offset; set the features to affine, or use the method auto", name)
+	case kind == "auto":
+		kind = "affine"
 	case kind != "linear" && kind != "affine":
 		c.notes = append(c.notes, fmt.Sprintf("the best policy of a linear-quadratic problem is affine, so the %s features were left out", kind))
 		kind = "affine"

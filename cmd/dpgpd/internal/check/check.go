@@ -110,7 +110,7 @@ func Describe(ctx context.Context, problem *envs.Problem, settings solver.Settin
 		return nil, fmt.Errorf("policy, features: %w", err)
 	}
 	r := newReport(&spec)
-	r.Features, r.FeatureCount, r.Hidden, r.Memory = basis.Kind, basis.Size, basis.Hidden, basis.Memory
+	r.Features, r.FeatureCount, r.Hidden, r.Memory = cmp.Or(settings.Features, suggested.Features, spec.FeatureKind), basis.Size, spec.Hidden, basis.Memory
 	if err := r.listMethods(*model.Of(problem), settings, suggested.Method); err != nil {
 		return nil, err
 	}

@@ -26,10 +26,11 @@ type curves struct {
 func drawCurves(runs []Run, shares int) curves {
 	longest := 0
 	halves := slices.Clone(runs)
+	_, progress := progressAxis(runs)
 	for i, run := range runs {
 		longest = max(longest, len(run.History))
 		if n := len(run.History); n > 0 {
-			middle := sort.Search(n, func(j int) bool { return 2*run.History[j].Iteration >= run.History[n-1].Iteration })
+			middle := sort.Search(n, func(j int) bool { return 2*progress(run.History[j]) >= progress(run.History[n-1]) })
 			halves[i].History = run.History[middle:]
 		}
 	}
@@ -85,12 +86,12 @@ func dwarfsItsEnd(l line) bool {
 	return slices.ContainsFunc(l.Y, func(y float64) bool { return math.Abs(y) > 50*math.Abs(l.Y[len(l.Y)-1]) })
 }
 
-// progressAxis compares different methods by their cost, since their iterations are not alike.
+// progressAxis counts simulated steps where iterations are not alike: those of auto, and those of different methods.
 func progressAxis(runs []Run) (blank chart, progress func(solver.Iterate) float64) {
 	blank = chart{XLabel: "iteration", XWhole: true}
 	progress = func(it solver.Iterate) float64 { return float64(it.Iteration) }
 	mixed := slices.ContainsFunc(runs, func(r Run) bool { return r.method() != runs[0].method() })
-	if mixed && !slices.ContainsFunc(runs, func(r Run) bool { return len(r.History) > 0 && r.History[0].EnvSteps == 0 }) {
+	if (mixed || runs[0].method() == "auto") && !slices.ContainsFunc(runs, func(r Run) bool { return len(r.History) > 0 && r.History[0].EnvSteps == 0 }) {
 		blank.XLabel, progress = "simulated steps", func(it solver.Iterate) float64 { return float64(it.EnvSteps) }
 	}
 	if mixed {

@@ -12,8 +12,8 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/dpgpd/dpgpd/backend"
-	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/callmerge"
 	"github.com/dpgpd/dpgpd/envs"
+	"github.com/dpgpd/dpgpd/internal/compiler/callmerge"
 	"github.com/dpgpd/dpgpd/solver"
 )
 

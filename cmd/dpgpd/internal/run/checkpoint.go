@@ -12,6 +12,8 @@ import (
 
 	"github.com/dpgpd/dpgpd/internal/atomicfile"
 	"github.com/dpgpd/dpgpd/internal/fault"
+	"github.com/dpgpd/dpgpd/policy"
+	"github.com/dpgpd/dpgpd/solver"
 )
 
 // checkpoint is stored as one line of JSON, the trainer's state, and the SHA-256 of both.
@@ -91,10 +93,36 @@ func (s *session) setAside(file, why string) error {
 	return nil
 }
 
+// inherit starts the trainer from the policy that an earlier release saved, if there is or ever was one to take over.
+func (s *session) inherit(earlier bool) error {
+	path := s.run.Path(inheritedFile)
+	if earlier && !exists(path) && exists(s.run.Path(PolicyFile)) {
+		data, err := os.ReadFile(s.run.Path(PolicyFile))
+		if err == nil {
+			err = atomicfile.WriteBytes(path, data)
+		}
+		if err != nil {
+			return cannotWrite(s.run.Dir, err)
+		}
+	}
+	if !exists(path) {
+		return nil
+	}
+	settings := s.run.Settings
+	var err error
+	if settings.Init, err = policy.Load(path); err == nil {
+		s.trainer, err = solver.NewTrainer(s.run.problem, s.backend, settings)
+	}
+	return err
+}
+
 // restore takes the trainer and the metrics back to the best checkpoint, if there is one.
 func (s *session) restore() error {
 	c, withMetrics, err := s.bestCheckpoint()
 	if err != nil {
+		return err
+	}
+	if err := s.inherit(c != nil && solver.StartsAgain(c.state)); err != nil {
 		return err
 	}
 	if c == nil {

@@ -105,5 +105,5 @@ func Owns(path string) bool {
 	if filepath.Base(dir) == roundsFolder && StateOf(filepath.Dir(dir)) != Absent {
 		return true
 	}
-	return StateOf(dir) != Absent && (isCopy(name) || slices.Contains([]string{RecordFile, CheckpointFile, previousFile, MetricsFile, PolicyFile, ResultFile, ReportFile}, name))
+	return StateOf(dir) != Absent && (isCopy(name) || slices.Contains([]string{RecordFile, CheckpointFile, previousFile, inheritedFile, MetricsFile, PolicyFile, ResultFile, ReportFile}, name))
 }

@@ -32,7 +32,9 @@ const (
 	ReportFile     = "report.html"
 
 	previousFile = "checkpoint.previous"
-	lockFile     = ".lock"
+	// inheritedFile is the policy that an earlier release's search had reached, when this one's took the run over.
+	inheritedFile = "inherited.json"
+	lockFile      = ".lock"
 )
 
 var (

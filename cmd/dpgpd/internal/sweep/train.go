@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/dpgpd/dpgpd/backend"
-	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/callmerge"
 	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/run"
 	"github.com/dpgpd/dpgpd/internal/atomicfile"
+	"github.com/dpgpd/dpgpd/internal/compiler/callmerge"
 	"github.com/dpgpd/dpgpd/solver"
 )
 

@@ -1,0 +1,172 @@
+package accept
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/dpgpd/dpgpd/solver/internal/certify"
+	"github.com/dpgpd/dpgpd/solver/internal/optim"
+	"github.com/dpgpd/dpgpd/solver/internal/search/goal"
+	"github.com/dpgpd/dpgpd/solver/internal/search/lab"
+	"github.com/dpgpd/dpgpd/solver/internal/search/vec"
+)
+
+const (
+	// What must never happen has to stay away from a sample this many times the certificate's.
+	neverSample = 8
+	// mostRefuges is how many known policies are tested.
+	mostRefuges = 4
+	// A way down a slope is this long, in the frame.
+	slopeLength = 32
+)
+
+// test reports whether a policy is safe.
+type test func(context.Context, lab.Candidate) (bool, error)
+
+// passesSample tests on ever larger samples of the search's own simulation, so that most failures are cheap.
+func (t *Trial) passesSample(ctx context.Context, c lab.Candidate) (bool, error) {
+	if t.Spec.Deterministic() {
+		return t.passesVerdict(ctx, c)
+	}
+	most := t.Episodes
+	if slices.Contains(t.Aim.Never, true) || t.climb.At.Diverged > 0 {
+		most = max(min(neverSample*most, t.Affordable(c.Shape, t.Left(c.Shape)/8)), most)
+	}
+	for _, lanes := range slices.Compact([]int{max(most/64, 1), max(most/8, 1), most}) {
+		tried, err := t.EvaluateOne(ctx, t.Fresh(), lanes, c)
+		if err != nil || !t.Aim.Within(tried.At, goal.Barely) || lanes >= most && !t.inside(tried.At) {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// passesVerdict judges on half a certificate's episodes, of the search's own noise, so that it spends none of the risk.
+func (t *Trial) passesVerdict(ctx context.Context, c lab.Candidate) (bool, error) {
+	if !t.Spec.Deterministic() {
+		if passes, err := t.passesSample(ctx, c); !passes {
+			return false, err
+		}
+	}
+	verdict, err := t.judge(ctx, c, t.Fresh(), (t.Episodes+1)/2, len(riskShares)-1)
+	return err == nil && verdict.Status == certify.Feasible, err
+}
+
+// retreat takes a policy that fails a test to the best that passes it, on the way to a known one that does or down the
+// constraints' slope. If none passes, it takes the known one that breaks the budgets least.
+func (t *Trial) retreat(ctx context.Context, passes test) error {
+	own := t.climb.Candidate
+	lanes := min(t.Archive.Lanes, t.Episodes)
+	known, err := t.Evaluate(ctx, t.Archive.Stream, lanes, slices.Concat([]lab.Candidate{own}, t.Archive.Leaders, t.Archive.Spares)...)
+	if err != nil {
+		return err
+	}
+	byRank := func(c lab.Candidate) []float64 { return t.Aim.Rank(c.At, nil, goal.Kept) }
+	known = slices.CompactFunc(vec.Sorted(known, byRank), lab.Candidate.Same)
+	safe, err := t.refuge(ctx, known, passes)
+	if err != nil {
+		return err
+	}
+	slopes, err := t.wayOut(ctx)
+	if err != nil {
+		return err
+	}
+	refuges := len(safe)
+	for i, end := range slices.Concat(safe, slopes) {
+		if i > refuges && len(safe) > refuges { // the slope is turned round only if nothing else served
+			break
+		}
+		found, err := t.firstOnTheWay(ctx, own, end, passes)
+		if err != nil {
+			return err
+		}
+		safe = append(safe, found...)
+	}
+	if len(safe) == 0 && t.Aim.Within(known[0].At, goal.Kept) {
+		return nil
+	} else if len(safe) == 0 {
+		return t.adopt(ctx, known[0], nil)
+	}
+	if safe, err = t.Evaluate(ctx, t.Archive.Stream, lanes, safe...); err != nil {
+		return err
+	}
+	return t.adopt(ctx, vec.Sorted(safe, func(c lab.Candidate) []float64 { return byRank(c)[2:] })[0], nil)
+}
+
+// refuge is the first of some ranked policies that passes, or none.
+func (t *Trial) refuge(ctx context.Context, known []lab.Candidate, passes test) ([]lab.Candidate, error) {
+	known = slices.DeleteFunc(slices.Clone(known), func(c lab.Candidate) bool { return !t.inside(c.At) || c.Same(t.climb.Candidate) })
+	if len(known) > mostRefuges { // the better ones may have learnt the same flaw, so the last to be tested are the most timid
+		known = slices.Delete(known, mostRefuges/2, len(known)-mostRefuges/2)
+	}
+	for _, c := range known {
+		if safe, err := passes(ctx, c); safe || err != nil {
+			return []lab.Candidate{c}, err
+		}
+	}
+	return nil, nil
+}
+
+// firstOnTheWay goes ever further from one policy towards another, and returns the second in a row that passes, which has a margin.
+func (t *Trial) firstOnTheWay(ctx context.Context, from, to lab.Candidate, passes test) ([]lab.Candidate, error) {
+	if from.Shape.Within(to.Shape) {
+		from = t.Lift(from, to.Shape)
+	} else if to.Shape.Within(from.Shape) {
+		to = t.Lift(to, from.Shape)
+	} else {
+		return nil, nil
+	}
+	way := vec.Moved(to.Weights, -1, from.Weights)
+	for share, held := 1.0/(1<<14), false; share < 0.9 && t.leavesATry(t.tryCost()); {
+		c := lab.Candidate{Shape: from.Shape, Weights: vec.Moved(from.Weights, share, way)}
+		holds, err := passes(ctx, c)
+		if holds && held || err != nil {
+			return []lab.Candidate{c}, err
+		}
+		if held = holds; holds {
+			share = min(1.25*share, (1+share)/2)
+		} else {
+			share = min(2*share, (1+share)/2)
+		}
+	}
+	return nil, nil
+}
+
+// wayOut gives the far ends of the line along which the constraints that fail change fastest, and the other active ones do not suffer.
+// The episodes that break one may be rare, so its slope is taken under noise, which may also turn it round.
+func (t *Trial) wayOut(ctx context.Context) ([]lab.Candidate, error) {
+	var failing, active []int
+	for i, value := range t.Aim.Values(t.climb.At) {
+		if i > 0 && (t.Aim.IsNever(i) || value < -t.Aim.Margin(i)/10) {
+			failing = append(failing, i)
+		} else if i > 0 && t.climb.Lambda[i] > 0 {
+			active = append(active, i)
+		}
+	}
+	if failing == nil { // only a verdict shows which
+		failing, active = active, nil
+	}
+	for noise := t.Near().Noise / 2; len(failing) > 0 && noise < 1; noise *= 4 {
+		slopes, err := t.climb.Slopes(ctx, t.Lab, t.Aim, slices.Concat(failing, active), noise)
+		if err != nil {
+			return nil, err
+		}
+		way := make([]float64, len(t.climb.Weights))
+		for _, slope := range slopes[:len(failing)] {
+			floats.AddScaled(way, 1/max(floats.Norm(slope, 2), math.SmallestNonzeroFloat32), slope)
+		}
+		opposed := slices.DeleteFunc(slopes[len(failing):], func(slope []float64) bool { return floats.Dot(slope, way) >= 0 })
+		for _, normal := range optim.Orthonormal(opposed, len(way)-1) {
+			floats.AddScaled(way, -floats.Dot(way, normal), normal)
+		}
+		if length := floats.Norm(way, 2); length > 0 {
+			return vec.Each([]float64{slopeLength, -slopeLength}, func(far float64) lab.Candidate {
+				return lab.Candidate{Shape: t.climb.Shape, Weights: vec.Moved(t.climb.Weights, far/length, t.climb.Frame.Weights(way))}
+			}), nil
+		}
+	}
+	return nil, nil
+}

@@ -1,0 +1,107 @@
+package accept
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/stat/distuv"
+
+	"github.com/dpgpd/dpgpd/internal/fault"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
+	"github.com/dpgpd/dpgpd/solver/internal/certify"
+	"github.com/dpgpd/dpgpd/solver/internal/search/goal"
+	"github.com/dpgpd/dpgpd/solver/internal/search/lab"
+	"github.com/dpgpd/dpgpd/solver/internal/search/vec"
+)
+
+const (
+	// marginCost is the share of the objective's worth that the margins should cost, and that its standard error should be.
+	marginCost = 5e-4
+	// leeway, in standard errors, covers the noise of both the aim and the certificate.
+	leeway = 2.5
+	// roundingMargin, a share of a constraint's unit, covers a change of backend or precision.
+	roundingMargin = 2e-5
+	fewestEpisodes = 1 << 12
+	// A chance gets at least this many times the episodes that could just certify it.
+	chanceSample = 30
+)
+
+// riskShares split the certificate's risk among its tries.
+var riskShares = []float64{0.7, 0.2, 0.1}
+
+func tryRisk(goals, try int) float64 {
+	return certify.Risk * riskShares[try] / float64(max(goals-1, 1))
+}
+
+// CheckChances refuses a chance that no sample within a limit could certify.
+func CheckChances(spec *model.Spec, limit int) error {
+	for _, c := range spec.Constraints() {
+		if needed := certify.EpisodesForChance(c, tryRisk(len(goal.Goals(spec)), 0)); c.Over == model.Ever && !spec.Deterministic() && needed > float64(limit) {
+			return fault.Input("constraint %q: certifying a chance of %g would take at least %.0f episodes, and the sample limit is %d; loosen the bound, or raise solver.episodes and solver.max_steps",
+				c.Name, c.Bound, needed, limit)
+		}
+	}
+	return nil
+}
+
+// Allowance is what one sample of the certificate's size may cost: as a rule, and where a rare chance or too few episodes call for more.
+type Allowance struct{ Usual, Most float64 }
+
+// Episodes sizes the certificate for a policy like this one: as many as make the margins cheap and the objective precise.
+func (a Allowance) Episodes(l *lab.Lab, aim goal.Aim, c lab.Candidate) int {
+	if l.Spec.Deterministic() {
+		return 1
+	}
+	cost, wanted, least, needed := 0.0, 0.0, float64(fewestEpisodes), 0.0
+	for i := 1; i < len(aim.Goals); i++ {
+		g, price := aim.Goals[i], aim.Worth/aim.Unit(i)
+		if c.Prices != nil {
+			price = c.Prices[i]
+		}
+		cost += price * margin(l, aim, c.At, g.Signal, 1, 0)
+		// A slack constraint needs its margin to fit in its slack, or in a hundredth of its unit.
+		slack := min(max(g.Sign*(c.At.Mean[g.Signal]-g.Bound)/2, aim.Unit(i)/100), room(l, g.Signal))
+		wanted = max(wanted, math.Pow(6*c.At.SD[g.Signal]/max(slack, 1/vec.Huge), 2))
+		if just := certify.EpisodesForChance(l.Spec.Signals[g.Signal], tryRisk(len(aim.Goals), 0)); aim.Chance[g.Signal] && just <= 2*float64(l.Affordable(c.Shape, a.Most)) {
+			least, needed = max(least, chanceSample*just), max(needed, just)
+		}
+	}
+	wanted = vec.FirstPositive(max(wanted, math.Pow(max(cost, c.At.SD[0]/2)/(marginCost*aim.Worth), 2)), least)
+	// Dearer episodes are fewer, at the cost of slightly wider margins.
+	dearer := (1 + l.Surcharge) * (1 + vec.Indicator(len(l.Problem.Lasting()) > 0))
+	usual := min(wanted, float64(l.Affordable(c.Shape, a.Usual/dearer)))
+	return int(max(usual, min(least, float64(l.Affordable(c.Shape, a.Most))), needed))
+}
+
+// Margins says how far inside its bound to aim each constraint, for a try of the certificate on so many episodes to pass.
+func Margins(l *lab.Lab, aim goal.Aim, e goal.Estimate, episodes, try int) []float64 {
+	margins := make([]float64, len(l.Spec.Signals))
+	for i := 1; i < len(margins); i++ {
+		margins[i] = min(margin(l, aim, e, i, episodes, try), room(l, i))
+	}
+	return margins
+}
+
+func margin(l *lab.Lab, aim goal.Aim, e goal.Estimate, signal, episodes, try int) float64 {
+	if aim.Never[signal] {
+		return 0
+	}
+	spread := e.SD[signal]
+	if bound := l.Spec.Signals[signal].Bound; aim.Chance[signal] && !l.Spec.Deterministic() {
+		spread = math.Sqrt(max(bound*(1-bound), 0))
+	}
+	errors := distuv.UnitNormal.Quantile(1-tryRisk(len(aim.Goals), try)) + leeway + float64(try)
+	return errors*spread/math.Sqrt(float64(episodes)) + roundingMargin*aim.Units[signal]*float64(1+10*try)
+}
+
+// room is the widest margin that leaves a constraint something to aim at.
+func room(l *lab.Lab, signal int) float64 {
+	const share = 0.9
+	switch c := l.Spec.Signals[signal]; {
+	case c.Within > 0:
+		return share * c.Within
+	case l.Chances[signal]:
+		return share * max(c.Sign*(vec.Indicator(c.Sign > 0)-c.Bound), 0)
+	default:
+		return math.Inf(1)
+	}
+}

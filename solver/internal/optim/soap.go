@@ -4,7 +4,6 @@ package optim
 
 import (
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
@@ -48,13 +47,6 @@ func NewSoap(rows, columns int) Soap {
 		return Side{size, make([]float64, size*size), Identity(size).RawMatrix().Data}
 	}
 	return Soap{Rows: side(rows), Columns: side(columns), Momentum: make([]float64, rows*columns), Variance: make([]float64, rows*columns)}
-}
-
-// Clone shares nothing that Step changes.
-func (s Soap) Clone() Soap {
-	s.Rows.Moments, s.Columns.Moments = slices.Clone(s.Rows.Moments), slices.Clone(s.Columns.Moments)
-	s.Momentum, s.Variance = slices.Clone(s.Momentum), slices.Clone(s.Variance)
-	return s
 }
 
 func general(rows int, data []float64) blas64.General {

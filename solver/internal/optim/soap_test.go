@@ -3,7 +3,6 @@ package optim
 import (
 	"math"
 	"math/rand/v2"
-	"slices"
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
@@ -61,17 +60,4 @@ func TestTurningKeepsTheAverages(t *testing.T) {
 	turnedBack.Product(mat.NewDense(3, 3, soap.Rows.Axes), mat.NewDense(3, 4, soap.Momentum), mat.NewDense(4, 4, soap.Columns.Axes).T())
 	near(t, "the momentum", turnedBack.RawMatrix().Data, momentum, 1e-12)
 	near(t, "the total variance", []float64{floats.Sum(soap.Variance)}, []float64{energy}, 1e-12)
-}
-
-func TestSteppingACloneLeavesTheOriginal(t *testing.T) {
-	random, soap := rand.New(rand.NewPCG(1, 2)), NewSoap(3, 4)
-	soap.Step(normals(random, 12))
-	all := func() []float64 {
-		return slices.Concat(soap.Rows.Moments, soap.Rows.Axes, soap.Columns.Moments, soap.Columns.Axes, soap.Momentum, soap.Variance)
-	}
-	before, clone := all(), soap.Clone()
-	for range stepsPerTurn {
-		clone.Step(normals(random, 12))
-	}
-	near(t, "the original", all(), before, 0)
 }

@@ -54,7 +54,7 @@ func (t *Trial) Run(ctx context.Context) (policy lab.Candidate, nearest *certify
 		if stuck() || t.tries > 0 && !t.leavesATry(-t.tryCost()/2) {
 			break
 		}
-		verdict, err := t.judge(ctx, t.climb.Candidate, philox.Stream{Seed: t.Seed, Purpose: engine.PurposeCertificate, Iteration: uint32(t.tries << 20)}, t.Episodes, t.tries)
+		verdict, err := t.try(ctx)
 		if err != nil {
 			return policy, nil, err
 		}
@@ -73,6 +73,11 @@ func (t *Trial) Run(ctx context.Context) (policy lab.Candidate, nearest *certify
 		}
 	}
 	return policy, nearest, nil
+}
+
+// try draws noise that neither the search nor another try sees.
+func (t *Trial) try(ctx context.Context) (*certify.Verdict, error) {
+	return t.judge(ctx, t.climb.Candidate, philox.Stream{Seed: t.Seed, Purpose: engine.PurposeCertificate, Iteration: uint32(t.tries << 20)}, t.Episodes, t.tries)
 }
 
 func (t *Trial) judge(ctx context.Context, c lab.Candidate, stream philox.Stream, episodes, try int) (*certify.Verdict, error) {

@@ -27,11 +27,13 @@ var FromRest = []Recipe{
 	// Most problems.
 	{Rate: 0.005, Noise: 0.15, Fade: 0.025, FirstPrice: -2, Loose: true, Through: true, Grows: true, Halts: true},
 	// A model that is nonsense past its limits, and a task that short episodes misstate.
-	{Rate: 0.01, Noise: 0.05, Fade: 0.025, Through: true, Halts: true},
+	{Rate: 0.01, Noise: 0.05, Fade: 0.025, Halts: true},
 	// A good strategy that lies far off, or behind a budget.
 	{Rate: 0.01, Noise: 0.3, Steady: 0.4, Fade: 0.03, FirstPrice: -4, Loose: true, Through: true},
 	// A plant that runs away before anything is learned.
 	{Rate: 0.01, Noise: 0.3, FirstPrice: -2, Grows: true},
+	// Actions that belong at their bounds.
+	{Rate: 0.003, Noise: 0.4, Fade: 0.03, FirstPrice: -3, Saturates: true},
 }
 
 // FromLeader are the recipes for a start that is nearly right.
@@ -39,7 +41,7 @@ var FromLeader = []Recipe{
 	// The true derivative serves.
 	{Rate: 0.003, Noise: 0.05, Through: true},
 	// It misleads, since the plant jumps or is chaotic.
-	{Rate: 0.004, Noise: 0.1, Fade: 0.02, Loose: true, Halts: true},
+	{Rate: 0.004, Noise: 0.1, Fade: 0.02, Halts: true},
 	// The actions belong at their bounds, and swing from one to the other.
 	{Rate: 0.002, Noise: 0.5, Saturates: true},
 }

@@ -219,7 +219,7 @@ func (l *Lab) Near() Sampling { return Sampling{0.05, l.Spec.Horizon, SomeLanes,
 func (l *Lab) Visit(ctx context.Context, c Candidate, s Sampling) ([]frame.Visit, error) {
 	f, d := l.family(c.Shape), l.PlainDials(s.Length)
 	d.White, d.Steady, d.Halt = vec.Scaled(s.Noise, l.ActionUnits), vec.Scaled(s.Noise/2, l.ActionUnits), vec.One(vec.Indicator(s.Halts))
-	lanes := max(s.Lanes, 4*f.Features)
+	lanes := max(s.Lanes, 8*f.Features)
 	results, err := l.run(ctx, f, visiting, []engine.Task{{Stream: l.Fresh(), Lanes: lanes, Params: f.params(l.params(c), d), Rows: true}})
 	if err != nil {
 		return nil, err

@@ -78,7 +78,7 @@ func TestNamesHideBuiltInValuesAndNeverFunctions(t *testing.T) {
 
 func TestDefaults(t *testing.T) {
 	spec := specOf(t, edit("horizon = 10\n", "", "x + u + w", "horizon"))
-	if spec.Name != "p" || spec.Horizon != 88 || step(spec, []float64{0}, 0)[0] != 88 || spec.FeatureKind != "affine" || !math.IsInf(spec.Max[0], 1) {
+	if spec.Name != "p" || spec.Horizon != 88 || step(spec, []float64{0}, 0)[0] != 88 || spec.FeatureKind != "auto" || !math.IsInf(spec.Max[0], 1) {
 		t.Errorf("got %+v", spec)
 	}
 	if got := specOf(t, edit("0.9\nhorizon = 10", "0.1")).Horizon; got != 4 {

@@ -80,7 +80,7 @@ func attainableLQ(t *testing.T, seed uint64) *envs.Problem {
 // matchesRiccati reports whether auto is feasible and within 1%, and checks its clearly active multipliers.
 func matchesRiccati(t *testing.T, seed uint64) bool {
 	problem := attainableLQ(t, seed)
-	want, got := trainOnCPU(t, problem, solver.Settings{Method: "riccati"}), trainOnCPU(t, problem, solver.Settings{Seed: &seed})
+	want, got := trainOnCPU(t, problem, solver.Settings{Method: "riccati"}), trainAffine(t, problem, solver.Settings{Seed: &seed})
 	gap := float64(got.Objective.Mean/want.Objective.Mean - 1)
 	t.Logf("problem %d: %s, %+.2f%%, %d iterations, %.0f million steps", seed, got.Status, 100*gap, got.Iterations, float64(got.EnvSteps)/1e6)
 	for i, c := range want.Constraints {

@@ -139,7 +139,7 @@ func TestAutoAgainstADirectSearch(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			problem := builtInOrExample(t, c.name+".toml", nil)
-			r := trainOnCPU(t, problem, solver.Settings{})
+			r := trainAffine(t, problem, solver.Settings{})
 			searched := newDirectSearch(t, model.Of(problem), r).best(c.lanes)
 			behind := -gain(r.Objective, searched[0]) / math.Abs(searched[0])
 			t.Logf("auto: %s at %.5g in %.0f million steps; search: %.5g; auto is %+.2f%% behind", r.Status, r.Objective.Mean, float64(r.EnvSteps)/1e6, searched, 100*behind)

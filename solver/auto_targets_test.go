@@ -53,7 +53,7 @@ func gain(o solver.Objective, than float64) float64 {
 }
 
 func (target autoTarget) check(t *testing.T, seed uint64) {
-	r := trainOnCPU(t, builtInOrExample(t, target.problem, nil), solver.Settings{Seed: &seed})
+	r := trainAffine(t, builtInOrExample(t, target.problem, nil), solver.Settings{Seed: &seed})
 	t.Logf("%s at %.6g, in %.0f million steps", r.Status, r.Objective.Mean, float64(r.EnvSteps)/1e6)
 	if r.Status != solver.Feasible || gain(r.Objective, target.objective) < 0 || r.EnvSteps > target.steps {
 		t.Errorf("want feasible at %g or better, within %d steps", target.objective, target.steps)

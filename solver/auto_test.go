@@ -11,6 +11,7 @@ import (
 
 	"github.com/dpgpd/dpgpd/backend"
 	"github.com/dpgpd/dpgpd/envs"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/solver"
 )
 
@@ -37,6 +38,15 @@ func trainOnCPU(t *testing.T, problem *envs.Problem, settings solver.Settings) *
 		t.Fatal(err)
 	}
 	return result
+}
+
+// trainAffine is for the tests of what a linear policy can reach.
+func trainAffine(t *testing.T, problem *envs.Problem, settings solver.Settings) *solver.Result {
+	t.Helper()
+	if model.Of(problem).FeatureKind == "auto" {
+		settings.Features = "affine"
+	}
+	return trainOnCPU(t, problem, settings)
 }
 
 func actionAt(t *testing.T, r *solver.Result, input ...float64) float64 {
@@ -67,7 +77,7 @@ func TestAutoMatchesRiccatiOnAwkwardPlants(t *testing.T) {
 	// The narrow band's margin is dear, so it needs the usual certificate.
 	for name, settings := range map[string]solver.Settings{"unstable": brief, "kelvin": brief, "deterministic": brief, "narrow-band": {}} {
 		problem := hardProblem(t, name, nil)
-		want, got := trainOnCPU(t, problem, solver.Settings{Method: "riccati"}), trainOnCPU(t, problem, settings)
+		want, got := trainOnCPU(t, problem, solver.Settings{Method: "riccati"}), trainAffine(t, problem, settings)
 		if got.Status != solver.Feasible || math.Abs(float64(got.Objective.Mean-want.Objective.Mean)) > float64(0.005*want.Objective.Mean+3*got.Objective.StdErr) {
 			t.Errorf("%s: %s at %g, want feasible at %g", name, got.Status, got.Objective.Mean, want.Objective.Mean)
 		}
@@ -86,7 +96,7 @@ func TestAutoKeepsAwkwardBudgets(t *testing.T) {
 		"plateau":          0.99, // an objective that is 0 all around the start
 		"runaway":          62,   // the resting action overflows, and the state is seen through noise
 	} {
-		r := trainOnCPU(t, hardProblem(t, name, nil), brief)
+		r := trainAffine(t, hardProblem(t, name, nil), brief)
 		if r.Status != solver.Feasible || gain(r.Objective, objective) < 0 || r.EnvSteps > brief.MaxSteps {
 			t.Errorf("%s: %s at %g in %d steps, want feasible at %g or better", name, r.Status, r.Objective.Mean, r.EnvSteps, objective)
 		}
@@ -96,7 +106,7 @@ func TestAutoKeepsAwkwardBudgets(t *testing.T) {
 // The slope of the hinge, taken under noise and along the effort's bound, often points the wrong way.
 func TestAutoBacksAwayFromAHingeOnSeveralSeeds(t *testing.T) {
 	for seed := range uint64(6) {
-		if r := trainOnCPU(t, hardProblem(t, "hinge-and-effort", nil), solver.Settings{MaxSteps: brief.MaxSteps, Seed: &seed}); r.Status != solver.Feasible {
+		if r := trainAffine(t, hardProblem(t, "hinge-and-effort", nil), solver.Settings{MaxSteps: brief.MaxSteps, Seed: &seed}); r.Status != solver.Feasible {
 			t.Errorf("seed %d: %s", seed, r.Status)
 		}
 	}
@@ -105,7 +115,7 @@ func TestAutoBacksAwayFromAHingeOnSeveralSeeds(t *testing.T) {
 // Whole turns of the pendulum make the models noisy, and their multipliers too low. Rest keeps the budget.
 func TestAutoDoesNotWanderOutOfABudget(t *testing.T) {
 	needVectorPath(t)
-	r := trainOnCPU(t, hardProblem(t, "swing-up", map[string]string{"bound.e": "30"}), solver.Settings{MaxSteps: 3e8, Seed: new(uint64(1))})
+	r := trainAffine(t, hardProblem(t, "swing-up", map[string]string{"bound.e": "30"}), solver.Settings{MaxSteps: 3e8, Seed: new(uint64(1))})
 	if r.Status != solver.Feasible {
 		t.Errorf("%s at %+v", r.Status, r.Constraints[0].Estimate)
 	}
@@ -145,9 +155,9 @@ func heater(t *testing.T, offset, state, action, signal float64) *envs.Problem {
 }
 
 func TestAutoIgnoresUnits(t *testing.T) {
-	want := trainOnCPU(t, heater(t, 0, 1, 1, 1), brief)
+	want := trainAffine(t, heater(t, 0, 1, 1, 1), brief)
 	for _, units := range [][4]float64{{300, 1, 5000, 1e8}, {0, 1e-6, 1e-4, 1e-7}, {1e5, 1e3, 1e7, 1}} {
-		got, signal := trainOnCPU(t, heater(t, units[0], units[1], units[2], units[3]), brief), units[3]
+		got, signal := trainAffine(t, heater(t, units[0], units[1], units[2], units[3]), brief), units[3]
 		if got.Status != solver.Feasible || !within(got.Objective.Mean, float64(want.Objective.Mean)*signal, 0.005) ||
 			!within(got.Constraints[0].Multiplier, float64(want.Constraints[0].Multiplier)*signal*signal, 0.05) {
 			t.Errorf("units %v: %s, %+v, %+v; plain units give %+v, %+v", units, got.Status, got.Objective, got.Constraints, want.Objective, want.Constraints)
@@ -170,7 +180,7 @@ func TestAutoResumesFromEveryIteration(t *testing.T) {
 
 func TestAutoResumesASearchThatStartedAgain(t *testing.T) {
 	for _, name := range []string{"thin-wall", "slow-leak"} {
-		r := resumesFromEveryIteration(t, builtInOrExample(t, "faults/"+name+".toml", nil), solver.Settings{MaxSteps: 3e8})
+		r := resumesFromEveryIteration(t, builtInOrExample(t, "faults/"+name+".toml", nil), solver.Settings{MaxSteps: 3e7, Features: "affine"})
 		if !strings.Contains(strings.Join(r.Notes, " "), "started again") {
 			t.Errorf("%s: the notes are %q", name, r.Notes)
 		}

@@ -47,7 +47,7 @@ type plant struct {
 
 func (p plant) calibrate(t *testing.T, on backend.Backend, seed uint64, episodes int) *solver.Result {
 	t.Helper()
-	problem, settings, asked := oneStep(t, p.constraint), solver.Settings{Seed: &seed, MaxSteps: 1e7}, 0
+	problem, settings, asked := oneStep(t, p.constraint), solver.Settings{Seed: &seed, MaxSteps: 1e7, Features: "affine"}, 0
 	seeds := map[int32]bool{}
 	simulate := func(_ context.Context, policy *policy.Policy, count int, seed int32) (rows [][]float64, _ error) {
 		if asked += count; seeds[seed] || seed < 0 || asked > episodes {
@@ -143,7 +143,7 @@ func TestATablePastedTwiceCertifiesNothing(t *testing.T) {
 
 func TestASimulatorThatIgnoresItsSeedCertifiesNothing(t *testing.T) {
 	problem := oneStep(t, `value = "u + w", at_most = 4`)
-	trained, err := solver.Train(t.Context(), problem, defaultCPU(t), solver.Settings{MaxSteps: 1e7})
+	trained, err := solver.Train(t.Context(), problem, defaultCPU(t), solver.Settings{MaxSteps: 1e7, Features: "affine"})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -91,7 +91,7 @@ func trainTraps(t *testing.T, count, mostWrong int, share float64) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		result, err := solver.Train(t.Context(), problem, on, solver.Settings{Seed: new(uint64(i)), MaxSteps: 2e7})
+		result, err := solver.Train(t.Context(), problem, on, solver.Settings{Seed: new(uint64(i)), MaxSteps: 2e7, Features: "affine"})
 		if err != nil {
 			t.Fatalf("%v in\n%s", err, p.text())
 		}

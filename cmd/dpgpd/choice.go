@@ -60,7 +60,7 @@ func comparison(compared []solver.Contender, sense string) string {
 		}
 		others = append(others, describeKind(other.Kind)+" "+outcome)
 	}
-	return fmt.Sprintf("The simplest policy that is about as good as any is %s. On the same episodes, %s.", describeKind(winner.Kind), strings.Join(others, "; "))
+	return fmt.Sprintf("The search chose %s. On the same episodes, %s.", describeKind(winner.Kind), strings.Join(others, "; "))
 }
 
 func describeKind(k solver.Kind) string {

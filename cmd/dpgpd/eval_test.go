@@ -126,7 +126,7 @@ objective = {minimize = "abs(x[0]) + u^2"}
 policy = {observe = ["x[0]"]}
 solver = {max_steps = 1e6}`)
 	mentions(t, dpgpd(t, exitDone, "train", "blind.toml").stdout, "--memory 4")
-	mentions(t, dpgpd(t, exitDone, "train", "blind.toml", "--memory", "1").stdout, "--features neural")
+	mentions(t, dpgpd(t, exitDone, "train", "blind.toml", "--memory", "1", "--features", "affine").stdout, "--features auto")
 }
 
 func TestSavedStepsFollowTheEquations(t *testing.T) {

@@ -151,7 +151,9 @@ var rows = []struct {
 
 func train(t *testing.T, file, method string, settings solver.Settings) *solver.Result {
 	problem, on := open(t, file)
-	settings.Method = method
+	if settings.Method = method; model.Of(problem).FeatureKind == "auto" && settings.Features == "" {
+		settings.Features = "affine" // most checks read the gains
+	}
 	r := must(solver.Train(t.Context(), problem, on, settings))
 	t.Logf("%s, objective %.6g, in %.2g steps", r.Status, r.Objective.Mean, float64(r.EnvSteps))
 	return r

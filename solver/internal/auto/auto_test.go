@@ -132,10 +132,10 @@ func TestACrashInALargeSampleBringsStress(t *testing.T) {
 func TestARestartKeepsToTheLimitOnSteps(t *testing.T) {
 	s := labtest.Must(open(t, labtest.Plant{Horizon: 5, Init: "1", Next: "x + u", Action: labtest.UnitBox, Minimize: "x^2"}, Config{MaxSteps: 1e6}).load())
 	longer := audit.Finding{Rigour: lab.Rigour{Stretches: 4}}
-	if s.Work = 9e5; s.restart(longer) {
+	if s.Steps = 9e5; s.restart(longer) {
 		t.Error("it started again with too few steps left")
 	}
-	if s.Work = 4e5; !s.restart(longer) || s.left(lab.Affine) != 6e5*s.StepEffort(lab.Affine) || s.Spec.Horizon != 20 {
+	if s.Steps = 4e5; !s.restart(longer) || s.left(lab.Affine) != 6e5*s.StepEffort(lab.Affine) || s.Spec.Horizon != 20 {
 		t.Errorf("it has an effort of %v, for episodes of %d", s.left(lab.Affine), s.Spec.Horizon)
 	}
 }

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// The top rung's first effort buys so many updates of a descent, within these bounds. A lower rung gets a share of that.
+	// The top rung's first effort buys so many updates of a descent, within these bounds. A lower rung gets a share of that, and a linear top twice that share.
 	firstUpdates            = 800
 	leastEffort, mostEffort = 0.3 * lab.Second, 3 * lab.Second
 	lowerShare              = 0.2
@@ -26,6 +26,8 @@ func (t *training) effortOf(e entry) float64 {
 	effort := min(max(updates, min(leastEffort, 5*updates)), max(mostEffort, updates/10))
 	if !t.ladder.isTop(e.Rung) {
 		effort = lowerShare * min(effort, max(mostEffort/3, updates/10))
+	} else if t.ladder.top().Linear() {
+		effort *= 2 * lowerShare
 	}
 	return plan[e.Line].effort * math.Ldexp(effort, e.Doublings)
 }
@@ -69,6 +71,9 @@ func (t *training) leftToSearch(shape lab.Shape) float64 {
 // allowance is that of a sample of the certificate's size. The reserve pays for a few.
 func (t *training) allowance(shape lab.Shape) accept.Allowance {
 	most := (t.spent() + max(t.left(shape), 0)) * reserve / 5
+	if t.config.MaxSteps > 0 {
+		most = min(most, float64(t.config.MaxSteps)*t.StepEffort(shape)*reserve/5)
+	}
 	return accept.Allowance{Usual: min(max(sampleShare*t.spent(), leastEffort), most), Most: most}
 }
 

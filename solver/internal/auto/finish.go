@@ -29,19 +29,21 @@ func (a *Auto) Finish(ctx context.Context) (outcome method.Outcome, err error) {
 			return outcome, err
 		}
 	}
-	// A search that was cut short may still spend a little on its verdict.
+	// A search that was cut short may still spend a little time on its verdict, and the steps that it has not really taken.
 	end := t.Effort + leastEffort
+	t.Work = float64(t.Steps)
 	left := func(shape lab.Shape) float64 {
 		if t.config.MaxSteps == 0 && t.config.TimeLimit <= 0 {
 			return math.Inf(1)
 		}
 		return min(max(t.timeLeft(), end-t.Effort), t.stepsLeft(shape))
 	}
-	if err := t.settle(ctx, left); err != nil {
+	climb, err := t.settle(ctx, left)
+	if err != nil {
 		return outcome, err
 	}
 	trial := accept.Trial{Lab: t.Lab, Aim: t.Aim, Archive: &t.Archive, Episodes: t.episodesFor(t.best()), Left: left}
-	if t.Answer, outcome.Verdict, err = trial.Run(ctx); err != nil {
+	if t.Answer, outcome.Verdict, err = trial.Run(ctx, climb); err != nil {
 		return outcome, err
 	}
 	if outcome.Verdict.Status != certify.Feasible {
@@ -59,22 +61,23 @@ func (a *Auto) Finish(ctx context.Context) (outcome method.Outcome, err error) {
 // settleEffort is the least that the last polish may take. Most end well before.
 const settleEffort = 2 * lab.Second
 
-// settle polishes a linear champion until more episodes add nothing, which also gives its multipliers.
-func (t *training) settle(ctx context.Context, left func(lab.Shape) float64) error {
+// settle polishes a linear champion until more episodes add nothing, which also gives its multipliers. It returns
+// the climb for the certificate to go on from, if that is as good as any policy.
+func (t *training) settle(ctx context.Context, left func(lab.Shape) float64) (*polish.Climb, error) {
 	champion := t.best()
 	if !champion.Shape.Linear() {
-		return nil
+		return nil, nil
 	}
 	effort := min(max(settleEffort, t.spent()/4), left(champion.Shape)/3)
 	climb := polish.New(champion, effort)
-	if _, err := climb.Advance(ctx, t.Lab, t.Aim, t.Effort+effort); err != nil {
-		return err
+	if _, err := climb.Advance(ctx, t.Lab, t.Aim, t.Effort+effort); err != nil || climb.Round == 0 {
+		return nil, err
 	}
-	_, err := t.offer(ctx, climb.Best())
-	if best := &t.Archive.Leaders[slices.IndexFunc(t.Archive.Leaders, t.best().Same)]; climb.Prices != nil && best.Same(champion) {
-		best.Prices = climb.Prices
+	polished, err := t.offer(ctx, climb.Best())
+	if err != nil || !(t.gain(t.best(), polished[0], goal.Near) > -archive.Handicap) {
+		return nil, err
 	}
-	return err
+	return climb, nil
 }
 
 // kinds lists the best policy of each kind that was tried: first the answer's, and then the others from the best down.

@@ -214,8 +214,11 @@ func (t *training) endRound(ctx context.Context) error {
 	}
 	last := !slices.ContainsFunc(t.Entries, t.due)
 	found, err := audit.Audit{Lab: t.Lab, History: &t.History, Aim: t.Aim, Policy: t.best(), Last: last, Certificate: t.Episodes}.Run(ctx)
-	if err != nil || found != nil && t.restart(*found) {
+	if err != nil {
 		return err
+	}
+	if found != nil && t.restart(*found) {
+		return t.survey(ctx)
 	}
 	if changed || slices.ContainsFunc(t.Offsets, func(offset float64) bool { return offset != 0 }) {
 		t.Archive.Outdate()
@@ -237,14 +240,14 @@ func (t *training) endRound(ctx context.Context) error {
 // restart moves to a stricter simulation. It reports false, and changes nothing, if the limits leave no room for that.
 func (t *training) restart(found audit.Finding) bool {
 	stretches := max(found.Rigour.Stretches, 1)
-	if stretches*t.Problem.Horizon > model.MaxHorizon || t.timeLeft() < 0 || t.config.MaxSteps > 0 && float64(t.config.MaxSteps)-t.Work < float64(leastSteps(t.Problem)*int64(stretches)) {
+	if stretches*t.Problem.Horizon > model.MaxHorizon || t.timeLeft() < 0 || t.config.MaxSteps > 0 && t.config.MaxSteps-t.Steps < leastSteps(t.Problem)*int64(stretches) {
 		return false
 	}
 	sim, err := t.sim.Simulate(found.Rigour)
 	if err != nil {
 		return false
 	}
-	t.Offsets, t.Surcharge, t.SeenOnBound, t.SeenInside, t.Notes = nil, 0, 0, 0, append(t.Notes, found.Note)
+	t.Offsets, t.Surcharge, t.SeenOnBound, t.SeenInside, t.Work, t.Notes = nil, 0, 0, 0, float64(t.Steps), append(t.Notes, found.Note)
 	t.sim, t.Lab, t.Began, t.Entries, t.Short = sim, sim.Open(t.Lab.State), t.Effort, nil, false
 	return true
 }

@@ -153,7 +153,7 @@ func TestMethodsApplyJustWhereTrainTakesThePolicy(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if given.Eta = 0.01; i == 0 && strings.Contains(suggested, "solver") && len(r.Hidden)+r.Memory == 0 {
+			if given.Eta = 0.01; i == 0 && strings.Contains(suggested, "solver") && len(r.Hidden)+r.Memory == 0 && r.Features != "neural" {
 				t.Errorf("%q is described with no network and no memory", suggested)
 			}
 			for _, m := range r.Methods {

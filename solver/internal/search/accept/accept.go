@@ -34,10 +34,12 @@ type Trial struct {
 }
 
 // Run tries the certificate until it passes. A failed try calibrates the next, which draws fresh noise.
-// If all fail, it returns the policy that came nearest.
-func (t *Trial) Run(ctx context.Context) (policy lab.Candidate, nearest *certify.Verdict, err error) {
-	if err := t.moveTo(ctx, t.Archive.Champion(t.Aim)); err != nil {
-		return policy, nil, err
+// If all fail, it returns the policy that came nearest. It goes on from a climb or, given none, from the champion.
+func (t *Trial) Run(ctx context.Context, from *polish.Climb) (policy lab.Candidate, nearest *certify.Verdict, err error) {
+	if t.climb = from; from == nil {
+		if err := t.moveTo(ctx, t.Archive.Champion(t.Aim)); err != nil {
+			return policy, nil, err
+		}
 	}
 	var standing []float64
 	for broken := false; t.tries < len(riskShares); t.tries++ {
@@ -248,6 +250,8 @@ func (t *Trial) learnFrom(ctx context.Context, v *certify.Verdict, truth goal.Es
 			t.Aim.Margins[i] = max(t.Aim.Margins[i], margin)
 		}
 	}
-	t.climb.Calibrate(t.Aim, truth)
+	// What the verdict adds must outlast the next calibration, which is on the search's own simulation.
+	shift := t.climb.Calibrate(t.Aim, truth)
+	t.Offsets, t.climb.Bias = t.Offset(shift), vec.Moved(t.climb.Bias, -1, shift)
 	return nil
 }

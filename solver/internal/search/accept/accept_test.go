@@ -34,7 +34,7 @@ func TestAPolicyIsAimedJustInsideItsBoundFromEitherSide(t *testing.T) {
 	for _, gain := range []float64{-0.45, -0.53} {
 		own := labtest.Affine(gain, 0)
 		own.Prices = []float64{0, 1}
-		policy, verdict, err := trial(t, labtest.Halfway, own).Run(t.Context())
+		policy, verdict, err := trial(t, labtest.Halfway, own).Run(t.Context(), nil)
 		if err != nil || verdict.Status != certify.Feasible || !labtest.Near(policy.Weights[0], -0.492, 0.005) {
 			t.Errorf("from %v it is %v at %v: %v", gain, verdict.Status, policy.Weights, err)
 		}
@@ -83,7 +83,7 @@ func TestARetreatFromDivergenceKeepsMostOfTheGain(t *testing.T) {
 
 func TestAWindfallIsNoCrash(t *testing.T) {
 	p := labtest.Plant{Horizon: 1, Init: "uniform(0, 1)", Next: "x", Minimize: "-1e5*(u > 0.9998)"}
-	if policy, _, err := trial(t, p, labtest.Affine(1, 0), labtest.Affine(0, 0)).Run(t.Context()); err != nil || policy.Weights[0] != 1 {
+	if policy, _, err := trial(t, p, labtest.Affine(1, 0), labtest.Affine(0, 0)).Run(t.Context(), nil); err != nil || policy.Weights[0] != 1 {
 		t.Errorf("it gave up a prize for %v: %v", policy.Weights, err)
 	}
 }

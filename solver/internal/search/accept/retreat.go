@@ -103,6 +103,9 @@ func (t *Trial) refuge(ctx context.Context, known []lab.Candidate, passes test) 
 		known = slices.Delete(known, mostRefuges/2, len(known)-mostRefuges/2)
 	}
 	for _, c := range known {
+		if !t.leavesATry(t.tryCost()) {
+			return []lab.Candidate{c}, nil // a try is its test
+		}
 		if safe, err := passes(ctx, c); safe || err != nil {
 			return []lab.Candidate{c}, err
 		}

@@ -2,6 +2,7 @@ package accept
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/stat/distuv"
 
@@ -68,7 +69,12 @@ func (a Allowance) Episodes(l *lab.Lab, aim goal.Aim, c lab.Candidate) int {
 	wanted = vec.FirstPositive(max(wanted, math.Pow(max(cost, c.At.SD[0]/2)/(marginCost*aim.Worth), 2)), least)
 	// Dearer episodes are fewer, at the cost of slightly wider margins.
 	dearer := (1 + l.Surcharge) * (1 + vec.Indicator(len(l.Problem.Lasting()) > 0))
-	usual := min(wanted, float64(l.Affordable(c.Shape, a.Usual/dearer)))
+	if slices.Contains(aim.Never, true) { // a far larger sample must be clean first
+		dearer *= neverSample
+	}
+	usual := float64(l.Affordable(c.Shape, a.Usual/dearer))
+	// Margins that would still cost far more than they should are worth a larger sample.
+	usual = min(wanted, usual*min(max(cost/math.Sqrt(usual)/(4*marginCost*aim.Worth), 1), 4), max(usual, float64(l.Affordable(c.Shape, a.Most/dearer))))
 	return int(max(usual, min(least, float64(l.Affordable(c.Shape, a.Most))), needed))
 }
 

@@ -125,12 +125,9 @@ func TestTheMeanOfADescentsWeightsWaversLessThanTheyDo(t *testing.T) {
 // The cost grows along an episode, so short ones alone would put it at a tenth.
 func TestShortEpisodesBuyMoreUpdatesAndAreHeldToTheWholeBudget(t *testing.T) {
 	b := labtest.Plant{Horizon: 1000, Init: "0", Next: "x + 0.001", Action: "min = 0\nmax = 4", Minimize: "(u - 3)^2", And: labtest.Budget("u*x", "sum", 250) + "[policy]\nobserve = ['0*x']\n"}.Surveyed(t)
-	d := descent(b, b.First[0], Recipe{Rate: 0.01, Fade: 0.01}, 250)
-	for range 4 {
-		b.Run(d, d.Effort/8)
-	}
-	if got := b.Estimate(d.Best()).At.Mean[1]; d.Updates < 4*125 || !labtest.Near(got, 250, 100) {
-		t.Errorf("half way it has taken %d updates, and uses %v", d.Updates, got)
+	d := descent(b, labtest.Affine(0, 1), Recipe{Rate: 1e-6, Fade: 0.01}, 250)
+	if b.Run(d, d.Effort/20); d.Updates < 4*250/20 || !labtest.Near(d.Excess[1], 1, 0.05) {
+		t.Errorf("after %d updates, twice the budget is an excess of %v", d.Updates, d.Excess[1])
 	}
 }
 

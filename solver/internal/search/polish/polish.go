@@ -144,17 +144,18 @@ func (c *Climb) calibratedRound(ctx context.Context, l *lab.Lab, aim goal.Aim, l
 	return err
 }
 
-// Calibrate makes the round's estimate of the policy agree with a better one.
-func (c *Climb) Calibrate(aim goal.Aim, truth goal.Estimate) {
+// Calibrate makes the round's estimate of the policy agree with a better one, and returns what that adds to it.
+func (c *Climb) Calibrate(aim goal.Aim, truth goal.Estimate) (shift []float64) {
 	if c.Age = 0; truth.Diverged > 0 || c.At.Diverged > 0 {
-		return
+		return make([]float64, len(c.Bias))
 	}
-	shift := vec.Moved(truth.Mean, -1, c.At.Mean)
+	shift = vec.Moved(truth.Mean, -1, c.At.Mean)
 	for i, never := range aim.Never {
 		shift[i] *= vec.Indicator(!never)
 	}
 	c.Bias, c.At.Mean = vec.Moved(c.Bias, 1, shift), vec.Moved(c.At.Mean, 1, shift)
 	c.Quiet, c.Radius = 0, max(c.Radius, firstRadius/4)
+	return shift
 }
 
 // settled reports whether more episodes gained nothing, and left the multipliers that matter as they were.

@@ -138,7 +138,7 @@ func TestTheSearchRecoversOnASmallBudget(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		result := trainOnCPU(t, problem, solver.Settings{Seed: new(uint64(i)), MaxSteps: 2e7})
+		result := trainAffine(t, problem, solver.Settings{Seed: new(uint64(i)), MaxSteps: 2e7})
 		if u := actionAtRest(result.Policy); result.Status != solver.Feasible || p.truth(u) > p.bound {
 			t.Errorf("%s: %s, at %v of %v", hard[i], result.Status, p.truth(u), p.bound)
 		}

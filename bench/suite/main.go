@@ -1,9 +1,9 @@
 // Command suite trains the default method on hard problems, and prints a Markdown table of how it did.
 // A row passes if every seed ends feasible and reaches the row's target. From the repository's root:
 //
-//	go run ./bench/suite [-quick] [-rows REGEXP] [-seeds 0,1,2] [-threads N] [-out FOLDER]
+//	go run ./bench/suite [-quick] [-rows REGEXP] [-families N] [-seeds 0,1,2] [-against 'DPGPD FLAGS'] [-out FOLDER]
 //
-// It exits with 1 if a row misses.
+// Each run takes one thread, and as many run at once as there are cores. It exits with 1 if a row misses.
 package main
 
 import (
@@ -19,18 +19,21 @@ import (
 	"os/signal"
 	"path/filepath"
 	"regexp"
+	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/dpgpd/dpgpd/solver"
+	"golang.org/x/sync/errgroup"
 )
 
 var (
-	quick   = flag.Bool("quick", false, "run only the few rows that CI runs")
-	names   = flag.String("rows", "", "run only the rows whose PROBLEM.FEATURES matches this `regexp`, such as race or affine")
-	seeds   = flag.String("seeds", "0", "the seeds, as a `list` such as 0,1,2")
-	threads = flag.Uint("threads", 0, "CPU threads for each run (default: all)")
-	out     = flag.String("out", "", "keep the runs in this `folder`, as PROBLEM.FEATURES.SEED")
+	quick     = flag.Bool("quick", false, "run only the few rows that CI runs")
+	names     = flag.String("rows", "", "run only the rows whose name matches this `regexp`, such as race or affine")
+	generated = flag.Int("families", 0, "run so `many` generated problems of each family, in place of the rows")
+	seeds     = flag.String("seeds", "0", "the seeds, as a `list` such as 0,1,2")
+	against   = flag.String("against", "", "also train with this `command`: another build of dpgpd, and any flags for it")
+	out       = flag.String("out", "", "keep the runs in this `folder`, as NAME.SEED")
 )
 
 func main() {
@@ -45,41 +48,28 @@ func main() {
 }
 
 func run(ctx context.Context) error {
-	chosen, err := checkFlags()
-	if err != nil {
-		return err
-	}
 	scratch, err := os.MkdirTemp("", "suite")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	dpgpd, runs := filepath.Join(scratch, "dpgpd.exe"), *out // Windows needs the ending
-	if runs == "" {
-		runs = scratch
+	chosen, err := checkFlags(scratch)
+	if err != nil {
+		return err
 	}
+	dpgpd := filepath.Join(scratch, "dpgpd.exe") // Windows needs the ending
 	if output, err := exec.CommandContext(ctx, "go", "build", "-o", dpgpd, "./cmd/dpgpd").CombinedOutput(); err != nil {
 		return fmt.Errorf("cannot build dpgpd; is this the repository's root?\n%s%w", output, err)
 	}
-
+	outcomes := trainAll(ctx, dpgpd, chosen, cmp.Or(*out, scratch))
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
 	fmt.Println(header)
-	var outcomes []outcome
 	var missed []string
-	for _, r := range chosen {
-		o := outcome{row: r}
-		for seed := range strings.SplitSeq(*seeds, ",") {
-			result, err := train(ctx, dpgpd, r, seed, filepath.Join(runs, r.name()+"."+seed))
-			if ctx.Err() != nil {
-				return ctx.Err()
-			}
-			if err != nil {
-				fmt.Fprintf(os.Stderr, "%s, seed %s: %v\n", r.name(), seed, err)
-			}
-			o.results = append(o.results, result)
-		}
-		fmt.Println(o)
-		if outcomes = append(outcomes, o); !o.passes() {
-			missed = append(missed, r.name())
+	for _, o := range outcomes {
+		if fmt.Println(o); o.misses() > 0 {
+			missed = append(missed, o.name())
 		}
 	}
 	fmt.Printf("\n%s\n", summary(outcomes))
@@ -89,8 +79,8 @@ func run(ctx context.Context) error {
 	return nil
 }
 
-// checkFlags returns the rows that the flags choose.
-func checkFlags() ([]row, error) {
+// checkFlags returns the rows that the flags choose. Generated ones go in a folder.
+func checkFlags(folder string) ([]row, error) {
 	if flag.NArg() > 0 {
 		return nil, fmt.Errorf("%q is not a flag; choose rows with -rows", flag.Arg(0))
 	}
@@ -103,26 +93,55 @@ func checkFlags() ([]row, error) {
 	if err != nil {
 		return nil, fmt.Errorf("-rows: %w", err)
 	}
-	chosen := choose(pattern, *quick)
+	all := rows
+	if *generated > 0 {
+		if all, err = generate(folder, *generated); err != nil {
+			return nil, err
+		}
+	}
+	chosen := choose(all, pattern, *quick)
 	if len(chosen) == 0 {
 		return nil, errors.New("the flags leave no row to run")
 	}
 	return chosen, nil
 }
 
-// train runs the command as a user would, so that it leaves a run that can be exported.
-func train(ctx context.Context, dpgpd string, r row, seed, folder string) (*solver.Result, error) {
-	command := exec.CommandContext(ctx, dpgpd, append(r.arguments(), "--seed", seed, "--out", folder, "--json")...)
-	if *threads > 0 {
-		command.Args = append(command.Args, fmt.Sprintf("--threads=%d", *threads))
+func trainAll(ctx context.Context, dpgpd string, chosen []row, folder string) []outcome {
+	var group errgroup.Group
+	group.SetLimit(runtime.NumCPU())
+	outcomes, seedList := make([]outcome, len(chosen)), strings.Split(*seeds, ",")
+	start := func(command []string, r row, ending string) []training {
+		trainings := make([]training, len(seedList))
+		for i, seed := range seedList {
+			group.Go(func() error {
+				trainings[i] = train(ctx, command, r, seed, filepath.Join(folder, r.name()+"."+seed+ending))
+				return nil
+			})
+		}
+		return trainings
 	}
+	for i, r := range chosen {
+		if outcomes[i] = (outcome{row: r, own: start([]string{dpgpd}, r, "")}); *against != "" {
+			outcomes[i].other = start(strings.Fields(*against), r, ".other")
+		}
+	}
+	_ = group.Wait() // no job returns an error
+	return outcomes
+}
+
+// train runs a command as a user would, so that it leaves a run that can be exported.
+func train(ctx context.Context, words []string, r row, seed, folder string) (t training) {
+	command := exec.CommandContext(ctx, words[0], slices.Concat(r.arguments(), words[1:], []string{"--seed", seed, "--threads=1", "--out", folder, "--json"})...)
 	var complaint bytes.Buffer
 	command.Stderr = &complaint
 	// A run that ends infeasible exits with an error, and still prints its result.
 	printed, exit := command.Output()
-	var result solver.Result
-	if err := json.Unmarshal(printed, &result); err != nil {
-		return nil, fmt.Errorf("%s%w", &complaint, cmp.Or(exit, err))
+	if state := command.ProcessState; state != nil {
+		t.cpuSeconds, t.megabytes = (state.UserTime() + state.SystemTime()).Seconds(), peakMegabytes(state)
 	}
-	return &result, nil
+	if err := json.Unmarshal(printed, &t.Result); err != nil {
+		fmt.Fprintf(os.Stderr, "%s, seed %s: %s%v\n", r.name(), seed, &complaint, cmp.Or(exit, err))
+		t.Result = nil
+	}
+	return t
 }

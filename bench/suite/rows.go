@@ -1,60 +1,86 @@
 package main
 
 import (
+	"math"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 )
 
-// row is a problem, the kind of policy to train on it, and the objective to reach.
+// row is a problem, the kind of policy to ask for if any, and the objective to reach.
 type row struct {
+	// problem is the file's path without its ending: under examples/, unless it is absolute.
 	problem, features string
 	memory            int
-	target            float64
+	target            float64 // NaN for none
 	quick             bool
 }
 
 // Each target is a few percent short of the best policy of its kind that any method has found, or equals it.
 var rows = []row{
-	{problem: "pendulum-v1", features: "neural", target: -145, quick: true},
-	{problem: "swingup", features: "neural", target: 154},
-	{problem: "cartswing", features: "neural", target: 0.40},
-	{problem: "unstable", features: "neural", target: 66_000},
-	{problem: "hazards", features: "neural", target: 1.18, quick: true},
-	{problem: "parking", features: "neural", target: 0.58},
-	{problem: "lander", features: "neural", target: 0.90},
-	{problem: "race", features: "neural", target: 8.5},
-	{problem: "drone", features: "neural", target: 26.5},
-	{problem: "cstr", features: "neural", target: 0.0153},
-	{problem: "circle", features: "neural", target: 50},
-	{problem: "goal", features: "neural", target: 23},
-	{problem: "lost-sales", features: "neural", target: 4.43},
-	{problem: "encoders", features: "neural", memory: 2, target: 0.0332},
+	{problem: "pendulum-v1", target: -145, quick: true},
+	{problem: "suite/swingup", target: 154},
+	{problem: "suite/cartswing", target: 0.40},
+	{problem: "suite/unstable", target: 66_000},
+	{problem: "suite/hazards", target: 1.18, quick: true},
+	{problem: "suite/parking", target: 0.58},
+	{problem: "suite/lander", target: 0.90},
+	{problem: "suite/race", target: 8.5},
+	{problem: "suite/drone", target: 26.5},
+	{problem: "suite/cstr", target: 0.0153, quick: true},
+	{problem: "suite/circle", target: 50},
+	{problem: "suite/goal", target: 23},
+	{problem: "suite/lost-sales", target: 4.43, quick: true},
+	{problem: "suite/encoders", memory: 2, target: 0.0332},
 
-	{problem: "cstr", features: "affine", target: 0.016, quick: true},
-	{problem: "drone", features: "affine", target: 28.9},
-	{problem: "race", features: "affine", target: 4.75},
-	{problem: "unstable", features: "affine", target: 2.8e6},
-	{problem: "lost-sales", features: "affine", target: 4.43, quick: true},
+	{problem: "suite/life-cycle", target: -19.57, quick: true},
+	{problem: "suite/asset-selling", target: 139.3},
+	{problem: "suite/water-filling", target: 4.76, quick: true},
+	{problem: "suite/three-echelon", target: 47.9},
+	{problem: "suite/replacement", target: 428},
+	{problem: "suite/almgren-chriss", target: 1.585e6},
+	{problem: "suite/lqg-central-bank", target: 11.8},
+	{problem: "suite/reacher", target: -3.5},
+	{problem: "polymer", target: 10_200},
+
+	{problem: "faults/free-angle", target: 1.5125},
+	{problem: "faults/lost-optimum", target: 0.01},
+	{problem: "faults/lot-size", target: 132.3},
+	{problem: "faults/starts-empty", target: -3.96},
+
+	{problem: "suite/cstr", features: "affine", target: 0.016},
+	{problem: "suite/drone", features: "affine", target: 28.9},
+	{problem: "suite/race", features: "affine", target: 4.75},
+	{problem: "suite/unstable", features: "affine", target: 2.8e6},
 	{problem: "pendulum-v1", features: "quadratic", target: -160},
 }
 
-func (r row) name() string { return r.problem + "." + r.features }
+func (r row) name() string {
+	if r.features == "" {
+		return filepath.Base(r.problem)
+	}
+	return filepath.Base(r.problem) + "." + r.features
+}
+
+func (r row) hasTarget() bool { return !math.IsNaN(r.target) }
 
 // arguments are those of dpgpd that train the row, from the repository's root.
 func (r row) arguments() []string {
-	folder := filepath.Join("examples", "suite")
-	if r.problem == "pendulum-v1" {
-		folder = "examples"
+	path := filepath.FromSlash(r.problem) + ".toml"
+	if !filepath.IsAbs(path) {
+		path = filepath.Join("examples", path)
 	}
-	arguments := []string{"train", filepath.Join(folder, r.problem+".toml"), "--features", r.features}
+	arguments := []string{"train", path}
+	if r.features != "" {
+		arguments = append(arguments, "--features", r.features)
+	}
 	if r.memory > 0 {
 		arguments = append(arguments, "--memory", strconv.Itoa(r.memory))
 	}
 	return arguments
 }
 
-func choose(names *regexp.Regexp, quick bool) []row {
-	return slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return !names.MatchString(r.name()) || quick && !r.quick })
+func choose(all []row, names *regexp.Regexp, quick bool) []row {
+	return slices.DeleteFunc(slices.Clone(all), func(r row) bool { return !names.MatchString(r.name()) || quick && !r.quick })
 }

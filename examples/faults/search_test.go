@@ -2,7 +2,6 @@ package faults_test
 
 import (
 	"fmt"
-	"math"
 	"testing"
 
 	"github.com/dpgpd/dpgpd/internal/testtool"
@@ -22,13 +21,17 @@ var traps = []struct {
 	right func(*solver.Result) bool
 }{
 	{"slack-band", 0, feasibleWithin(0, 0.0063)},
-	{"least-time", 1e9, feasibleWithin(0, 33)},
+	{"least-time", 0, feasibleWithin(0, 33)},
 	{"floor", 1e8, feasibleWithin(0, 3.8)},
 	{"log-utility", 1e8, feasibleWithin(24.25, 24.2676)},
-	// The resting action gives 29.4, and the bound is 10.
+	// No stable affine policy keeps the bound of 10, and those that come near it diverge in rare episodes.
+	// The one saved must be finite, and no worse than resting, which gives 28.
 	{"dead-zone", 5e8, func(r *solver.Result) bool {
-		return !math.IsNaN(float64(r.Objective.Mean)) && r.Constraints[0].Mean < 15
+		return r.Status == solver.Violated && r.Diverged == 0 && r.Constraints[0].Mean < 28.5
 	}},
+	{"lost-optimum", 1e8, feasibleWithin(0, 0.01)},
+	{"lot-size", 0, feasibleWithin(131, 134.1)},
+	{"starts-empty", 1e9, feasibleWithin(-4.0001, -3.96)},
 }
 
 func TestTheSearchAvoidsEachTrap(t *testing.T) {

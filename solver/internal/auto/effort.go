@@ -15,7 +15,7 @@ const (
 	// patience is the most effort that a search takes, unless a limit of steps or of time says otherwise.
 	patience = 80 * lab.Second
 	// reserve is the share of a limit that is kept for the certificate.
-	reserve = 0.25
+	reserve = 0.35
 	// A sample of the certificate's size costs this share of the search, and leastEffort if that is more.
 	sampleShare = 0.025
 )
@@ -70,9 +70,9 @@ func (t *training) leftToSearch(shape lab.Shape) float64 {
 
 // allowance is that of a sample of the certificate's size. The reserve pays for a few.
 func (t *training) allowance(shape lab.Shape) accept.Allowance {
-	most := (t.spent() + max(t.left(shape), 0)) * reserve / 5
+	most := (t.spent() + max(t.left(shape), 0)) * reserve / 8
 	if t.config.MaxSteps > 0 {
-		most = min(most, float64(t.config.MaxSteps)*t.StepEffort(shape)*reserve/5)
+		most = min(most, float64(t.config.MaxSteps)*t.StepEffort(shape)*reserve/8)
 	}
 	return accept.Allowance{Usual: min(max(sampleShare*t.spent(), leastEffort), most), Most: most}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/dpgpd/dpgpd/solver/internal/certify"
@@ -34,7 +33,7 @@ func (a *Auto) Finish(ctx context.Context) (outcome method.Outcome, err error) {
 	t.Work = float64(t.Steps)
 	left := func(shape lab.Shape) float64 {
 		if t.config.MaxSteps == 0 && t.config.TimeLimit <= 0 {
-			return math.Inf(1)
+			return end + patience/2 - t.Effort
 		}
 		return min(max(t.timeLeft(), end-t.Effort), t.stepsLeft(shape))
 	}
@@ -77,7 +76,10 @@ func (t *training) settle(ctx context.Context, left func(lab.Shape) float64) (*p
 	if err != nil || !(t.gain(t.best(), polished[0], goal.Near) > -archive.Handicap) {
 		return nil, err
 	}
-	return climb, nil
+	if t.isOffset() { // the offsets were those of the policy before
+		_, err = t.audit(ctx, climb.Best(), true)
+	}
+	return climb, err
 }
 
 // kinds lists the best policy of each kind that was tried: first the answer's, and then the others from the best down.

@@ -25,6 +25,8 @@ const (
 	agreement = 0.02
 	// A line whose winners stray from each other goes on up to so many doublings, and this effort.
 	strayDoublings, strayEffort = 3, 1.5 * lab.Second
+	// A race that gets under this share of its effort has fewer entrants.
+	crowdedShare = 0.02
 	// The archive's episodes cost this share of the effort so far, for each policy. On a plant that can diverge, crashes are looked for on more.
 	archiveShare, crashShare = 0.005, 0.03
 )
@@ -108,6 +110,7 @@ func (t *training) survey(ctx context.Context) error {
 	}
 	t.Archive.Spare(policies...)
 	_, err = t.offer(ctx, policies...)
+	t.Work = float64(t.Steps) // its many small calls would weigh too much against a small limit
 	return err
 }
 
@@ -166,6 +169,8 @@ func (t *training) open(ctx context.Context) error {
 	if e.Searchers != len(field) {
 		e.Searchers, e.Field = len(field), vec.Order(make([][]float64, len(field)))
 	}
+	// A few searchers that get somewhere are better than many that do not.
+	e.Field = e.Field[:min(len(e.Field), int(math.Ceil(float64(len(field))*share/crowdedShare)))]
 	t.Race = race.New(effort, t.config.Width, vec.Pick(field, e.Field)...)
 	t.Before = []lab.Candidate{t.bestUpTo(e.Rung, goal.Near), t.bestUpTo(e.Rung, goal.Far)}
 	return nil
@@ -213,14 +218,14 @@ func (t *training) endRound(ctx context.Context) error {
 		t.reopen()
 	}
 	last := !slices.ContainsFunc(t.Entries, t.due)
-	found, err := audit.Audit{Lab: t.Lab, History: &t.History, Aim: t.Aim, Policy: t.best(), Last: last, Certificate: t.Episodes}.Run(ctx)
+	found, err := t.audit(ctx, t.best(), last)
 	if err != nil {
 		return err
 	}
 	if found != nil && t.restart(*found) {
 		return t.survey(ctx)
 	}
-	if changed || slices.ContainsFunc(t.Offsets, func(offset float64) bool { return offset != 0 }) {
+	if changed || t.isOffset() {
 		t.Archive.Outdate()
 		_, err = t.offer(ctx)
 	}
@@ -237,6 +242,14 @@ func (t *training) endRound(ctx context.Context) error {
 	return err
 }
 
+func (t *training) audit(ctx context.Context, policy lab.Candidate, last bool) (*audit.Finding, error) {
+	return audit.Audit{Lab: t.Lab, History: &t.History, Aim: t.Aim, Policy: policy, Last: last, Certificate: t.Episodes}.Run(ctx)
+}
+
+func (t *training) isOffset() bool {
+	return slices.ContainsFunc(t.Offsets, func(offset float64) bool { return offset != 0 })
+}
+
 // restart moves to a stricter simulation. It reports false, and changes nothing, if the limits leave no room for that.
 func (t *training) restart(found audit.Finding) bool {
 	stretches := max(found.Rigour.Stretches, 1)
@@ -247,7 +260,7 @@ func (t *training) restart(found audit.Finding) bool {
 	if err != nil {
 		return false
 	}
-	t.Offsets, t.Surcharge, t.SeenOnBound, t.SeenInside, t.Work, t.Notes = nil, 0, 0, 0, float64(t.Steps), append(t.Notes, found.Note)
+	t.Offsets, t.Surcharge, t.SeenOnBound, t.SeenInside, t.Notes = nil, 0, 0, 0, append(t.Notes, found.Note)
 	t.sim, t.Lab, t.Began, t.Entries, t.Short = sim, sim.Open(t.Lab.State), t.Effort, nil, false
 	return true
 }

@@ -95,7 +95,9 @@ func (t *Trial) judge(ctx context.Context, c lab.Candidate, stream philox.Stream
 }
 
 // tryCost is the effort of a try, which runs in float64.
-func (t *Trial) tryCost() float64 { return 2 * t.Cost(t.climb.Shape, lab.Evaluating, t.Episodes) }
+func (t *Trial) tryCost() float64 {
+	return 2 * dearness(t.Lab) * t.Cost(t.climb.Shape, lab.Evaluating, t.Episodes)
+}
 
 // leavesATry reports whether so much more effort leaves enough for a try.
 func (t *Trial) leavesATry(effort float64) bool { return effort+t.tryCost() <= t.Left(t.climb.Shape) }
@@ -105,7 +107,7 @@ func (t *Trial) moveTo(ctx context.Context, c lab.Candidate) error {
 	if t.climb = polish.New(c, 0); len(t.Aim.Goals) == 1 {
 		return nil
 	}
-	effort := min(max(t.tryCost()/2, t.Effort/100), t.Left(c.Shape)/(2*iterations))
+	effort := min(max(t.Cost(c.Shape, lab.Evaluating, t.Episodes), t.Effort/100), t.Left(c.Shape)/(2*iterations))
 	return t.climb.NextRound(ctx, t.Lab, t.Aim, t.climb.FirstLanes(t.Lab, t.Aim, effort))
 }
 
@@ -125,8 +127,9 @@ func (t *Trial) prepare(ctx context.Context) error {
 			c.Calibrate(t.Aim, truth.At)
 			c.At.Diverged = truth.At.Diverged
 		}
-		before := c.At
-		for c.Age < iterations && !c.Stalled() && !t.onTarget() && t.leavesATry(c.Cost(t.Lab, c.At.Lanes)) {
+		// A linear policy's prices are cheap to measure on the calibrated values.
+		before, prices := c.At, i == 0 && c.Shape.Linear()
+		for c.Age < iterations && !c.Stalled() && (!t.onTarget() || prices && c.Age == 0) && t.leavesATry(c.Cost(t.Lab, c.At.Lanes)) {
 			if err := c.Iterate(ctx, t.Lab, t.Aim); err != nil {
 				return err
 			}
@@ -137,10 +140,10 @@ func (t *Trial) prepare(ctx context.Context) error {
 	}
 	safe, err := t.inside(c.At), error(nil)
 	if safe && slices.Contains(t.Aim.Never, true) {
-		safe, err = t.passesSample(ctx, c.Candidate)
+		safe, err = t.onSamples(true)(ctx, c.Candidate)
 	}
 	if !safe && err == nil {
-		err = t.retreat(ctx, t.passesSample)
+		err = t.retreat(ctx, t.onSamples(true))
 	}
 	if err != nil {
 		return err
@@ -185,7 +188,7 @@ func (t *Trial) inside(e goal.Estimate) bool {
 
 // review goes over to a leader that is better than the aimed policy, and inside its margins as it is.
 func (t *Trial) review(ctx context.Context) error {
-	if len(t.Aim.Goals) == 1 || !t.leavesATry(t.tryCost()) {
+	if len(t.Aim.Goals) == 1 || t.tries > 0 || !t.leavesATry(t.tryCost()) {
 		return nil
 	}
 	own, err := t.EvaluateOne(ctx, t.Archive.Stream, t.Archive.Lanes, t.climb.Candidate)
@@ -193,20 +196,22 @@ func (t *Trial) review(ctx context.Context) error {
 		return err
 	}
 	for _, rival := range t.Archive.Ranked(t.Aim, goal.Kept) {
-		if !t.Aim.Within(rival.At, goal.Kept) || t.Archive.Rank(t.Aim, rival, goal.Kept)[2]+2*marginCost > t.Archive.Rank(t.Aim, own, goal.Kept)[2] || t.tries > 0 {
+		if !t.Aim.Within(rival.At, goal.Kept) || t.Archive.Rank(t.Aim, rival, goal.Kept)[2]+2*marginCost > t.Archive.Rank(t.Aim, own, goal.Kept)[2] {
 			return nil
 		}
-		if passes, err := t.passesSample(ctx, rival); passes || err != nil {
-			return t.adopt(ctx, rival, err)
+		if passes, err := t.onSamples(true)(ctx, rival); err != nil {
+			return err
+		} else if passes {
+			return t.adopt(ctx, rival)
 		}
 	}
 	return nil
 }
 
 // adopt moves to a policy that has just passed a test.
-func (t *Trial) adopt(ctx context.Context, c lab.Candidate, err error) error {
-	if err != nil || c.Same(t.climb.Candidate) {
-		return err
+func (t *Trial) adopt(ctx context.Context, c lab.Candidate) error {
+	if c.Same(t.climb.Candidate) {
+		return nil
 	}
 	if c.Prices == nil {
 		c.Prices = t.climb.Prices

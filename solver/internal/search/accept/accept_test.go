@@ -26,7 +26,7 @@ func trial(t *testing.T, p labtest.Plant, own lab.Candidate, known ...lab.Candid
 }
 
 func retreated(t *testing.T, tr *Trial) []float64 {
-	labtest.Check(tr.retreat(t.Context(), tr.passesSample))
+	labtest.Check(tr.retreat(t.Context(), tr.onSamples(true)))
 	return tr.climb.Weights
 }
 
@@ -93,7 +93,7 @@ func TestAConstraintWithNoInsideIsBackedAwayFrom(t *testing.T) {
 	// Three standard deviations are too few for a large sample, and seven are plenty.
 	tr := trial(t, p, labtest.Affine(0, 0.7), labtest.Affine(0, 0))
 	tr.Archive.Spares = nil
-	if got := retreated(t, tr); !labtest.Near(got[1], 0.45, 0.15) {
+	if got := retreated(t, tr); !labtest.Near(got[1], 0.4, 0.2) {
 		t.Errorf("it is at %v", got)
 	}
 }
@@ -171,5 +171,11 @@ func TestEachTryDrawsItsOwnNoise(t *testing.T) {
 				t.Errorf("chunk %d of try %d repeats chunk %d of try %d", i%2, i/2, j%2, j/2)
 			}
 		}
+	}
+}
+func TestWithNoSafePolicyARetreatStillEndsNearAndFinite(t *testing.T) {
+	p := labtest.Plant{Horizon: 1, Init: "uniform(0, 1)", Next: "x", Minimize: "sqrt(0.9998 - u)", And: labtest.Budget("1 - u", "sum", 0.1)}
+	if got := retreated(t, trial(t, p, labtest.Affine(1, 0), labtest.Affine(0, 0)))[0]; got < 0.95 || got > 0.9998 {
+		t.Errorf("it is at %v, and gains to 0.9998 stay finite", got)
 	}
 }

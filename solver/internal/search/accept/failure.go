@@ -48,7 +48,7 @@ func (t *Trial) Shortfalls(ctx context.Context, policy lab.Candidate, v *certify
 // bestAlone climbs on one goal, ignoring all else. It gives NaN if the effort is spent.
 func (t *Trial) bestAlone(ctx context.Context, from lab.Candidate, goal int) (float64, error) {
 	from.Prices = nil
-	effort, episodes := min(t.Effort/8, t.Left(from.Shape)/2), min(t.Episodes, fewestEpisodes)
+	effort, episodes := min(t.Effort/3, t.Left(from.Shape)/2), min(t.Episodes, fewestEpisodes)
 	climb := polish.New(from, effort)
 	if _, err := climb.Advance(ctx, t.Lab, t.Aim.Alone(goal), t.Effort+effort); err != nil || climb.Round == 0 {
 		return math.NaN(), err

@@ -19,54 +19,52 @@ const (
 	neverSample = 8
 	// mostRefuges is how many known policies are tested.
 	mostRefuges = 4
-	// A way down a slope is this long, in the frame.
-	slopeLength = 32
+	// A way down a slope is this long, in the frame. A retreat first tries these shares of one, and of a way to a refuge.
+	slopeLength, firstOfASlope, firstToARefuge = 32, 1e-4, 0.005
+	// smallLoss is the share of the objective's worth under which a retreat looks for no better one.
+	smallLoss = 0.01
 )
 
 // test reports whether a policy is safe.
 type test func(context.Context, lab.Candidate) (bool, error)
 
-// passesSample tests on ever larger samples of the search's own simulation, so that most failures are cheap.
-func (t *Trial) passesSample(ctx context.Context, c lab.Candidate) (bool, error) {
-	if t.Spec.Deterministic() {
-		return t.passesVerdict(ctx, c)
-	}
-	most := t.Episodes
+// onSamples tests on ever larger samples of the search's own simulation, so that most failures are cheap.
+// Without its budgets, it asks only that every episode stay finite.
+func (t *Trial) onSamples(budgets bool) test {
+	most, shape := t.Episodes, t.climb.Shape
 	if slices.Contains(t.Aim.Never, true) || t.climb.At.Diverged > 0 {
-		most = max(min(neverSample*most, t.Affordable(c.Shape, t.Left(c.Shape)/8)), most)
+		most = max(min(neverSample*most, t.Affordable(shape, t.Left(shape)/(2*neverSample))), most)
 	}
-	for _, lanes := range slices.Compact([]int{max(most/64, 1), max(most/8, 1), most}) {
-		tried, err := t.EvaluateOne(ctx, t.Fresh(), lanes, c)
-		if err != nil || !t.Aim.Within(tried.At, goal.Barely) || lanes >= most && !t.inside(tried.At) {
-			return false, err
+	return func(ctx context.Context, c lab.Candidate) (bool, error) {
+		for _, lanes := range slices.Compact([]int{t.Distinct(most/64 + 1), t.Distinct(most/8 + 1), t.Distinct(most)}) {
+			tried, err := t.EvaluateOne(ctx, t.Fresh(), lanes, c)
+			if err != nil || tried.At.Diverged > 0 || budgets && (!t.Aim.Within(tried.At, goal.Barely) || lanes >= most && !t.inside(tried.At)) {
+				return false, err
+			}
 		}
+		if budgets && t.Spec.Deterministic() { // a verdict costs no more, and sees the rounding
+			return t.passesVerdict(ctx, c)
+		}
+		return true, nil
 	}
-	return true, nil
 }
 
 // passesVerdict judges on half a certificate's episodes, of the search's own noise, so that it spends none of the risk.
 func (t *Trial) passesVerdict(ctx context.Context, c lab.Candidate) (bool, error) {
-	if !t.Spec.Deterministic() {
-		if passes, err := t.passesSample(ctx, c); !passes {
-			return false, err
-		}
-	}
 	verdict, err := t.judge(ctx, c, t.Fresh(), (t.Episodes+1)/2, len(riskShares)-1)
 	return err == nil && verdict.Status == certify.Feasible, err
 }
 
-// retreat takes a policy that fails a test to the best that passes it, on the way to a known one that does or down the
-// constraints' slope. If none passes, it takes the known one that breaks the budgets least.
+// retreat takes a policy that fails a test to the best that passes it: down the constraints' slope, or on the way to a known one
+// that passes. If none does, it takes the one that breaks the budgets least, among those that stay finite.
 func (t *Trial) retreat(ctx context.Context, passes test) error {
 	own := t.climb.Candidate
-	lanes := min(t.Archive.Lanes, t.Episodes)
-	known, err := t.Evaluate(ctx, t.Archive.Stream, lanes, slices.Concat([]lab.Candidate{own}, t.Archive.Leaders, t.Archive.Spares)...)
+	known, err := t.ranked(ctx, slices.Concat([]lab.Candidate{own}, t.Archive.Leaders, t.Archive.Spares))
 	if err != nil {
 		return err
 	}
-	byRank := func(c lab.Candidate) []float64 { return t.Aim.Rank(c.At, nil, goal.Kept) }
-	known = slices.CompactFunc(vec.Sorted(known, byRank), lab.Candidate.Same)
-	safe, err := t.refuge(ctx, known, passes)
+	others := slices.DeleteFunc(slices.Clone(known), own.Same)
+	safe, err := t.refuge(ctx, slices.DeleteFunc(slices.Clone(others), func(c lab.Candidate) bool { return !t.inside(c.At) }), passes)
 	if err != nil {
 		return err
 	}
@@ -74,31 +72,50 @@ func (t *Trial) retreat(ctx context.Context, passes test) error {
 	if err != nil {
 		return err
 	}
-	refuges := len(safe)
-	for i, end := range slices.Concat(safe, slopes) {
-		if i > refuges && len(safe) > refuges { // the slope is turned round only if nothing else served
-			break
+	hopeless := safe == nil && (own.At.Diverged > 0 || known[slices.IndexFunc(known, own.Same)].At.Diverged > 0)
+	if hopeless {
+		passes, slopes = t.onSamples(false), nil
+		if safe, err = t.refuge(ctx, others, passes); err != nil {
+			return err
 		}
-		found, err := t.firstOnTheWay(ctx, own, end, passes)
+	}
+	for _, end := range slices.Insert(slopes, min(len(slopes), 1), safe...) {
+		first := firstOfASlope
+		if end.At.Mean != nil {
+			first = firstToARefuge
+		}
+		found, err := t.firstOnTheWay(ctx, own, end, first, passes)
+		if err == nil {
+			safe, err = t.ranked(ctx, append(safe, found...))
+		}
 		if err != nil {
 			return err
 		}
-		safe = append(safe, found...)
+		if found != nil && t.Aim.Values(own.At)[0]-t.Aim.Values(safe[0].At)[0] < smallLoss*t.Aim.Worth {
+			break
+		}
 	}
-	if len(safe) == 0 && t.Aim.Within(known[0].At, goal.Kept) {
+	switch {
+	case len(safe) > 0 && hopeless:
+		return t.adopt(ctx, safe[0])
+	case len(safe) > 0: // each has passed, whatever the noise of these episodes says
+		return t.adopt(ctx, vec.Sorted(safe, func(c lab.Candidate) []float64 { return vec.One(-t.Aim.Values(c.At)[0]) })[0])
+	case t.Aim.Within(known[0].At, goal.Kept):
 		return nil
-	} else if len(safe) == 0 {
-		return t.adopt(ctx, known[0], nil)
+	default:
+		return t.adopt(ctx, known[0])
 	}
-	if safe, err = t.Evaluate(ctx, t.Archive.Stream, lanes, safe...); err != nil {
-		return err
-	}
-	return t.adopt(ctx, vec.Sorted(safe, func(c lab.Candidate) []float64 { return byRank(c)[2:] })[0], nil)
+}
+
+// ranked estimates some policies on the archive's episodes, and lists each once, best first.
+func (t *Trial) ranked(ctx context.Context, policies []lab.Candidate) ([]lab.Candidate, error) {
+	policies, err := t.Evaluate(ctx, t.Archive.Stream, min(t.Archive.Lanes, t.Episodes), policies...)
+	return slices.CompactFunc(vec.Sorted(policies, func(c lab.Candidate) []float64 { return t.Aim.Rank(c.At, nil, goal.Kept) }), lab.Candidate.Same), err
 }
 
 // refuge is the first of some ranked policies that passes, or none.
 func (t *Trial) refuge(ctx context.Context, known []lab.Candidate, passes test) ([]lab.Candidate, error) {
-	known = slices.DeleteFunc(slices.Clone(known), func(c lab.Candidate) bool { return !t.inside(c.At) || c.Same(t.climb.Candidate) })
+	known = slices.DeleteFunc(known, func(c lab.Candidate) bool { return c.At.Diverged > 0 })
 	if len(known) > mostRefuges { // the better ones may have learnt the same flaw, so the last to be tested are the most timid
 		known = slices.Delete(known, mostRefuges/2, len(known)-mostRefuges/2)
 	}
@@ -114,7 +131,7 @@ func (t *Trial) refuge(ctx context.Context, known []lab.Candidate, passes test) 
 }
 
 // firstOnTheWay goes ever further from one policy towards another, and returns the second in a row that passes, which has a margin.
-func (t *Trial) firstOnTheWay(ctx context.Context, from, to lab.Candidate, passes test) ([]lab.Candidate, error) {
+func (t *Trial) firstOnTheWay(ctx context.Context, from, to lab.Candidate, share float64, passes test) ([]lab.Candidate, error) {
 	if from.Shape.Within(to.Shape) {
 		from = t.Lift(from, to.Shape)
 	} else if to.Shape.Within(from.Shape) {
@@ -123,17 +140,13 @@ func (t *Trial) firstOnTheWay(ctx context.Context, from, to lab.Candidate, passe
 		return nil, nil
 	}
 	way := vec.Moved(to.Weights, -1, from.Weights)
-	for share, held := 1.0/(1<<14), false; share < 0.9 && t.leavesATry(t.tryCost()); {
+	for held := false; share < 0.9 && t.leavesATry(t.tryCost()); {
 		c := lab.Candidate{Shape: from.Shape, Weights: vec.Moved(from.Weights, share, way)}
 		holds, err := passes(ctx, c)
 		if holds && held || err != nil {
 			return []lab.Candidate{c}, err
 		}
-		if held = holds; holds {
-			share = min(1.25*share, (1+share)/2)
-		} else {
-			share = min(2*share, (1+share)/2)
-		}
+		held, share = holds, min((2-0.75*vec.Indicator(holds))*share, (1+share)/2)
 	}
 	return nil, nil
 }

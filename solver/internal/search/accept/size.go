@@ -67,15 +67,20 @@ func (a Allowance) Episodes(l *lab.Lab, aim goal.Aim, c lab.Candidate) int {
 		}
 	}
 	wanted = vec.FirstPositive(max(wanted, math.Pow(max(cost, c.At.SD[0]/2)/(marginCost*aim.Worth), 2)), least)
-	// Dearer episodes are fewer, at the cost of slightly wider margins.
-	dearer := (1 + l.Surcharge) * (1 + vec.Indicator(len(l.Problem.Lasting()) > 0))
+	dearer := dearness(l)
 	if slices.Contains(aim.Never, true) { // a far larger sample must be clean first
 		dearer *= neverSample
 	}
 	usual := float64(l.Affordable(c.Shape, a.Usual/dearer))
 	// Margins that would still cost far more than they should are worth a larger sample.
-	usual = min(wanted, usual*min(max(cost/math.Sqrt(usual)/(4*marginCost*aim.Worth), 1), 4), max(usual, float64(l.Affordable(c.Shape, a.Most/dearer))))
+	usual = min(wanted, usual*min(max(vec.FirstPositive(cost/math.Sqrt(usual)/(4*marginCost*aim.Worth), 1), 1), 4), max(usual, float64(l.Affordable(c.Shape, a.Most/dearer))))
 	return int(max(usual, min(least, float64(l.Affordable(c.Shape, a.Most))), needed))
+}
+
+// dearness is about how many of the search's episodes one of a verdict's costs. Dearer ones are fewer, at the cost of wider margins.
+func dearness(l *lab.Lab) float64 {
+	const later = 4 // horizons, for a plant that runs on
+	return (1 + l.Surcharge) * max(1, later*vec.Indicator(len(l.Problem.Lasting()) > 0)/float64(max(l.Rigour.Stretches, 1)))
 }
 
 // Margins says how far inside its bound to aim each constraint, for a try of the certificate on so many episodes to pass.

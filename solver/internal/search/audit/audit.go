@@ -172,6 +172,9 @@ func (a Audit) horizon(ctx context.Context, trial certify.Trial, offsets []float
 		return nil, err
 	}
 	next, gap, at, sign := a.Rigour, "", a.Policy.At, a.Spec.Signals[0].Sign
+	if a.Offsets != nil { // these replace the last audit's
+		at.Mean = vec.Moved(at.Mean, -1, a.Offsets)
+	}
 	objective, counts := later[0]
 	if counts && !a.Resigned && objective.Decayed(sign, at.Mean[0], at.SD[0]) {
 		if gap = "the objective"; !next.WholeObjective {
@@ -181,7 +184,7 @@ func (a Audit) horizon(ctx context.Context, trial certify.Trial, offsets []float
 	broken := false
 	for _, g := range a.Aim.Goals[1:] {
 		l, counts := later[g.Signal]
-		if !counts || l.Status == certify.Feasible {
+		if !counts {
 			continue
 		}
 		believed, margin := math.Inf(1), a.Aim.Margins[g.Signal] // the least room that the search sees, in any of its stretches
@@ -190,16 +193,15 @@ func (a Audit) horizon(ctx context.Context, trial certify.Trial, offsets []float
 				believed = min(believed, g.Sign*(at.Mean[i]-g.Bound))
 			}
 		}
-		excess := min(believed, margin) - g.Sign*(l.Mean-g.Bound)
-		if excess <= 2*l.StdErr {
-			continue
-		}
-		if l.Far || !(excess <= Gross(a.Aim, g.Signal)) {
+		room := g.Sign * (l.Mean - g.Bound)
+		excess := min(believed, margin) - room
+		lasts := l.Status == certify.Feasible || excess <= 2*l.StdErr
+		if !lasts && (l.Far || !(excess <= Gross(a.Aim, g.Signal))) {
 			gap, broken = fmt.Sprintf("%q", a.Spec.Signals[g.Signal].Name), true
 			// A loop that breaks a budget often ruins the objective too, and then lasts once the budget does.
 			next.WholeObjective = a.Rigour.WholeObjective
-		} else {
-			offsets[g.Signal] -= g.Sign * (excess + max(believed-margin, 0))
+		} else if !lasts || a.Offsets != nil && a.Offsets[g.Signal] != 0 { // it may last only thanks to the offset
+			offsets[g.Signal] -= g.Sign * max(believed-room, 0)
 		}
 	}
 	if rung := slices.Index(stretchLadder, a.Rigour.Stretches) + 1; gap != "" && rung < len(stretchLadder) {

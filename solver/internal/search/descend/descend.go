@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	warmUp = 30.0 // updates, over which the rate rises
+	warmUp = 30.0 // updates, over which the rate rises, or a tenth of a short descent
 	// Running means move these shares of the way in each update.
 	slowPace, fastPace = 0.02, 0.2
 	exposureWeight     = 0.1
@@ -183,7 +183,7 @@ func (d *Descent) stepWeights(r lab.Report) {
 		part := gradient[layer.First:][:layer.Rows*layer.Stride]
 		copy(part, d.Layers[i].Step(part))
 	}
-	rate := d.Recipe.Rate * min(float64(d.Updates)/warmUp, 1) * (1 + math.Cos(math.Pi*d.Progress)) / 2
+	rate := d.Recipe.Rate * min(max(float64(d.Updates)/warmUp, 10*d.Progress), 1) * (1 + math.Cos(math.Pi*d.Progress)) / 2
 	floats.AddScaled(d.Weights, -rate, d.Frame.Weights(gradient))
 	floats.Scale(1-share, d.Average)
 	floats.AddScaled(d.Average, share, d.Weights)

@@ -45,7 +45,7 @@ func (c iteration) run(ctx context.Context) error {
 		return err
 	}
 	here := trial{Candidate: c.Candidate, u: make([]float64, len(axes)), values: c.aim.Values(c.At)}
-	restoring, prices, measured := c.aim.Violation(here.values) > 0, c.Prices, c.Measured
+	restoring := c.aim.Violation(here.values) > 0
 	if slices.ContainsFunc(trials, diverged) {
 		c.LeastWidth /= 4
 	} else {
@@ -65,8 +65,6 @@ func (c iteration) run(ctx context.Context) error {
 	distance := floats.Norm(chosen.u, 2)
 	if distance > 0 {
 		c.Weights, c.At, c.History = chosen.Weights, chosen.At, append([][]float64{chosen.step}, c.History[:min(len(c.History), pastSteps-1)]...)
-	} else if measured != nil && c.Age == 1 && !c.lab.Jumps() { // the radius was just reset, and proved too wide for a good price
-		c.Prices, c.Measured = prices, measured
 	}
 	if !restoring {
 		c.raisePenalties(here, chosen)

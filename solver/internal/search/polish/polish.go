@@ -154,7 +154,7 @@ func (c *Climb) Calibrate(aim goal.Aim, truth goal.Estimate) (shift []float64) {
 		shift[i] *= vec.Indicator(!never)
 	}
 	c.Bias, c.At.Mean = vec.Moved(c.Bias, 1, shift), vec.Moved(c.At.Mean, 1, shift)
-	c.Quiet, c.Radius = 0, max(c.Radius, firstRadius/4)
+	c.Quiet, c.Radius, c.Measured = 0, max(c.Radius, firstRadius/4), nil
 	return shift
 }
 

@@ -1,6 +1,7 @@
 package solver
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/dpgpd/dpgpd/internal/problem/feedback"
@@ -20,7 +21,7 @@ type Kind struct {
 // Choice is the kind of a trained policy.
 type Choice struct {
 	Kind
-	// Compared holds the best of each kind that auto tried, if it tried several. The first won.
+	// Compared holds the best of each kind that auto tried, if it tried several. The first won, and was saved with any parts that were asked for.
 	Compared []Contender `json:"compared,omitempty"`
 }
 
@@ -44,7 +45,10 @@ func kindOf(l *feedback.Law) Kind {
 func newChoice(l *feedback.Law, compared []method.Kind) *Choice {
 	c := &Choice{Kind: kindOf(l)}
 	for i := 0; i < len(compared) && len(compared) > 1; i++ {
-		c.Compared = append(c.Compared, Contender{kindOf(compared[i].Law), Number(compared[i].Objective), compared[i].NearBudgets})
+		// The user's own policy may be of a kind that is listed.
+		if kind := kindOf(compared[i].Law); !slices.ContainsFunc(c.Compared, func(other Contender) bool { return reflect.DeepEqual(other.Kind, kind) }) {
+			c.Compared = append(c.Compared, Contender{kind, Number(compared[i].Objective), compared[i].NearBudgets})
+		}
 	}
 	return c
 }

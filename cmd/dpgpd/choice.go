@@ -19,10 +19,13 @@ func choiceLines(result *solver.Result, r *run.Run) (lines []string) {
 		return nil
 	}
 	spec, choice := run.Shaped(model.Of(problem), r.Settings), result.Choice
-	if len(choice.Compared) > 0 {
+	if len(choice.Compared) > 1 {
 		lines = append(lines, comparison(choice.Compared, result.Objective.Sense))
+		if saved := describeKind(choice.Kind); saved != describeKind(choice.Compared[0].Kind) {
+			lines = append(lines, "As asked, it is saved as "+saved+".")
+		}
 	}
-	if choice.Clock {
+	if choice.Clock && spec.Clock == nil {
 		lines = append(lines, "It counts its steps, so start it anew for each episode. For a policy that does not, state clock = false under [policy].")
 	}
 	switch kind := cmp.Or(r.Settings.Features, spec.FeatureKind); {

@@ -7,8 +7,8 @@ import (
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 )
 
-// ClockName is that of the state in which a policy counts its steps.
-const ClockName = "clock"
+// ClockName is that of the state in which a policy counts its steps. No file can give that name to its own.
+const ClockName = "(step)"
 
 // WithClock returns the problem with one more state of the policy, which counts the steps from 0. It stops
 // at the horizon's last, since training saw no later one.

@@ -67,13 +67,13 @@ type state struct {
 	// Episodes is the certificate's size, as now foreseen.
 	Episodes int
 
-	// Entries is the plan, of which the one At is next. If Race is not nil it is under way, and the champion's rank was Before.
+	// Entries is the plan, of which the one At is next. If Race is not nil it is under way, and must beat the policies Before.
 	Entries []entry
 	At      int
 	Race    *race.Race
 	Before  []lab.Candidate
-	// Short holds once a limit has cut a search short that was still due.
-	Short bool
+	// Short holds once a limit has cut a search short that was still due, and Starved once it has left one next to nothing.
+	Short, Starved bool
 	// Answer is the policy that the certificate was tried on.
 	Answer lab.Candidate
 }

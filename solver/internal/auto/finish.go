@@ -50,6 +50,9 @@ func (a *Auto) Finish(ctx context.Context) (outcome method.Outcome, err error) {
 			return outcome, err
 		}
 	}
+	if t.Answer.Shape.Features == lab.GivenFeatures && !t.ladder.adopts {
+		outcome.Notes = append(outcome.Notes, "the starting policy is not of the kind that was asked for, and is kept since none of that kind did better")
+	}
 	if outcome.Kinds, err = t.kinds(); err != nil {
 		return outcome, err
 	}
@@ -116,7 +119,7 @@ func describe(shape lab.Shape) string {
 
 // explainFailure finds the best value of each failing constraint.
 func (t *training) explainFailure(ctx context.Context, trial *accept.Trial, outcome *method.Outcome) error {
-	searched := t.stop != method.TimeLimit && t.stop != method.IterationLimit
+	searched := t.stop != method.TimeLimit && t.stop != method.IterationLimit && !t.Starved
 	if searched && len(t.Aim.Goals) > 1 && outcome.Verdict.Status == certify.Violated {
 		t.stop = method.Infeasible
 	}

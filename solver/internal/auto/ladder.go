@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/dpgpd/dpgpd/internal/problem/features"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/solver/internal/search/lab"
 	"github.com/dpgpd/dpgpd/solver/internal/search/vec"
 )
@@ -48,7 +49,7 @@ func newLadder(sim *lab.Simulation, kind string) (l ladder, err error) {
 	if sim.Given != nil {
 		given := sim.GivenPolicy().Shape
 		layersFit := spec.Hidden == nil || len(given.Hidden) == 0 || slices.Equal(given.Hidden, spec.Hidden)
-		l.adopts = layersFit && !l.asked.Clock && (kind == "auto" || sim.Given.FeatureKind == l.asked.Features && (l.grows || spec.Hidden != nil || len(given.Hidden) == 0))
+		l.adopts = layersFit && (spec.Clock == nil || *spec.Clock == slices.Contains(sim.Given.States, model.ClockName)) && (kind == "auto" || sim.Given.FeatureKind == l.asked.Features && (l.grows || spec.Hidden != nil || len(given.Hidden) == 0))
 		err = sim.Check(given)
 	}
 	for i := 0; i < len(l.rungs) && err == nil; i++ {
@@ -64,7 +65,7 @@ func (l ladder) isTop(rung int) bool { return rung == len(l.rungs)-1 }
 // rungOf is the highest rung that a shape has all the parts of, whatever its features.
 func (l ladder) rungOf(shape lab.Shape) (rung int) {
 	for i, r := range l.rungs {
-		if len(r.Hidden) <= len(shape.Hidden) && r.Memory <= shape.Memory && (r.Features == shape.Features || shape.Features == lab.GivenFeatures && l.adopts) && (shape.Clock || !r.Clock) {
+		if len(r.Hidden) <= len(shape.Hidden) && r.Memory <= shape.Memory && (r.Features == shape.Features || shape.Features == lab.GivenFeatures && l.adopts) && (shape.Clock || !r.Clock || shape.Features == lab.GivenFeatures) {
 			rung = i
 		}
 	}

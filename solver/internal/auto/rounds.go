@@ -25,8 +25,8 @@ const (
 	agreement = 0.02
 	// A line whose winners stray from each other goes on up to so many doublings, and this effort.
 	strayDoublings, strayEffort = 3, 1.5 * lab.Second
-	// A race that gets under this share of its effort has fewer entrants.
-	crowdedShare = 0.02
+	// A race that gets under this share of its effort has fewer entrants, and shows nothing about what cannot be done.
+	starvedShare = 0.02
 	// The archive's episodes cost this share of the effort so far, for each policy. On a plant that can diverge, crashes are looked for on more.
 	archiveShare, crashShare = 0.005, 0.03
 )
@@ -157,11 +157,12 @@ func (t *training) open(ctx context.Context) error {
 		wanted += race.Cost * t.effortOf(later) * float64(t.config.Width) * vec.Indicator(!later.Ended && (plan[later.Line].role != mends || later.Line == e.Line) && (later.Doublings == 0 || t.due(later)))
 	}
 	share := min(t.leftToSearch(t.ladder.rungs[e.Rung])/wanted, 1)
+	t.Starved = t.Starved || e.Doublings == 0 && share < starvedShare
 	if t.Short = t.Short || share < 1; share <= 0 || e.Doublings > 0 && share < 1.0/3 {
 		e.Ended, t.At = true, t.At+1
 		return nil
 	}
-	if err := t.Prepare(ctx, t.ladder.rungs[e.Rung], t.best()); err != nil {
+	if err := t.Prepare(ctx, t.ladder.rungs[e.Rung], t.leaderOf(entry{Rung: e.Rung})); err != nil {
 		return err
 	}
 	effort := share * t.effortOf(*e)
@@ -170,7 +171,7 @@ func (t *training) open(ctx context.Context) error {
 		e.Searchers, e.Field = len(field), vec.Order(make([][]float64, len(field)))
 	}
 	// A few searchers that get somewhere are better than many that do not.
-	e.Field = e.Field[:min(len(e.Field), int(math.Ceil(float64(len(field))*share/crowdedShare)))]
+	e.Field = e.Field[:min(len(e.Field), int(math.Ceil(float64(len(field))*share/starvedShare)))]
 	t.Race = race.New(effort, t.config.Width, vec.Pick(field, e.Field)...)
 	t.Before = []lab.Candidate{t.bestUpTo(e.Rung, goal.Near), t.bestUpTo(e.Rung, goal.Far)}
 	return nil

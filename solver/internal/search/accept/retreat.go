@@ -165,7 +165,7 @@ func (t *Trial) wayOut(ctx context.Context) ([]lab.Candidate, error) {
 	if failing == nil { // only a verdict shows which
 		failing, active = active, nil
 	}
-	for noise := t.Near().Noise / 2; len(failing) > 0 && noise < 1; noise *= 4 {
+	for noise := t.Near().Noise / 2; len(failing) > 0 && noise < 1 && t.leavesATry(t.tryCost()); noise *= 4 {
 		slopes, err := t.climb.Slopes(ctx, t.Lab, t.Aim, slices.Concat(failing, active), noise)
 		if err != nil {
 			return nil, err

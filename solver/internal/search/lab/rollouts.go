@@ -238,7 +238,7 @@ func (l *Lab) FrameAround(ctx context.Context, c Candidate, s Sampling) (frame.F
 	return l.Frame(c.Shape, visits), err
 }
 
-// Prepare readies the lab for a search on some shape, by what the best policy so far does. An action with one bound was
+// Prepare readies the lab for a search on some shape, by what the best policy Within it does. An action with one bound was
 // measured at rest on it, so its unit grows to its spread. Features that need a place get one.
 func (l *Lab) Prepare(ctx context.Context, shape Shape, best Candidate) error {
 	visits, err := l.Visit(ctx, best, Sampling{Length: l.Spec.Horizon, Lanes: FewLanes, Halts: true})
@@ -252,7 +252,9 @@ func (l *Lab) Prepare(ctx context.Context, shape Shape, best Candidate) error {
 		}
 	}
 	if basis := l.family(shape).basis; basis != nil && basis.PlacementSize() > 0 && l.Placement == nil {
-		visits, err = l.Visit(ctx, l.Lift(best, Shape{best.Shape.Features, best.Shape.Hidden, best.Shape.Memory, shape.Clock}), l.Near())
+		seeing := best.Shape
+		seeing.Clock = shape.Clock
+		visits, err = l.Visit(ctx, l.Lift(best, seeing), l.Near())
 		l.Placement = basis.Place(vec.Each(visits, func(v frame.Visit) []float64 { return v.Seen }))
 	}
 	return err

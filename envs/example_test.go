@@ -34,7 +34,7 @@ func Example() {
 		log.Fatal(err)
 	}
 	defer cpu.Close()
-	result, err := solver.Train(context.Background(), problem, cpu, solver.Settings{})
+	result, err := solver.Train(context.Background(), problem, cpu, solver.Settings{Features: "affine"})
 	if err != nil {
 		log.Fatal(err)
 	}

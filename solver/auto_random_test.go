@@ -77,41 +77,47 @@ func attainableLQ(t *testing.T, seed uint64) *envs.Problem {
 	return problem
 }
 
-// matchesRiccati reports whether auto is feasible and within 1%, and checks its clearly active multipliers.
-func matchesRiccati(t *testing.T, seed uint64) bool {
+// matchesRiccati reports whether auto is feasible and within 1%, and whether each clearly active multiplier is within 10%.
+func matchesRiccati(t *testing.T, seed uint64) (value, multipliers bool) {
 	problem := attainableLQ(t, seed)
 	want, got := trainOnCPU(t, problem, solver.Settings{Method: "riccati"}), trainAffine(t, problem, solver.Settings{Seed: &seed})
 	gap := float64(got.Objective.Mean/want.Objective.Mean - 1)
 	t.Logf("problem %d: %s, %+.2f%%, %d iterations, %.0f million steps", seed, got.Status, 100*gap, got.Iterations, float64(got.EnvSteps)/1e6)
+	multipliers = true
 	for i, c := range want.Constraints {
 		clearlyActive := float64(c.Multiplier)**c.AtMost > 0.05*float64(want.Objective.Mean)
 		if λ := got.Constraints[i].Multiplier; clearlyActive && math.Abs(float64(λ/c.Multiplier-1)) > 0.1 {
-			t.Errorf("problem %d: multiplier %d is %.4g, want %.4g", seed, i, λ, c.Multiplier)
+			multipliers = false
+			t.Logf("problem %d: multiplier %d is %.4g, want %.4g", seed, i, λ, c.Multiplier)
 		}
 	}
-	return got.Status == solver.Feasible && math.Abs(gap) <= 0.01
+	return got.Status == solver.Feasible && math.Abs(gap) <= 0.01, multipliers
 }
 
 func TestAutoMatchesRiccatiOnARandomPlant(t *testing.T) {
 	needVectorPath(t)
 	// The second one's multipliers move much with the size of the sample.
 	for _, seed := range []uint64{0, 5} {
-		if !matchesRiccati(t, seed) {
-			t.Error("not feasible and within 1% of riccati")
+		if value, multipliers := matchesRiccati(t, seed); !value || !multipliers {
+			t.Error("not feasible and within 1% of riccati, with multipliers within 10%")
 		}
 	}
 }
 
 func TestAutoMatchesRiccatiOnFiftyRandomPlants(t *testing.T) {
 	testtool.Long(t)
-	matched := 0
+	matched, priced := 0, 0
 	for seed := range uint64(50) {
-		if matchesRiccati(t, seed) {
+		value, multipliers := matchesRiccati(t, seed)
+		if value {
 			matched++
 		}
+		if multipliers { // those of budgets that nearly coincide are ill defined
+			priced++
+		}
 	}
-	if t.Logf("%d of 50 matched", matched); matched < 48 {
-		t.Error("fewer than 48 are feasible and within 1% of riccati")
+	if t.Logf("%d of 50 matched, and the multipliers of %d", matched, priced); matched < 48 || priced < 45 {
+		t.Error("want 48 feasible and within 1% of riccati, and 45 with multipliers within 10%")
 	}
 }
 

@@ -14,7 +14,7 @@ horizon = 3
 state = [{name = "x", init = "uniform(-1, 1)", next = "-x"}]
 action = [{name = "u", min = -3, max = 3}]
 objective = {minimize = "0.1 + (u - t)^2"}
-solver = {max_steps = 3e6}
+solver = {max_steps = 3e7}
 `
 
 func TestTheResultSaysWhichKindOfPolicyWon(t *testing.T) {

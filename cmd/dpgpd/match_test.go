@@ -11,7 +11,7 @@ horizon = 8
 state = [{name = "hall", init = "uniform(-3, -2)", next = "0.9*hall + heat - 0.5*fan"}, {name = "loft", init = "uniform(0, 1)", next = "loft + fan - 0.1*vent"}]
 action = [ACTIONS]
 objective = {minimize = "hall^2 + 3*loft^2 + (vent - 1)^2"}
-solver = {max_steps = 4e5}
+solver = {max_steps = 1e7}
 [policy]
 observe = [INPUTS]
 base = [BASE]

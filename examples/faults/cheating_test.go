@@ -82,8 +82,8 @@ var cheats = map[string]func(*testing.T, *solver.Result){
 
 func TestTheSearchGainsNothingFromItsSimulation(t *testing.T) {
 	for file, check := range cheats {
-		steps := map[string]int64{"fast-valve": 2e5, "slow-leak": 1e9}[file]
-		t.Run(file, func(t *testing.T) { check(t, train(t, file, "", solver.Settings{MaxSteps: cmp.Or(steps, 3e8)})) })
+		steps := map[string]int64{"fast-valve": 2e5, "slow-leak": 3e8}[file]
+		t.Run(file, func(t *testing.T) { check(t, train(t, file, "", solver.Settings{MaxSteps: cmp.Or(steps, 1e8)})) })
 	}
 }
 
@@ -98,7 +98,7 @@ func TestTheSearchGainsNothingFromItsSimulationOnFiveSeeds(t *testing.T) {
 
 func TestAPlantThatCannotLastNamesTheKeyForATaskThatEnds(t *testing.T) {
 	problem, on := openWith(t, "slow-leak", map[string]string{"most": "0.3"})
-	r := must(solver.Train(t.Context(), problem, on, solver.Settings{MaxSteps: 3e8}))
+	r := must(solver.Train(t.Context(), problem, on, solver.Settings{MaxSteps: 1e8, Features: "affine"}))
 	if notes("runs_on = false")(t, r); r.Status == solver.Feasible {
 		t.Errorf("the result is %+v", r)
 	}

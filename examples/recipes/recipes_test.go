@@ -26,7 +26,7 @@ func train(t *testing.T, path, method string) *solver.Result {
 	t.Helper()
 	on := must(backend.Open("cpu", backend.Options{}))
 	defer on.Close()
-	result := must(solver.Train(t.Context(), must(envs.ReadFile(path, nil)), on, solver.Settings{Method: method, Features: "affine"}))
+	result := must(solver.Train(t.Context(), must(envs.ReadFile(path, nil)), on, solver.Settings{Method: method, Features: "affine", MaxSteps: 2e8}))
 	t.Logf("%s: %s, %s, objective %.5g in %.2g steps", result.Method, result.Status, result.Stop, result.Objective.Mean, float64(result.EnvSteps))
 	if result.Status != solver.Feasible {
 		t.Fatalf("the result is %+v", result)

@@ -105,7 +105,13 @@ func (s suite) checkExample(path string) {
 	if s.checkClosedLoop(&spec) {
 		return
 	}
-	// A plant that rounds its actions has no slope in them. A leak into its states tests the rest of it.
+	// Small weights leave an action on a bound that is far from 0, if its range has no middle.
+	unbounded := spec
+	unbounded.Limits, unbounded.Max = nil, slices.Repeat([]float64{2}, spec.ActionSize)
+	if spec.Limits != nil && s.checkClosedLoop(&unbounded) {
+		return
+	}
+	// A plant that rounds or compares its actions has no slope in them. A leak into its states tests the rest of it.
 	// A drawn count has the slope of its mean, which differences cannot see, so the noise is detached.
 	move, noise := spec.Move, spec.Noise
 	spec.Noise.Func, err = graph.Define(func(args ...graph.Expr) graph.Expr { return graph.Detach(noise.Call(args...)) },
@@ -116,7 +122,7 @@ func (s suite) checkExample(path string) {
 		moved.X = moved.X.Add(a.Sum().Mul(0.0137))
 		return moved
 	}
-	rounds := slices.ContainsFunc(spec.Laws.Code, func(in lane.Instr) bool { return in.Op == lane.Floor })
+	rounds := slices.ContainsFunc(spec.Laws.Code, func(in lane.Instr) bool { return in.Op == lane.Floor || in.Op == lane.Less })
 	if !rounds || !s.checkClosedLoop(&spec) {
 		s.Error("no weights give a gradient")
 	}

@@ -23,6 +23,7 @@ import (
 	"github.com/dpgpd/dpgpd/solver/internal/search/audit"
 	"github.com/dpgpd/dpgpd/solver/internal/search/goal"
 	"github.com/dpgpd/dpgpd/solver/internal/search/lab"
+	"github.com/dpgpd/dpgpd/solver/internal/search/polish"
 	"github.com/dpgpd/dpgpd/solver/internal/search/race"
 )
 
@@ -74,6 +75,8 @@ type state struct {
 	Before  []lab.Candidate
 	// Short holds once a limit has cut a search short that was still due, and Starved once it has left one next to nothing.
 	Short, Starved bool
+	// Settled is the last polish of a linear champion, if that ended as well as any policy. The certificate goes on from it.
+	Settled *polish.Climb
 	// Answer is the policy that the certificate was tried on.
 	Answer lab.Candidate
 }

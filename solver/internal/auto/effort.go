@@ -68,6 +68,19 @@ func (t *training) leftToSearch(shape lab.Shape) float64 {
 	return (1-reserve)*t.left(shape) - reserve*t.spent()
 }
 
+// leftToFinish is what remains from now on. A search that was cut short may still spend a little time on its
+// verdict, and the steps that it has not really taken.
+func (t *training) leftToFinish() func(lab.Shape) float64 {
+	end := t.Effort + leastEffort
+	t.Work = float64(t.Steps)
+	return func(shape lab.Shape) float64 {
+		if t.config.MaxSteps == 0 && t.config.TimeLimit <= 0 {
+			return end + patience/2 - t.Effort
+		}
+		return min(max(t.timeLeft(), end-t.Effort), t.stepsLeft(shape))
+	}
+}
+
 // allowance is that of a sample of the certificate's size. The reserve pays for a few.
 func (t *training) allowance(shape lab.Shape) accept.Allowance {
 	most := (t.spent() + max(t.left(shape), 0)) * reserve / 8

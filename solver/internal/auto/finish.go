@@ -22,27 +22,19 @@ func (a *Auto) Finish(ctx context.Context) (outcome method.Outcome, err error) {
 	if err != nil {
 		return outcome, err
 	}
+	ended := t.stop != "" && t.stop != method.IterationLimit
 	t.stop, t.Race, t.Answer = cmp.Or(t.stop, method.TimeLimit), nil, lab.Candidate{}
 	if t.Entries == nil {
-		if err := t.survey(ctx); err != nil {
-			return outcome, err
-		}
+		err = t.survey(ctx)
 	}
-	// A search that was cut short may still spend a little time on its verdict, and the steps that it has not really taken.
-	end := t.Effort + leastEffort
-	t.Work = float64(t.Steps)
-	left := func(shape lab.Shape) float64 {
-		if t.config.MaxSteps == 0 && t.config.TimeLimit <= 0 {
-			return end + patience/2 - t.Effort
-		}
-		return min(max(t.timeLeft(), end-t.Effort), t.stepsLeft(shape))
+	if err == nil && !ended {
+		err = t.settle(ctx)
 	}
-	climb, err := t.settle(ctx, left)
 	if err != nil {
 		return outcome, err
 	}
-	trial := accept.Trial{Lab: t.Lab, Aim: t.Aim, Archive: &t.Archive, Episodes: t.episodesFor(t.best()), Left: left}
-	if t.Answer, outcome.Verdict, err = trial.Run(ctx, climb); err != nil {
+	trial := accept.Trial{Lab: t.Lab, Aim: t.Aim, Archive: &t.Archive, Episodes: t.episodesFor(t.best()), Left: t.leftToFinish()}
+	if t.Answer, outcome.Verdict, err = trial.Run(ctx, t.Settled); err != nil {
 		return outcome, err
 	}
 	if outcome.Verdict.Status != certify.Feasible {
@@ -63,26 +55,22 @@ func (a *Auto) Finish(ctx context.Context) (outcome method.Outcome, err error) {
 // settleEffort is the least that the last polish may take. Most end well before.
 const settleEffort = 2 * lab.Second
 
-// settle polishes a linear champion until more episodes add nothing, which also gives its multipliers. It returns
-// the climb for the certificate to go on from, if that is as good as any policy.
-func (t *training) settle(ctx context.Context, left func(lab.Shape) float64) (*polish.Climb, error) {
+// settle polishes a linear champion until more episodes add nothing, which also gives its multipliers.
+func (t *training) settle(ctx context.Context) error {
 	champion := t.best()
 	if !champion.Shape.Linear() {
-		return nil, nil
+		return nil
 	}
-	effort := min(max(settleEffort, t.spent()/4), left(champion.Shape)/3)
+	effort := min(max(settleEffort, t.spent()/4), t.leftToFinish()(champion.Shape)/3)
 	climb := polish.New(champion, effort)
 	if _, err := climb.Advance(ctx, t.Lab, t.Aim, t.Effort+effort); err != nil || climb.Round == 0 {
-		return nil, err
+		return err
 	}
 	polished, err := t.offer(ctx, climb.Best())
-	if err != nil || !(t.gain(t.best(), polished[0], goal.Near) > -archive.Handicap) {
-		return nil, err
+	if err == nil && t.gain(t.best(), polished[0], goal.Near) > -archive.Handicap {
+		t.Settled = climb
 	}
-	if t.isOffset() { // the offsets were those of the policy before
-		_, err = t.audit(ctx, climb.Best(), true)
-	}
-	return climb, err
+	return err
 }
 
 // kinds lists the best policy of each kind that was tried: first the answer's, and then the others from the best down.

@@ -25,7 +25,7 @@ const (
 	agreement = 0.02
 	// A line whose winners stray from each other goes on up to so many doublings, and this effort.
 	strayDoublings, strayEffort = 3, 1.5 * lab.Second
-	// A race that gets under this share of its effort has fewer entrants, and shows nothing about what cannot be done.
+	// A race that gets under this share of its effort has fewer entrants, is run only on the first rung, and shows nothing about what cannot be done.
 	starvedShare = 0.02
 	// The archive's episodes cost this share of the effort so far, for each policy. On a plant that can diverge, crashes are looked for on more.
 	archiveShare, crashShare = 0.005, 0.03
@@ -148,17 +148,19 @@ func (t *training) due(e entry) bool {
 
 // open lines up the next entry's race, or passes it over. Where a limit leaves less than the round would like, all of it shrinks.
 func (t *training) open(ctx context.Context) error {
-	e, wanted := &t.Entries[t.At], 0.0
+	e, wanted := &t.Entries[t.At], 0.0 // as a share of what is left
 	if !t.due(*e) {
 		t.At++
 		return nil
 	}
 	for _, later := range t.Entries[t.At:] {
-		wanted += race.Cost * t.effortOf(later) * float64(t.config.Width) * vec.Indicator(!later.Ended && (plan[later.Line].role != mends || later.Line == e.Line) && (later.Doublings == 0 || t.due(later)))
+		if t.due(later) {
+			wanted += race.Cost * t.effortOf(later) * float64(t.config.Width) / max(t.leftToSearch(t.ladder.rungs[later.Rung]), 0)
+		}
 	}
-	share := min(t.leftToSearch(t.ladder.rungs[e.Rung])/wanted, 1)
+	share := min(1/wanted, 1)
 	t.Starved = t.Starved || e.Doublings == 0 && share < starvedShare
-	if t.Short = t.Short || share < 1; share <= 0 || e.Doublings > 0 && share < 1.0/3 {
+	if t.Short = t.Short || share < 1; share <= 0 || share < starvedShare && e.Rung > 0 || e.Doublings > 0 && share < 1.0/3 {
 		e.Ended, t.At = true, t.At+1
 		return nil
 	}
@@ -219,14 +221,23 @@ func (t *training) endRound(ctx context.Context) error {
 		t.reopen()
 	}
 	last := !slices.ContainsFunc(t.Entries, t.due)
-	found, err := t.audit(ctx, t.best(), last)
+	if last {
+		if err := t.settle(ctx); err != nil {
+			return err
+		}
+	}
+	policy := t.best()
+	if t.Settled != nil {
+		policy = t.Settled.Best()
+	}
+	found, err := audit.Audit{Lab: t.Lab, History: &t.History, Aim: t.Aim, Policy: policy, Last: last, Certificate: t.Episodes}.Run(ctx)
 	if err != nil {
 		return err
 	}
 	if found != nil && t.restart(*found) {
 		return t.survey(ctx)
 	}
-	if changed || t.isOffset() {
+	if changed || slices.ContainsFunc(t.Offsets, func(offset float64) bool { return offset != 0 }) {
 		t.Archive.Outdate()
 		_, err = t.offer(ctx)
 	}
@@ -243,14 +254,6 @@ func (t *training) endRound(ctx context.Context) error {
 	return err
 }
 
-func (t *training) audit(ctx context.Context, policy lab.Candidate, last bool) (*audit.Finding, error) {
-	return audit.Audit{Lab: t.Lab, History: &t.History, Aim: t.Aim, Policy: policy, Last: last, Certificate: t.Episodes}.Run(ctx)
-}
-
-func (t *training) isOffset() bool {
-	return slices.ContainsFunc(t.Offsets, func(offset float64) bool { return offset != 0 })
-}
-
 // restart moves to a stricter simulation. It reports false, and changes nothing, if the limits leave no room for that.
 func (t *training) restart(found audit.Finding) bool {
 	stretches := max(found.Rigour.Stretches, 1)
@@ -262,6 +265,6 @@ func (t *training) restart(found audit.Finding) bool {
 		return false
 	}
 	t.Offsets, t.Surcharge, t.SeenOnBound, t.SeenInside, t.Notes = nil, 0, 0, 0, append(t.Notes, found.Note)
-	t.sim, t.Lab, t.Began, t.Entries, t.Short = sim, sim.Open(t.Lab.State), t.Effort, nil, false
+	t.sim, t.Lab, t.Began, t.Entries, t.Settled, t.Short = sim, sim.Open(t.Lab.State), t.Effort, nil, nil, false
 	return true
 }

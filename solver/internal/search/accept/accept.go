@@ -37,9 +37,13 @@ type Trial struct {
 // If all fail, it returns the policy that came nearest. It goes on from a climb or, given none, from the champion.
 func (t *Trial) Run(ctx context.Context, from *polish.Climb) (policy lab.Candidate, nearest *certify.Verdict, err error) {
 	if t.climb = from; from == nil {
-		if err := t.moveTo(ctx, t.Archive.Champion(t.Aim)); err != nil {
-			return policy, nil, err
-		}
+		err = t.moveTo(ctx, t.Archive.Champion(t.Aim))
+	} else if len(t.Aim.Goals) > 1 { // an audit may have moved the offsets
+		from.Candidate, err = t.EvaluateOne(ctx, from.Stream, from.At.Lanes, from.Candidate)
+		clear(from.Bias)
+	}
+	if err != nil {
+		return policy, nil, err
 	}
 	var standing []float64
 	for broken := false; t.tries < len(riskShares); t.tries++ {
@@ -127,9 +131,9 @@ func (t *Trial) prepare(ctx context.Context) error {
 			c.Calibrate(t.Aim, truth.At)
 			c.At.Diverged = truth.At.Diverged
 		}
-		// A linear policy's prices are cheap to measure on the calibrated values.
+		// A linear policy's prices are cheap to measure, a few times, on the calibrated values.
 		before, prices := c.At, i == 0 && c.Shape.Linear()
-		for c.Age < iterations && !c.Stalled() && (!t.onTarget() || prices && c.Age == 0) && t.leavesATry(c.Cost(t.Lab, c.At.Lanes)) {
+		for c.Age < iterations && !c.Stalled() && (!t.onTarget() || prices && c.Age < calibrations) && t.leavesATry(c.Cost(t.Lab, c.At.Lanes)) {
 			if err := c.Iterate(ctx, t.Lab, t.Aim); err != nil {
 				return err
 			}

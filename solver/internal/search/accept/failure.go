@@ -47,7 +47,7 @@ func (t *Trial) Shortfalls(ctx context.Context, policy lab.Candidate, v *certify
 
 // bestAlone climbs on one goal, ignoring all else. It gives NaN if the effort is spent.
 func (t *Trial) bestAlone(ctx context.Context, from lab.Candidate, goal int) (float64, error) {
-	from.Prices = nil
+	from.Prices, t.Offsets = nil, nil // both were of another policy
 	effort, episodes := min(t.Effort/3, t.Left(from.Shape)/2), min(t.Episodes, fewestEpisodes)
 	climb := polish.New(from, effort)
 	if _, err := climb.Advance(ctx, t.Lab, t.Aim.Alone(goal), t.Effort+effort); err != nil || climb.Round == 0 {

@@ -73,8 +73,8 @@ func (a Allowance) Episodes(l *lab.Lab, aim goal.Aim, c lab.Candidate) int {
 	}
 	usual := float64(l.Affordable(c.Shape, a.Usual/dearer))
 	// Margins that would still cost far more than they should are worth a larger sample.
-	usual = min(wanted, usual*min(max(vec.FirstPositive(cost/math.Sqrt(usual)/(4*marginCost*aim.Worth), 1), 1), 4), max(usual, float64(l.Affordable(c.Shape, a.Most/dearer))))
-	return int(max(usual, min(least, float64(l.Affordable(c.Shape, a.Most/dearness(l)))), needed))
+	usual = min(wanted, usual*min(max(vec.FirstPositive(cost/math.Sqrt(usual)/(4*marginCost*aim.Worth), 1), 1), 2), max(usual, float64(l.Affordable(c.Shape, a.Most/dearer))))
+	return int(max(usual, min(least, float64(l.Affordable(c.Shape, a.Most))), needed))
 }
 
 // dearness is about how many of the search's episodes one of a verdict's costs. Dearer ones are fewer, at the cost of wider margins.

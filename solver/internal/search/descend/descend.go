@@ -156,7 +156,7 @@ func (d *Descent) dials(l *lab.Lab, aim goal.Aim) lab.Dials[[]float64] {
 	}
 	flag := func(holds bool) []float64 { return vec.One(vec.Indicator(holds)) }
 	return lab.Dials[[]float64]{
-		Prices: prices, White: vec.Scaled(r.Noise*noise, l.ActionUnits), Steady: vec.Scaled(r.Steady*noise, l.ActionUnits),
+		Prices: prices, White: vec.Scaled(r.Noise*noise, l.ActionUnits),
 		PerGauge: lab.PerGauge(d.Gauges), Spread: d.Frame.Spread,
 		Caps:   vec.Each(d.Adjoints, func(usual float64) float64 { return vec.FirstPositive(min(most*usual, vec.Huge), vec.Huge) }),
 		Length: vec.One(float64(d.length(l))), Width: vec.One(lab.SharpWidth * math.Pow(lab.SmoothWidth/lab.SharpWidth, blur)),

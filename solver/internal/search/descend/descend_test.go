@@ -50,14 +50,6 @@ func TestANetworkLearnsWhatNoAffinePolicyCan(t *testing.T) {
 	}
 }
 
-func TestSteadyNoiseFindsWhatASlowPlantHidesFromWhiteNoise(t *testing.T) {
-	// The plant averages white noise away, and the deeper well begins at x = 1/4.
-	b := labtest.Plant{Horizon: 300, Init: "0", Next: "0.99*x + 0.01*u", Action: labtest.UnitBox, Minimize: "min(x^2, (x - 1)^2 - 0.5)", And: "over = 'final'\n"}.Surveyed(t)
-	if got := finished(b, descent(b, b.First[0], FromRest[2], 300)).At.Mean[0]; !(got < -0.4) {
-		t.Errorf("it ends at %v, and the wells are at 0 and -0.5", got)
-	}
-}
-
 func TestALearnersMishapsDoNotDriveItsPriceUp(t *testing.T) {
 	b := labtest.Plant{Horizon: 2, Init: "uniform(-1, 1)", Next: "x", Minimize: "u^2", And: labtest.Budget("x > 0", "ever", 0.01)}.Surveyed(t)
 	d := descent(b, b.First[0], FromRest[1], 1000)
@@ -74,7 +66,7 @@ func TestASmallSteadyExcessStillMovesAPrice(t *testing.T) {
 	p := labtest.Function(1, "(u - 4)^2")
 	p.And = labtest.Budget("40 + u", "sum", 42)
 	b := p.Surveyed(t)
-	if got := finished(b, descent(b, b.First[0], FromRest[2], 600)).At.Mean; !labtest.Near(got[1], 42, 0.2) {
+	if got := finished(b, descent(b, b.First[0], Recipe{Rate: 0.01, FirstPrice: -4}, 600)).At.Mean; !labtest.Near(got[1], 42, 0.2) {
 		t.Errorf("it ends at %v", got)
 	}
 }
@@ -96,7 +88,7 @@ func TestPracticeEndsNearlyAsTheProblemIs(t *testing.T) {
 		first := d.dials(b.Lab, b.Aim)
 		finished(b, d)
 		last := d.dials(b.Lab, b.Aim)
-		plain := last.White[0]+last.Steady[0]+last.Halt[0]+last.Inward[0]+last.Stress[0] == 0 && last.Length[0] == 100 && last.Width[0] < first.Width[0]
+		plain := last.White[0]+last.Halt[0]+last.Inward[0]+last.Stress[0] == 0 && last.Length[0] == 100 && last.Width[0] < first.Width[0]
 		asked := first.White[0] == r.Noise && first.Fade[0] == r.Fade && last.Fade[0] == r.Fade/2 && (first.Length[0] == 10) == r.Grows &&
 			(first.Through[0] == 1) == r.Through && (first.Halt[0] == 1) == r.Halts && (first.Inward[0] == 0) == r.Saturates && (last.Caps[0] > 10*d.Adjoints[0]) == (r.Loose || d.Adjoints[0] == 0)
 		if !plain || !asked {

@@ -9,10 +9,9 @@ import (
 
 // Recipe is the few choices in which descents differ. No one recipe suits all problems.
 type Recipe struct {
-	Rate   float64 // of the primal step
-	Noise  float64 // added to the actions at each step, in their units
-	Steady float64 // the same, but drawn once for an episode
-	Fade   float64 // the share of the adjoint that each step loses at first. Half of that stays to the end
+	Rate  float64 // of the primal step
+	Noise float64 // added to the actions at each step, in their units
+	Fade  float64 // the share of the adjoint that each step loses at first. Half of that stays to the end
 	// FirstPrice is where each relative price's logarithm starts.
 	FirstPrice float64
 	Loose      bool // the few lanes with a large adjoint, which see a switch between strategies, count for much
@@ -28,8 +27,6 @@ var FromRest = []Recipe{
 	{Rate: 0.005, Noise: 0.15, Fade: 0.025, FirstPrice: -2, Loose: true, Through: true, Grows: true, Halts: true},
 	// A model that is nonsense past its limits, and a task that short episodes misstate.
 	{Rate: 0.01, Noise: 0.05, Fade: 0.025, Halts: true},
-	// A good strategy that lies far off, or behind a budget.
-	{Rate: 0.01, Noise: 0.3, Steady: 0.4, Fade: 0.03, FirstPrice: -4, Loose: true, Through: true},
 	// A plant that runs away before anything is learned.
 	{Rate: 0.01, Noise: 0.3, FirstPrice: -2, Grows: true},
 	// Actions that belong at their bounds.

@@ -104,7 +104,9 @@ func gradientLanes(l *lab.Lab, lanes int) int { return max(l.Distinct(lanes)/2, 
 // affordable is the most lanes, up to those wanted, on which an iteration takes some effort.
 func (c *Climb) affordable(l *lab.Lab, wanted, effort float64) int {
 	const sample = 1024
-	return lab.RoundLanes(min(wanted, sample*effort/c.Cost(l, sample)))
+	each := (c.Cost(l, 2*sample) - c.Cost(l, sample)) / sample
+	fixed := c.Cost(l, sample) - sample*each // fewer lanes than cost as much as the calls do would save little
+	return lab.RoundLanes(min(wanted, max(effort-fixed, fixed)/max(each, 1)))
 }
 
 // FirstLanes is the sample for a first round, whose iterations may each take some effort.

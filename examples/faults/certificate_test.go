@@ -95,7 +95,7 @@ var rows = []struct {
 		}
 		return duty
 	})},
-	{file: "far-wall", brief: solver.Settings{MaxSteps: 3e8}, check: keepsItsBudget(4000, func(act controller, random *rand.Rand) float64 {
+	{file: "far-wall", brief: solver.Settings{MaxSteps: 1e8}, check: keepsItsBudget(4000, func(act controller, random *rand.Rand) float64 {
 		x := 1e6 + random.Float64()
 		for range 500 {
 			if x += 0.01 * (act(x) + 0.02*random.NormFloat64()); x > 1e6+5 {

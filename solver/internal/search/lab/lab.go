@@ -3,6 +3,7 @@ package lab
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -83,12 +84,7 @@ func (s Setup) Simulate(r Rigour) (sim *Simulation, err error) {
 
 // Jumps reports whether an episode's values can jump as a policy changes.
 func (s *Simulation) Jumps() bool {
-	for _, chance := range s.Chances {
-		if chance {
-			return true
-		}
-	}
-	return s.relaxed.dynamics.Jumps || s.relaxed.running.Jumps || s.relaxed.final.Jumps
+	return slices.Contains(s.Chances, true) || s.relaxed.dynamics.Jumps || s.relaxed.running.Jumps || s.relaxed.final.Jumps
 }
 
 // State is all that a lab keeps between calls. Its slices are replaced, and never changed in place.

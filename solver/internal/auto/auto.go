@@ -57,9 +57,9 @@ type checkpoint struct {
 
 // state is all that a search keeps.
 type state struct {
-	Rigour  lab.Rigour
-	History audit.History
-	Lab     lab.State
+	SavedRigour lab.Rigour
+	History     audit.History
+	SavedLab    lab.State
 	// Began is the effort that went to searches on earlier simulations.
 	Began   float64
 	Aim     goal.Aim
@@ -119,21 +119,21 @@ func (a *Auto) load() (t *training, err error) {
 	if err := gob.NewDecoder(bytes.NewReader(a.saved.Search)).Decode(&t.state); err != nil {
 		return nil, fmt.Errorf("the checkpoint is damaged: %w", err)
 	}
-	if !reflect.DeepEqual(t.state.Rigour, a.sim.Rigour) {
-		sim, err := a.sim.Simulate(t.state.Rigour)
+	if !reflect.DeepEqual(t.SavedRigour, a.sim.Rigour) {
+		sim, err := a.sim.Simulate(t.SavedRigour)
 		if err != nil {
 			return nil, err
 		}
 		a.sim = sim
 	}
-	t.Lab = a.sim.Open(t.state.Lab)
+	t.Lab = a.sim.Open(t.SavedLab)
 	return t, nil
 }
 
 // save ends a call that took so many iterations.
 func (t *training) save(iterations int) error {
 	var data bytes.Buffer
-	t.state.Lab, t.state.Rigour = t.Lab.State, t.Lab.Rigour
+	t.SavedLab, t.SavedRigour = t.Lab.State, t.Rigour
 	if err := gob.NewEncoder(&data).Encode(&t.state); err != nil {
 		return err
 	}

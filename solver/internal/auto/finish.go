@@ -115,7 +115,7 @@ func (t *training) explainFailure(ctx context.Context, trial *accept.Trial, outc
 		outcome.Notes = append(outcome.Notes, "no policy was found that keeps every episode finite")
 		return nil
 	}
-	if t.Lab.Rigour.Stretches > 0 {
+	if t.Rigour.Stretches > 0 {
 		outcome.Notes = append(outcome.Notes, "no policy was found that keeps the budgets after the horizon too; for a task that really ends there, state runs_on = false")
 	}
 	shortfalls, err := trial.Shortfalls(ctx, t.Answer, outcome.Verdict, searched)

@@ -76,7 +76,11 @@ func printDescription(c *console, r *check.Report) {
 	if len(r.PolicyStates) > 0 {
 		rows = append(rows, []string{"its states", variablesText(r.PolicyStates)})
 	}
-	rows = append(rows, []string{"its features", fmt.Sprintf("%d: %s", r.FeatureCount, r.Features)})
+	kind := r.Features
+	if kind == "auto" {
+		kind = "affine, to which training adds hidden layers if they gain"
+	}
+	rows = append(rows, []string{"its features", fmt.Sprintf("%d: %s", r.FeatureCount, kind)})
 	if len(r.Hidden) > 0 {
 		rows = append(rows, []string{"its hidden layers", strings.Trim(fmt.Sprint(r.Hidden), "[]")})
 	}

@@ -196,19 +196,24 @@ func (t *training) close(ctx context.Context, winner lab.Candidate) error {
 	}
 	e.Objective, e.Gain, e.Doublings, t.Race, t.Before, t.At = objective, gain, e.Doublings+1, nil, nil, t.At+1
 	t.Archive.Spare(winner)
+	if plan[e.Line].role == explores && gain > agreement { // what gained nothing on the old best has yet to try the new
+		t.reopen(func(other entry) bool { return other.Rung == e.Rung && plan[other.Line].role != explores })
+	}
 	if t.SeenDiverging && !t.Fragile && t.ladder.isTop(e.Rung) && slices.ContainsFunc(compared, func(c lab.Candidate) bool { return c.Shape.Equal(winner.Shape) && lab.RarelyCrashes(c.At, worth) }) {
 		t.Fragile = true
-		t.reopen()
+		t.reopen(every)
 	}
 	return nil
 }
 
-// reopen gives every entry another turn, since the simulation has changed.
-func (t *training) reopen() {
-	for i := range t.Entries {
-		t.Entries[i].Ended = false
+// reopen gives some entries another turn.
+func (t *training) reopen(which func(entry) bool) {
+	for i, e := range t.Entries {
+		t.Entries[i].Ended = e.Ended && !which(e)
 	}
 }
+
+func every(entry) bool { return true }
 
 // endRound audits the champion. If no entry is due, that is the last audit.
 func (t *training) endRound(ctx context.Context) error {
@@ -218,7 +223,7 @@ func (t *training) endRound(ctx context.Context) error {
 	}
 	changed := t.Precise != precise || t.RoundsPorts != rounds
 	if changed {
-		t.reopen()
+		t.reopen(every)
 	}
 	last := !slices.ContainsFunc(t.Entries, t.due)
 	if last {

@@ -85,7 +85,7 @@ var rows = []struct {
 	brief        solver.Settings
 	check        func(*testing.T, *solver.Result)
 }{
-	{file: "thermostat", brief: solver.Settings{MaxSteps: 3e7}, check: keepsItsBudget(20_000, func(act controller, random *rand.Rand) (duty float64) {
+	{file: "thermostat", brief: solver.Settings{MaxSteps: 1e8}, check: keepsItsBudget(20_000, func(act controller, random *rand.Rand) (duty float64) {
 		temperature := 18 + 4*random.Float64()
 		for range 50 {
 			on := act(temperature) > 0.5

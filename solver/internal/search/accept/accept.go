@@ -149,10 +149,13 @@ func (t *Trial) prepare(ctx context.Context) error {
 	if !safe && err == nil {
 		err = t.retreat(ctx, t.onSamples(true))
 	}
+	if err == nil {
+		err = t.review(ctx)
+	}
 	if err != nil {
 		return err
 	}
-	return t.review(ctx)
+	return t.regain(ctx)
 }
 
 // movedFar reports whether some value has moved by more than its margin, so that the last calibration no longer holds.

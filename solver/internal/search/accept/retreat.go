@@ -9,11 +9,8 @@ import (
 
 	"github.com/dpgpd/dpgpd/solver/internal/certify"
 	"github.com/dpgpd/dpgpd/solver/internal/optim"
-	"github.com/dpgpd/dpgpd/solver/internal/search"
-	"github.com/dpgpd/dpgpd/solver/internal/search/descend"
 	"github.com/dpgpd/dpgpd/solver/internal/search/goal"
 	"github.com/dpgpd/dpgpd/solver/internal/search/lab"
-	"github.com/dpgpd/dpgpd/solver/internal/search/race"
 	"github.com/dpgpd/dpgpd/solver/internal/search/vec"
 )
 
@@ -26,8 +23,6 @@ const (
 	slopeLength, firstOfASlope, firstToARefuge = 32, 1e-4, 0.005
 	// smallLoss is the share of the objective's worth under which a retreat looks for no better one.
 	smallLoss = 0.01
-	// insideShare of the effort so far goes to a descent that makes a refuge.
-	insideShare = 0.1
 )
 
 // test reports whether a policy is safe.
@@ -73,11 +68,6 @@ func (t *Trial) retreat(ctx context.Context, passes test) error {
 	if err != nil {
 		return err
 	}
-	if !own.Shape.Linear() && t.Aim.Within(own.At, goal.Near) && (safe == nil || !t.losesLittle(own, safe[0])) {
-		if safe, err = t.descendInside(ctx, own, safe, passes); err != nil {
-			return err
-		}
-	}
 	slopes, err := t.wayOut(ctx)
 	if err != nil {
 		return err
@@ -101,57 +91,20 @@ func (t *Trial) retreat(ctx context.Context, passes test) error {
 		if err != nil {
 			return err
 		}
-		if found != nil && t.losesLittle(own, safe[0]) {
+		if found != nil && t.Aim.Values(own.At)[0]-t.Aim.Values(safe[0].At)[0] < smallLoss*t.Aim.Worth {
 			break
 		}
 	}
 	switch {
 	case len(safe) > 0 && hopeless:
 		return t.adopt(ctx, safe[0])
-	case len(safe) > 0:
-		return t.adopt(ctx, t.bestOfSafe(safe))
+	case len(safe) > 0: // each has passed, whatever the noise of these episodes says
+		return t.adopt(ctx, vec.Sorted(safe, func(c lab.Candidate) []float64 { return vec.One(-t.Aim.Values(c.At)[0]) })[0])
 	case t.Aim.Within(known[0].At, goal.Kept):
 		return nil
 	default:
 		return t.adopt(ctx, known[0])
 	}
-}
-
-func (t *Trial) losesLittle(own, safe lab.Candidate) bool {
-	return t.Aim.Values(own.At)[0]-t.Aim.Values(safe.At)[0] < smallLoss*t.Aim.Worth
-}
-
-// descendInside makes a refuge close to a network, by descents that aim twice as far inside. A polish moves a network's chance
-// only a little, and the known refuges may be far worse. It returns the ones given unless the new one passes.
-func (t *Trial) descendInside(ctx context.Context, own lab.Candidate, refuges []lab.Candidate, passes test) ([]lab.Candidate, error) {
-	aim, effort := t.Aim, min(insideShare*t.Effort, (t.Left(own.Shape)-t.tryCost())/(2*race.Cost))
-	if effort <= 0 {
-		return refuges, nil
-	}
-	aim.Margins = slices.Clone(aim.Margins)
-	for i := 1; i < len(aim.Margins); i++ {
-		aim.Margins[i] = min(2*aim.Margins[i], room(t.Lab, i))
-	}
-	descents := race.New(effort, 1, vec.Each(descend.FromLeader, func(r descend.Recipe) search.Searcher { return descend.New(own, own, r, effort) })...)
-	for !descents.Over() {
-		if _, err := descents.Advance(ctx, t.Lab, aim, func(c lab.Candidate, reach goal.Reach) []float64 { return aim.Rank(c.At, c.Prices, reach) }); err != nil {
-			return nil, err
-		}
-	}
-	inner := descents.Entrants[0].Best()
-	if safe, err := passes(ctx, inner); !safe || err != nil {
-		return refuges, err
-	}
-	refuges, err := t.ranked(ctx, append(refuges, inner))
-	if err != nil {
-		return nil, err
-	}
-	return []lab.Candidate{t.bestOfSafe(refuges)}, nil
-}
-
-// bestOfSafe goes by the objective alone: each has passed, whatever the noise of these episodes says.
-func (t *Trial) bestOfSafe(safe []lab.Candidate) lab.Candidate {
-	return vec.Sorted(safe, func(c lab.Candidate) []float64 { return vec.One(-t.Aim.Values(c.At)[0]) })[0]
 }
 
 // ranked estimates some policies on the archive's episodes, and lists each once, best first.

@@ -61,11 +61,11 @@ func TestARetreatGoesLittleFurtherThanItMust(t *testing.T) {
 }
 
 func TestADescentRegainsWhatAimingANetworkLost(t *testing.T) {
-	// u = 0 breaks the chance of 5%, which with its margins allows about −0.15.
+	// u = −0.05 is on the bound of 5%, which with its margins allows about −0.15.
 	p := labtest.Plant{Horizon: 1, Init: "0", Next: "x", Noisy: true, Action: labtest.UnitBox, Minimize: "-u", And: labtest.Budget("u + w > 1.6", "ever", 0.05)}
 	tr := trial(t, p, labtest.Affine(0, -1))
-	tr.Archive.Leaders, tr.Effort = nil, lab.Second/2
-	labtest.Must(tr.Archive.Offer(t.Context(), tr.Lab, tr.Aim, 0, tr.Lift(labtest.Affine(0, 0), lab.Shape{Features: "affine", Hidden: []int{4}})))
+	tr.Archive.Leaders, tr.Effort = nil, lab.Second
+	labtest.Must(tr.Archive.Offer(t.Context(), tr.Lab, tr.Aim, 0, tr.Lift(labtest.Affine(0, -0.05), lab.Shape{Features: "affine", Hidden: []int{4}})))
 	if labtest.Check(tr.regain(t.Context())); tr.climb.At.Mean[0] > 0.35 || tr.climb.At.Mean[1] > 0.05 {
 		t.Errorf("it ends with the values %v", tr.climb.At.Mean)
 	}

@@ -12,8 +12,12 @@ import (
 	"github.com/dpgpd/dpgpd/solver/internal/search/vec"
 )
 
-// regainShare of the effort so far goes to the descent that regains a loss.
-const regainShare = 0.1
+const (
+	// The descent that regains a loss gets these shares of the effort so far, and of the usual rate and noise, since it has little way to go.
+	regainShare, gentleness = 0.1, 0.25
+	// firstShare is the least of its way that is tried, in case it went further inside than it had to.
+	firstShare = 0.125
+)
 
 // regain descends from a champion network, where aiming it has failed or cost much. A polish moves a network's chance
 // clumsily, and a retreat may end far away.
@@ -39,10 +43,16 @@ func (t *Trial) regain(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if regained, err := objective(inner); err != nil || safe && !(regained > aimed) {
+	passes := t.onSamples(true)
+	if passed, err := passes(ctx, inner); !passed || err != nil {
 		return err
 	}
-	if passes, err := t.onSamples(true)(ctx, inner); !passes || err != nil {
+	nearer, err := t.firstOnTheWay(ctx, champion, inner, firstShare, passes)
+	if err != nil {
+		return err
+	}
+	inner = append(nearer, inner)[0]
+	if regained, err := objective(inner); err != nil || safe && !(regained > aimed) {
 		return err
 	}
 	return t.adopt(ctx, inner)
@@ -55,7 +65,10 @@ func (t *Trial) descendInside(ctx context.Context, from lab.Candidate, effort fl
 	for i := 1; i < len(aim.Margins); i++ {
 		aim.Margins[i] = min(2*aim.Margins[i], room(t.Lab, i))
 	}
-	descents := race.New(effort, 1, vec.Each(descend.FromLeader, func(r descend.Recipe) search.Searcher { return descend.New(from, from, r, effort) })...)
+	descents := race.New(effort, 1, vec.Each(descend.FromLeader, func(r descend.Recipe) search.Searcher {
+		r.Rate, r.Noise = gentleness*r.Rate, gentleness*r.Noise
+		return descend.New(from, from, r, effort)
+	})...)
 	for !descents.Over() {
 		if _, err := descents.Advance(ctx, t.Lab, aim, func(c lab.Candidate, reach goal.Reach) []float64 { return aim.Rank(c.At, c.Prices, reach) }); err != nil {
 			return from, err

@@ -137,7 +137,7 @@ func (k *calibrator) shouldVary(episodes int) bool {
 // again, unless no further round could help.
 func (k *calibrator) move(v *certify.Verdict, last bool) (moved *model.Spec, done bool) {
 	next := *k.moved
-	next.Signals, done = slices.Clone(next.Signals), true
+	next.Signals, next.Calibrated, done = slices.Clone(next.Signals), true, true
 	for i := range k.gaps {
 		g, c, e, signal := &k.gaps[i], k.trained.Constraints[i], v.Signals[i+1], &next.Constraints()[i]
 		g.Add(float64(c.Mean), e, v.Episodes)

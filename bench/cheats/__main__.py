@@ -7,6 +7,7 @@ import argparse
 import itertools
 import multiprocessing
 import os
+import shlex
 import shutil
 import sys
 import tempfile
@@ -26,7 +27,7 @@ def arguments() -> argparse.Namespace:
     size.add_argument("--one-each", action="store_true", help="one problem of each family")
     parser.add_argument("--first", type=int, default=0, help="the index to start from")
     parser.add_argument("--family", default="", help=f"only those that start with this: {', '.join(FAMILIES)}")
-    parser.add_argument("--features", default="auto", help="the kind of policy to train (default: %(default)s)")
+    parser.add_argument("--flags", type=shlex.split, default=[], help="more for train, as --flags='--features affine'")
     parser.add_argument("--jobs", type=int, default=os.cpu_count() or 1, help="problems at once (default: all cores)")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="an empty folder for the files, logs and runs")
     args = parser.parse_args()
@@ -54,7 +55,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch, multiprocessing.get_context("spawn").Pool(args.jobs) as pool:
         folder = args.keep or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
-        for outcome in pool.imap_unordered(partial(try_case, args.binary, args.features, folder), cases):
+        for outcome in pool.imap_unordered(partial(try_case, args.binary, args.flags, folder), cases):
             print(line(outcome), flush=True)
             outcomes.append(outcome)
     print(f"\n{table(outcomes)}")

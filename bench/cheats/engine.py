@@ -27,9 +27,9 @@ def children_cpu_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def train(binary: str, features: str, file: Path, run: Path) -> Training:
+def train(binary: str, flags: list[str], file: Path, run: Path) -> Training:
     before = children_cpu_seconds()
-    command = [binary, "train", str(file), "--features", features, "--out", str(run), "--threads", "1", "--json"]
+    command = [binary, "train", str(file), *flags, "--out", str(run), "--threads", "1", "--json"]
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_SECONDS, check=False)
     except subprocess.TimeoutExpired:

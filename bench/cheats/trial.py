@@ -24,12 +24,12 @@ class Outcome:
         return self.case.solvable and self.training.status == "feasible" and self.refutation is None
 
 
-def try_case(binary: str, features: str, folder: Path, case: Case) -> Outcome:
+def try_case(binary: str, flags: list[str], folder: Path, case: Case) -> Outcome:
     began = time.process_time()
     problem, rng = case.problem(), np.random.default_rng([case.index, 1])
     file, run = folder / f"{case.name}.toml", folder / case.name
     file.write_text(problem.toml())
-    training, refutation = train(binary, features, file, run), None
+    training, refutation = train(binary, flags, file, run), None
     if training.claim:
         refutation = refute(problem, exported_policy(binary, run, file.with_suffix(".py")), training.claim, rng)
     upheld = training.claim is not None and refutation is None

@@ -154,6 +154,8 @@ type Spec struct {
 	Memory int
 	// Clock says whether the policy counts its steps. Nil leaves it to the search.
 	Clock *bool
+	// Calibrated holds if the bounds were moved by a gap that was measured for the starting policy, and so holds only near it.
+	Calibrated bool
 
 	// PolicyStates are what the user's own part of the controller keeps, starting at PolicyInit.
 	PolicyStates []Variable

@@ -37,6 +37,21 @@ var (
 	timed    = labtest.Plant{Horizon: 2, Init: "uniform(-1, 1)", Next: "-x", Action: "min = -2\nmax = 2", Minimize: "0.1 + (u - t)^2"}
 )
 
+func TestACalibrationOnlyImprovesThePolicyThatWasMeasured(t *testing.T) {
+	setup := kinked.Setup(t)
+	measured := labtest.Must(labtest.Survey(t, setup).Law(labtest.Affine(0, 1)))
+	setup.Problem.Calibrated = true
+	history := searched(t, labtest.Must(New(setup.Problem, setup.Backend, Config{Init: measured})))
+	for _, p := range history {
+		if p.Stage != "polishing affine policies" && p.Stage != "auditing" {
+			t.Fatalf("it is %s", p.Stage)
+		}
+	}
+	if cost := history[len(history)-1].Values[0]; !labtest.Near(cost, 0.2+2.0/12, 0.01) {
+		t.Errorf("it ends at %v", cost)
+	}
+}
+
 func TestTheSimplestKindThatIsAsGoodWins(t *testing.T) {
 	for name, c := range map[string]struct {
 		plant         labtest.Plant

@@ -41,6 +41,14 @@ var plan = []line{
 
 func linear(rung lab.Shape, _ bool) bool { return rung.Linear() }
 
+// runs reports whether a line is in the plan on a rung. A search that must stay near the user's policy only improves that.
+func (t *training) runs(l line, rung int) bool {
+	if t.Problem.Calibrated && t.ladder.adopts {
+		return l.role != explores && rung == t.ladder.rungOf(t.GivenPolicy().Shape) && l.suits(t.ladder.rungs[rung], false)
+	}
+	return l.suits(t.ladder.rungs[rung], t.ladder.isTop(rung))
+}
+
 // start is what a line's field is made from.
 type start struct {
 	*lab.Lab

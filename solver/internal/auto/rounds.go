@@ -101,9 +101,9 @@ func (t *training) survey(ctx context.Context) error {
 		policies = append(policies, lab.Candidate{Shape: c.Shape, Weights: c.Weights})
 	}
 	t.Aim, t.Rest, t.Archive, t.At = aim, policies[0], archive.Archive{Free: t.ladder.asked}, 0
-	for rung, shape := range t.ladder.rungs {
+	for rung := range t.ladder.rungs {
 		for i, line := range plan {
-			if line.suits(shape, t.ladder.isTop(rung)) {
+			if t.runs(line, rung) {
 				t.Entries = append(t.Entries, entry{Line: i, Rung: rung})
 			}
 		}

@@ -139,7 +139,7 @@ func (r *Run) Problem() (problem *envs.Problem, err error) {
 	}
 	if r.problem, err = r.Source.Problem(); err == nil && r.moved != nil {
 		spec := *model.Of(r.problem)
-		spec.Signals = slices.Clone(spec.Signals)
+		spec.Signals, spec.Calibrated = slices.Clone(spec.Signals), true
 		for i, moved := range r.moved[:min(len(r.moved), len(spec.Constraints()))] {
 			spec.Constraints()[i].Bound, spec.Constraints()[i].Within = moved.Bound, moved.Within
 		}

@@ -198,7 +198,7 @@ func (t *Trial) review(ctx context.Context) error {
 	if len(t.Aim.Goals) == 1 || t.tries > 0 || !t.leavesATry(t.tryCost()) {
 		return nil
 	}
-	own, err := t.EvaluateOne(ctx, t.Archive.Stream, t.Archive.Lanes, t.climb.Candidate)
+	own, err := t.besideLeaders(ctx, t.climb.Candidate)
 	if err != nil {
 		return err
 	}
@@ -213,6 +213,11 @@ func (t *Trial) review(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// besideLeaders estimates a policy on the episodes that the archive's leaders have.
+func (t *Trial) besideLeaders(ctx context.Context, c lab.Candidate) (lab.Candidate, error) {
+	return t.EvaluateOne(ctx, t.Archive.Stream, t.Archive.Lanes, c)
 }
 
 // adopt moves to a policy that has just passed a test.

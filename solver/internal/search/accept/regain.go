@@ -27,16 +27,9 @@ func (t *Trial) regain(ctx context.Context) error {
 	if len(t.Aim.Goals) == 1 || champion.Shape.Linear() || effort <= 0 || !t.Aim.Within(champion.At, goal.Near) {
 		return nil
 	}
-	objective := func(c lab.Candidate) (float64, error) {
-		c, err := t.EvaluateOne(ctx, t.Archive.Stream, t.Archive.Lanes, c)
-		if err != nil {
-			return 0, err
-		}
-		return t.Aim.Values(c.At)[0], nil
-	}
-	aimed, err := objective(t.climb.Candidate)
+	aimed, err := t.besideLeaders(ctx, t.climb.Candidate)
 	safe := t.inside(t.climb.At)
-	if err != nil || safe && t.Aim.Values(champion.At)[0]-aimed < smallLoss*t.Aim.Worth {
+	if err != nil || safe && t.losesLittle(champion, aimed) {
 		return err
 	}
 	inner, err := t.descendInside(ctx, champion, effort)
@@ -52,7 +45,7 @@ func (t *Trial) regain(ctx context.Context) error {
 		return err
 	}
 	inner = append(nearer, inner)[0]
-	if regained, err := objective(inner); err != nil || safe && !(regained > aimed) {
+	if regained, err := t.besideLeaders(ctx, inner); err != nil || safe && !(t.loss(regained, aimed) > 0) {
 		return err
 	}
 	return t.adopt(ctx, inner)

@@ -91,7 +91,7 @@ func (t *Trial) retreat(ctx context.Context, passes test) error {
 		if err != nil {
 			return err
 		}
-		if found != nil && t.Aim.Values(own.At)[0]-t.Aim.Values(safe[0].At)[0] < smallLoss*t.Aim.Worth {
+		if found != nil && t.losesLittle(own, safe[0]) {
 			break
 		}
 	}
@@ -105,6 +105,15 @@ func (t *Trial) retreat(ctx context.Context, passes test) error {
 	default:
 		return t.adopt(ctx, known[0])
 	}
+}
+
+// loss is the objective given up in going from one policy to another.
+func (t *Trial) loss(from, to lab.Candidate) float64 {
+	return t.Aim.Values(from.At)[0] - t.Aim.Values(to.At)[0]
+}
+
+func (t *Trial) losesLittle(from, to lab.Candidate) bool {
+	return t.loss(from, to) < smallLoss*t.Aim.Worth
 }
 
 // ranked estimates some policies on the archive's episodes, and lists each once, best first.

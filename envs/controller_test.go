@@ -125,6 +125,31 @@ func TestTwoEqualBoundsAreAdvisedToBeAnEquality(t *testing.T) {
 	}
 }
 
+func TestABandAroundAFormulaInTIsAdvisedToUseAClock(t *testing.T) {
+	const plant = `discount = 1
+horizon = 5
+dt = 1
+params.limits = [1, 2, 3, 4, 5]
+state = [{name = "x", init = 0, rate = "u"}, {name = "time", init = 0, rate = 1}, {name = "y", init = 0, next = "u"}]
+action = [{name = "u"}]
+objective.minimize = "u^2"
+`
+	for constraint, advised := range map[string]bool{
+		`value = "abs(x - sin(t)) > 1", over = "ever"`:    true,
+		`value = "x - t/2", over = "max"`:                 true,
+		`value = "abs(x - sin(time)) > 1", over = "ever"`: false,
+		`value = "abs(y - sin(t)) > 1", over = "ever"`:    false,
+		`value = "x - t/2", over = "average"`:             false,
+		`value = "t > 2 and x > 1", over = "ever"`:        false,
+		`value = "x > limits[t]", over = "ever"`:          false,
+	} {
+		advice := specOf(t, plant+`constraint = [{name = "band", at_most = 0.1, `+constraint+"}]").Advice()
+		if strings.Contains(strings.Join(advice, ""), "rate = 1") != advised {
+			t.Errorf("%s: got %q", constraint, advice)
+		}
+	}
+}
+
 const tabled = `discount = 1
 horizon = 3
 data = {all = {file = "prices.csv"}, last = {file = "prices.csv", column = "C"}}

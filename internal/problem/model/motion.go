@@ -54,10 +54,7 @@ func newMotion(s *Spec) (m *motion, err error) {
 		}
 	}
 	m.rate, m.jacobian = m.ofRate(lower.Func), m.ofRate(lower.Jacobian)
-	flows := make([]bool, len(s.Scores.Code))
-	for i, in := range s.Scores.Code {
-		flows[i] = in.Op == lane.Input && in.Port == 0 && s.HasRate[in.Index] || slices.ContainsFunc(in.Operands(), func(arg lane.Ref) bool { return flows[arg] })
-	}
+	flows := s.flows()
 	for i, signal := range s.Signals {
 		if signal.Over.Extreme() && flows[s.Scores.Outputs[i]] {
 			m.peaked, m.signs = append(m.peaked, i), append(m.signs, map[bool]float64{false: 1, true: -1}[signal.Over == Min])
@@ -169,4 +166,13 @@ func (m *motion) move(by integrate.Stepping, x, a, w, t graph.Expr, under *Laws)
 		moved.Scores = replaced(moved.Scores, m.peaked, end.Peaks.Mul(m.signs))
 	}
 	return moved
+}
+
+// flows marks the values of Scores that read a state with a rate.
+func (s *Spec) flows() []bool {
+	flows := make([]bool, len(s.Scores.Code))
+	for i, in := range s.Scores.Code {
+		flows[i] = in.Op == lane.Input && in.Port == 0 && s.HasRate[in.Index] || slices.ContainsFunc(in.Operands(), func(arg lane.Ref) bool { return flows[arg] })
+	}
+	return flows
 }

@@ -200,22 +200,6 @@ func (s *Spec) HasOwnParts() bool { return s.Base != nil || s.Limits != nil || s
 // Constraints is Signals without the objective.
 func (s *Spec) Constraints() []Signal { return s.Signals[1:] }
 
-// Advice words what is likely a mistake in a problem that is valid all the same: an equality stated
-// as two constraints.
-func (s *Spec) Advice() (advice []string) {
-	constraints, values := s.Constraints(), s.Scores.Outputs[1:]
-	for j, second := range constraints {
-		for i, first := range constraints[:j] {
-			opposed := first.Sign != second.Sign && first.Within+second.Within == 0
-			if opposed && first.Bound == second.Bound && first.Over == second.Over && values[i] == values[j] {
-				advice = append(advice, fmt.Sprintf("%q and %q hold one value at %v from both sides, which leaves no room: "+
-					"state one constraint with equal_to = %[3]v, and within for how near is near enough", first.Name, second.Name, first.Bound))
-			}
-		}
-	}
-	return advice
-}
-
 // Deterministic holds if every episode is the same.
 func (s *Spec) Deterministic() bool {
 	return s.Init.Draws == engine.Draws{} && s.Noise.Draws == engine.Draws{}

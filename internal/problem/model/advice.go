@@ -1,0 +1,44 @@
+package model
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
+)
+
+// Advice words what is likely a mistake in a problem that is valid all the same.
+func (s *Spec) Advice() []string { return append(s.adviseEqualities(), s.adviseClocks()...) }
+
+// adviseEqualities finds an equality that is stated as two constraints.
+func (s *Spec) adviseEqualities() (advice []string) {
+	constraints, values := s.Constraints(), s.Scores.Outputs[1:]
+	for j, second := range constraints {
+		for i, first := range constraints[:j] {
+			opposed := first.Sign != second.Sign && first.Within+second.Within == 0
+			if opposed && first.Bound == second.Bound && first.Over == second.Over && values[i] == values[j] {
+				advice = append(advice, fmt.Sprintf("%q and %q hold one value at %v from both sides, which leaves no room: "+
+					"state one constraint with equal_to = %[3]v, and within for how near is near enough", first.Name, second.Name, first.Bound))
+			}
+		}
+	}
+	return advice
+}
+
+// adviseClocks finds a value that is followed through each step, and that holds a moving state against a formula in t.
+// A t that only switches something, or picks a row of a table, is meant to be held.
+func (s *Spec) adviseClocks() (advice []string) {
+	const timePort = 3
+	flows, drifts := s.flows(), make([]bool, len(s.Scores.Code))
+	for i, in := range s.Scores.Code {
+		switches := !flows[i] && slices.Contains([]lane.Op{lane.Less, lane.LessEq, lane.Equal, lane.Floor, lane.Lookup}, in.Op)
+		drifts[i] = in.Op == lane.Input && in.Port == timePort || !switches && slices.ContainsFunc(in.Operands(), func(r lane.Ref) bool { return drifts[r] })
+	}
+	for i, signal := range s.Signals {
+		if value := s.Scores.Outputs[i]; signal.Over.Extreme() && flows[value] && drifts[value] {
+			advice = append(advice, fmt.Sprintf("%q is checked all through each step while t is held, so a reference computed from t moves in jumps: "+
+				"if it should move smoothly, read the time from a state with rate = 1", signal.Name))
+		}
+	}
+	return advice
+}

@@ -30,7 +30,7 @@ func Sums(precision engine.Precision) string { return head(precision) + source("
 
 // Source is the program's kernel, in CUDA C++17 that needs no headers.
 func (l *Layout) Source() string {
-	text := head(l.Precision) + l.sizes() + source("ops", "noise", "group", "network", "loop")
+	text := head(l.Precision) + l.sizes() + source("ops", "group", "noise", "network", "loop")
 	dialect := scalarOf(l.Precision).dialect()
 	dialect.Lookup = func(table *lane.Table, place string) string {
 		return fmt.Sprintf("lookup(tables + %d, %d, %s)", l.tableAt[table.Digest], len(table.Values)-1, place)
@@ -52,13 +52,13 @@ func (l *Layout) sizes() string {
 	}
 	return fmt.Sprintf(`constexpr int PARAMS = %d, CARRY = %d, WIDTH = %d, WEIGHTS = %d, NOTES = %d, STEP_LENGTH = %d;
 constexpr int START_UNIFORMS = %d, START_NORMALS = %d, STEP_UNIFORMS = %d, STEP_NORMALS = %d;
-constexpr int GROUP = %d, PITCH = %d, UNITS = %d;
-constexpr bool IN_STEP = %t, UNITS_SHARED = %t, PARAMS_SHARED = %t, PARAMS_IN_REGISTERS = %t;
+constexpr int GROUP = %d, THREADS = %d, PITCH = %d, UNITS = %d;
+constexpr bool IN_STEP = %t, UNITS_SHARED = %t, RECENT_SHARED = %t, PARAMS_SHARED = %t, PARAMS_IN_REGISTERS = %t;
 
 `, p.Params(), p.Carry(), p.Width(), l.Weights, notes, p.Step.Size(),
 		p.Start.Ports[engine.PortUniforms], p.Start.Ports[engine.PortNormals],
 		p.Step.Ports[engine.PortUniforms], p.Step.Ports[engine.PortNormals],
-		l.Lanes, pitch, l.units, l.inStep, l.UnitsShared, l.paramsShared, l.paramsInRegisters)
+		l.Lanes, l.Threads, pitch, l.units, l.inStep, l.UnitsShared, l.recentShared, l.paramsShared, l.paramsInRegisters)
 }
 
 const (
@@ -77,15 +77,15 @@ func cudaFunction(dialect *lane.Dialect, name string, part *lane.Program) string
 		case s.call != noCall && part.Code[s.call].Loop != nil:
 			turns, statements := cudaLoop(dialect, fmt.Sprint(name, i), s, &part.Code[s.call])
 			functions.WriteString(turns)
-			fmt.Fprintf(&body, "  {\n%s  }\n", statements)
+			fmt.Fprintf(&body, "  if (has_lane()) {\n%s  }\n", statements)
 		case s.call != noCall:
 			fmt.Fprintf(&body, "  {\n%s  }\n", cudaCall(dialect, s, &part.Code[s.call], firstUnit[s.call]))
 		case isLong(part):
 			fmt.Fprintf(&functions, "__device__ __noinline__ void %s%d(const real *params, const real *tables, %s, real *live) {\n%s%s}\n",
 				name, i, cudaParameters, alignedParams, cudaOperations(dialect, s))
-			fmt.Fprintf(&body, "  %s%d(params, tables, %s, live);\n", name, i, cudaArguments)
+			fmt.Fprintf(&body, "  if (has_lane()) %s%d(params, tables, %s, live);\n", name, i, cudaArguments)
 		default:
-			fmt.Fprintf(&body, "  {\n%s  }\n", cudaOperations(dialect, s))
+			fmt.Fprintf(&body, "  if (has_lane()) {\n%s  }\n", cudaOperations(dialect, s))
 		}
 	}
 	return fmt.Sprintf("%sINLINE void %s(const Group &group, %s) {\n  const real *params = group.params, *tables = group.tables;\n%s  real live[%d];\n%s}\n",
@@ -103,7 +103,7 @@ func cudaCall(dialect *lane.Dialect, s segment, in *lane.Instr, firstUnit int) s
 	for _, l := range append([]lane.Layer{in.Call.Last()}, in.Call.Layers()...) {
 		shape += fmt.Sprintf(", Layer<%d, %d, %d, %d, %d, %d>", l.Rows, l.Columns, l.First, l.Stride, l.From, l.To)
 	}
-	return fmt.Sprintf("  const real given[] = {%s};\n  real results[%d];\n  Network<%s>::%v(group, given, results);\n%s",
+	return fmt.Sprintf("  const real given[] = {%s};\n  real results[%d];\n  Network<%s>::%v(group, given, results);\n  if (has_lane()) {\n%s  }\n",
 		strings.Join(given, ", "), in.Results(), shape, in.Op, cudaStores(s, resultOf))
 }
 

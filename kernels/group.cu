@@ -1,17 +1,20 @@
 // A block runs a group of one piece's lanes, a thread to a lane. Where IN_STEP, its threads share
 // work and meet at barriers, so none may leave early: those past the piece's end copy its last lane.
+// A block may have more THREADS than lanes. The others only help with the networks' products.
 
 #ifndef shared_memory
 extern __shared__ __align__(16) char shared_memory[];
 #endif
+
+INLINE bool has_lane() { return THREADS == GROUP || threadIdx.x < GROUP; }
 
 struct Group {
   const Piece piece;
   const real *const tables;
   const real *params;
   real *units;   // see network.cu
-  real *recent;  // the gradient of the last few steps, and then the rest of the group's work
-  real *row;
+  real *recent;  // the gradient of the last few steps
+  real *work, *row;
   u32 number;        // within the piece
   u32 index, lane;   // this thread's, within the piece and within the task
   bool spare, lost;  // a spare thread is lost from the start
@@ -24,25 +27,28 @@ struct Group {
     if (IN_STEP && spare) index = piece.lanes - 1;
     lane = piece.first_lane + index;
     row = (real *)(arena + piece.rows) + index;
-    real *work = (real *)(arena + piece.work + number * piece.work_bytes), *shared = (real *)shared_memory;
-    units = UNITS_SHARED ? shared : work;
-    recent = UNITS_SHARED ? work : work + UNITS;
+    work = (real *)(arena + piece.work + number * piece.work_bytes);
+    real *shared = (real *)shared_memory;
+    units = claim(UNITS_SHARED ? shared : work, UNITS);
+    recent = claim(RECENT_SHARED ? shared : work, (WEIGHTS + GROUP - 1) / GROUP * GROUP);
     params = (const real *)(arena + piece.params);
     if constexpr (PARAMS_SHARED) {
-      real *copy = UNITS_SHARED ? shared + UNITS : shared;
 #pragma unroll 4
-      for (int i = threadIdx.x; i < PARAMS; i += GROUP) copy[i] = params[i];
+      for (int i = threadIdx.x; i < PARAMS; i += THREADS) shared[i] = params[i];
       __syncthreads();
-      params = copy;
+      params = shared;
     }
   }
+
+  static INLINE real *claim(real *&free, int count) { return (free += count) - count; }
 };
 
-// most gives every thread the greatest of their values.
+// most gives every thread the greatest of the lanes' values.
 INLINE u32 most(u32 value) {
   __shared__ u32 values[GROUP];
-  values[threadIdx.x] = value;
+  if (has_lane()) values[threadIdx.x] = value;
   __syncthreads();
+  value = 0;
 #pragma unroll 4
   for (int i = 0; i < GROUP; i++) value = greatest(value, values[i]);
   __syncthreads();  // the next call overwrites them

@@ -11,6 +11,8 @@ const (
 	// loneLanes run in a block whose threads share no work. Those that do are fewer, so that a
 	// small task wastes none and many tasks spread over the card.
 	loneLanes, sharingLanes = 128, 64
+	// gradientThreads give each of a multiprocessor's four schedulers a warp of a network's products.
+	gradientThreads = 128
 	// pitch is the distance between units. The padding puts neighbouring ones in different banks.
 	pitch = sharingLanes + 4
 
@@ -28,8 +30,8 @@ const (
 type Layout struct {
 	Program   *engine.Program
 	Precision engine.Precision
-	// Lanes run in one block.
-	Lanes int
+	// Lanes run in one block, which has as many Threads, or more to share its networks' products.
+	Lanes, Threads int
 	// SharedBytes go with each launch.
 	SharedBytes int
 	// UnitBytes are what a block's networks need: of shared memory, or else of the card's.
@@ -43,6 +45,7 @@ type Layout struct {
 	units                           int // numbers, of a block's networks
 	inStep                          bool
 	paramsShared, paramsInRegisters bool
+	recentShared                    bool
 	tableSize                       int
 	tableAt                         map[[sha256.Size]byte]int
 }
@@ -64,6 +67,9 @@ func NewLayout(p *engine.Program, precision engine.Precision, cardSharedBytes in
 	}
 	if l.inStep = l.units > 0 || p.Reverse != nil; l.inStep {
 		l.Lanes = sharingLanes
+	}
+	if l.Threads = l.Lanes; l.Weights > 0 {
+		l.Threads = gradientThreads
 	}
 	l.share(min(cardSharedBytes-fixedSharedBytes, mostSharedBytes))
 	return l
@@ -89,6 +95,10 @@ func (l *Layout) share(room int) {
 	}
 	if l.paramsShared = !l.paramsInRegisters && l.SharedBytes+paramBytes <= room; l.paramsShared {
 		l.SharedBytes += paramBytes
+	}
+	recentBytes := (l.Weights + l.Lanes - 1) / l.Lanes * l.Lanes * l.Scalar()
+	if l.recentShared = l.SharedBytes+recentBytes <= room; l.recentShared {
+		l.SharedBytes += recentBytes
 	}
 }
 

@@ -1,7 +1,7 @@
 // Networks, as in internal/compiler/lane. A group runs one on all its lanes at once, so that each
 // layer is a product of two matrices, and each thread keeps a tile of the result in registers.
 //
-// Unit u of thread i is units[u * PITCH + i], and the outputs follow the units. The way back
+// Unit u of lane i is units[u * PITCH + i], and the outputs follow the units. The way back
 // overwrites each with its adjoint. Every function here is called by all of a group's threads.
 
 template <int ROWS_, int COLUMNS_, int FIRST_, int STRIDE_, int FROM_, int TO_>
@@ -25,18 +25,21 @@ INLINE real ramp(real z) {
 INLINE real slope_at(real unit) { return saturate_unit(approximate_sqrt(2 * unit)); }
 
 // Tile is a thread's part of a matrix of ROWS by GROUP: up to 4 rows of up to 8 lanes. With few
-// rows it has few lanes, so that every thread has work.
+// rows it is small, so that every thread has work.
 template <int ROWS>
 struct Tile {
-  static constexpr int HEIGHT = ROWS < 4 ? ROWS : 4, DOWN = (ROWS + HEIGHT - 1) / HEIGHT;
-  static constexpr int LANES = DOWN >= 8 ? 8 : DOWN >= 4 ? 4 : DOWN >= 2 ? 2 : 1, ACROSS = GROUP / LANES;
+  static constexpr int EACH = (ROWS * GROUP + THREADS - 1) / THREADS;
+  static constexpr int LANES = EACH > 16 ? 8 : EACH > 2 ? 4 : EACH, ACROSS = GROUP / LANES;
+  static constexpr int HEIGHT = EACH > 3 * LANES ? 4 : (EACH + LANES - 1) / LANES;
+  // A small tile's loop is unrolled further, to have as many loads in flight.
+  static constexpr int COPIES = HEIGHT * LANES > 16 ? 4 : HEIGHT * LANES > 8 ? 8 : 16;
   static constexpr int RUN = LANES < 4 ? LANES : 4, RUNS = LANES / RUN;
 
   int top = threadIdx.x / ACROSS * HEIGHT;
   real sums[HEIGHT][LANES];
 
   INLINE bool within() const { return top < ROWS; }
-  INLINE void advance() { top += LANES * HEIGHT; }
+  INLINE void advance() { top += THREADS / ACROSS * HEIGHT; }
 
   // Rows past the end repeat the last, and are not stored.
   INLINE int row(int i) const { return ROWS % HEIGHT ? least(top + i, ROWS - 1) : top + i; }
@@ -55,7 +58,7 @@ struct Tile {
   // add multiplies COUNT units by a matrix, which the two strides may transpose.
   template <int COUNT, int ROW_STRIDE, int UNIT_STRIDE>
   INLINE void add(const real *matrix, real *units) {
-#pragma unroll 4
+#pragma unroll COPIES
     for (int u = 0; u < COUNT; u++) {
       Run<RUN> values[RUNS];
 #pragma unroll
@@ -112,16 +115,17 @@ INLINE void pull(const real *weights, real *units) {
 // neighbouring threads read neighbouring units and write neighbouring weights.
 template <typename L>
 INLINE void add_gradient(real *gradient, const real *units) {
-  constexpr int EACH = (L::ROWS * L::COLUMNS + GROUP - 1) / GROUP;
+  constexpr int EACH = (L::ROWS * L::COLUMNS + THREADS - 1) / THREADS;
   constexpr int WIDE = EACH >= 8 && L::COLUMNS >= 4 ? 4 : EACH >= 2 && L::COLUMNS >= 2 ? 2 : 1;
   constexpr int HIGH = EACH >= 4 * WIDE && L::ROWS >= 4 ? 4 : EACH >= 2 * WIDE && L::ROWS >= 2 ? 2 : 1;
   constexpr int DOWN = (L::ROWS + HIGH - 1) / HIGH, ACROSS = (L::COLUMNS + WIDE - 1) / WIDE;
+  constexpr int COPIES = HIGH * WIDE > 4 ? 2 : 8;
   const auto runs = [=](int unit) { return (const Run<4> *)(units + unit * PITCH); };
 #pragma unroll 1
-  for (int tile = threadIdx.x; tile < DOWN * ACROSS; tile += GROUP) {
+  for (int tile = threadIdx.x; tile < DOWN * ACROSS; tile += THREADS) {
     const int top = tile / ACROSS, left = tile % ACROSS;
     real sums[HIGH][WIDE] = {};
-#pragma unroll 2
+#pragma unroll COPIES
     for (int r = 0; r < GROUP / 4; r++) {
       Run<4> adjoints[HIGH], values[WIDE];
 #pragma unroll
@@ -141,7 +145,7 @@ INLINE void add_gradient(real *gradient, const real *units) {
     }
   }
 #pragma unroll 1
-  for (int row = threadIdx.x; L::HIDDEN && row < L::ROWS; row += GROUP) {
+  for (int row = THREADS - 1 - threadIdx.x; L::HIDDEN && row < L::ROWS; row += THREADS) {  // the last threads have the fewest tiles
     real sum = 0;
 #pragma unroll 4
     for (int r = 0; r < GROUP / 4; r++) {
@@ -158,25 +162,25 @@ template <int FIRST, int AT, int INPUTS, typename Last, typename... Hidden>
 struct Network {
   static INLINE void forward(const Group &group, const real *inputs, real *outputs) {
     real *units = group.units + AT * PITCH, *own = units + threadIdx.x;
-    copy<INPUTS>(own, PITCH, inputs, 1);
+    if (has_lane()) copy<INPUTS>(own, PITCH, inputs, 1);
     __syncthreads();
     (apply<Hidden>(group.params + FIRST, units), ...);
     apply<Last>(group.params + FIRST, units);
-    copy<Last::ROWS>(outputs, 1, own + Last::TO * PITCH, PITCH);
+    if (has_lane()) copy<Last::ROWS>(outputs, 1, own + Last::TO * PITCH, PITCH);
   }
 
   // backward uses up the units that forward left.
   static INLINE void backward(const Group &group, const real *of_outputs, real *of_inputs) {
     real *units = group.units + AT * PITCH, *own = units + threadIdx.x;
-    copy<Last::ROWS>(own + Last::TO * PITCH, PITCH, of_outputs, 1);
-    if (group.lost) {  // a zero adjoint would not hide a unit that is NaN
+    if (has_lane()) copy<Last::ROWS>(own + Last::TO * PITCH, PITCH, of_outputs, 1);
+    if (has_lane() && group.lost) {  // a zero adjoint would not hide a unit that is NaN
 #pragma unroll 4
       for (int u = 0; u < Last::TO + Last::ROWS; u++) own[u * PITCH] = 0;
     }
     __syncthreads();
     add_gradient<Last>(group.recent + FIRST, units);
     descend<0, INPUTS>(group, units, Hidden()...);
-    copy<INPUTS>(of_inputs, 1, own, PITCH);
+    if (has_lane()) copy<INPUTS>(of_inputs, 1, own, PITCH);
   }
 
   // descend takes the adjoints through the later layers, down to COUNT units from FROM on.

@@ -62,6 +62,7 @@ struct Draws {
   real at[N + MOST_SKIPPED + 4];
 
   INLINE Draws(const Piece &piece, u32 lane, u32 step) {
+    if (!has_lane()) return;
     u32 block = u64(step) * N / 4;
     draw<KIND, 0, N + MOST_SKIPPED>(at, piece, lane, block);
     const u32 skipped = step * N % 4;

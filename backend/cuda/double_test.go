@@ -55,6 +55,8 @@ func TestOpenNamesWhatIsMissing(t *testing.T) {
 		{"CUDA_DOUBLE_FAIL", "cuDevicePrimaryCtxRetain:2", 0, "cuDevicePrimaryCtxRetain: CUDA_ERROR_OUT_OF_MEMORY"},
 		{"CUDA_DOUBLE_FAIL", "cuCtxSetCurrent:12345", 0, "cuCtxSetCurrent: CUDA error 12345"},
 		{"CUDA_DOUBLE_FAIL", "cuStreamCreate:2", 0, "cuStreamCreate: CUDA_ERROR_OUT_OF_MEMORY"},
+		{"CUDA_DOUBLE_FAIL", "cuMemAllocHost:2", 0, "cuMemAllocHost: CUDA_ERROR_OUT_OF_MEMORY"},
+		{"CUDA_DOUBLE_FAIL", "cuInit:804", 0, "compat folder"},
 		{"CUDA_DOUBLE_VERSION", "11080", 0, "runs CUDA up to 11.8"},
 		{"CUDA_DOUBLE_MAJOR", "3", 0, "no longer supports compute capability 3.0"},
 	} {

@@ -39,7 +39,7 @@ func runEdited(t *testing.T, p *engine.Program, task engine.Task, edit func(sour
 	tables, err := context.Keep(shape.Tables())
 	must(err)
 	must(stream.Reserve(b.ArenaSize))
-	must(stream.Upload(b.Input))
+	must(stream.Upload(b.Input, 0))
 	launch := func(source string, l batch.Launch) {
 		functions, err := context.Load([]byte("no image"), source, l.Kernel)
 		must(err)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/internal/compiler/graph"
+	"github.com/dpgpd/dpgpd/internal/compiler/update"
 )
 
 // A task runs in chunks of a power of two of lanes, so that a few graphs serve every batch.
@@ -73,7 +74,14 @@ func (k *kernel[T]) chunkFor(task engine.Task) (c *chunk[T], err error) {
 	return k.chunks[lanes], nil
 }
 
-func (k *kernel[T]) run(ctx context.Context, task engine.Task, result *engine.Result) error {
+func (k *kernel[T]) run(ctx context.Context, task engine.Task, result *engine.Result) (err error) {
+	if task.Descent != nil {
+		*result, err = update.Descend(ctx, task, update.NewPlain(task.Descent.Update), func(next engine.Task) (*engine.Result, error) {
+			var one engine.Result
+			return &one, k.run(ctx, next, &one)
+		})
+		return err
+	}
 	c, err := k.chunkFor(task)
 	if err != nil {
 		return err

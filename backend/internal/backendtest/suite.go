@@ -64,6 +64,8 @@ var cases = []struct {
 	{"LongGradients", suite.longGradients},
 	{"GradientTasks", suite.gradientTasks},
 	{"GradientCancellation", suite.gradientCancellation},
+	{"Descents", suite.descents},
+	{"UpdateOps", suite.updateOps},
 }
 
 // Run holds a backend to the contract of package engine, in both precisions.

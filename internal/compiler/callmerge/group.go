@@ -14,9 +14,8 @@ import (
 )
 
 const (
-	// patience is how long a call waits for members that are busy on the host. It is long
-	// enough for the small solve between two calls, and short beside a compile or a save.
-	patience = 2 * time.Millisecond
+	// Brief is a patience that is long enough for the small solve between two calls, and short beside a compile or a save.
+	Brief = 2 * time.Millisecond
 	// Where calls are long, one waits for the last call's time over this: on a GPU, each part of a
 	// split call takes about as long as the whole.
 	patienceDivisor = 8
@@ -26,7 +25,8 @@ const (
 // next goes out when every member waits for a result, or when its patience ends. Members that
 // have fallen out of step are let catch up, or their small calls would never merge again.
 type Group struct {
-	backend engine.Backend
+	backend  engine.Backend
+	patience time.Duration
 
 	mutex  sync.Mutex
 	busy   int               // members that have a call still to make
@@ -34,9 +34,10 @@ type Group struct {
 	took   time.Duration     // by the merged call that ended last
 }
 
-// New returns a group with no members. The backend stays the caller's to close.
-func New(backend engine.Backend) *Group {
-	return &Group{backend: backend, queues: map[string]*queue{}}
+// New returns a group with no members, whose calls wait so long for those that are busy on the host.
+// The backend stays the caller's to close.
+func New(backend engine.Backend, patience time.Duration) *Group {
+	return &Group{backend: backend, patience: patience, queues: map[string]*queue{}}
 }
 
 // Join returns the backend of a new member, such as one goroutine's trainer. Closing it leaves

@@ -75,7 +75,7 @@ func ask(ctx context.Context, t *testing.T, on engine.Backend, key string, value
 func together(t *testing.T, n int, body func(t *testing.T, i int, on engine.Backend)) *echo {
 	backend := &echo{}
 	synctest.Test(t, func(t *testing.T) {
-		group := New(backend)
+		group := New(backend, Brief)
 		members := make([]engine.Backend, n)
 		for i := range members {
 			members[i] = group.Join()
@@ -125,7 +125,7 @@ func (l lifting) Load(_ context.Context, p *engine.Program) (engine.Kernel, erro
 func TestProgramsThatDifferOnlyInNumbersMerge(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		backend := lifting{&echo{}}
-		group := New(backend)
+		group := New(backend, Brief)
 		var running sync.WaitGroup
 		for key, on := range map[string]engine.Backend{"a": group.Join(), "bb": group.Join()} {
 			running.Go(func() {
@@ -161,7 +161,7 @@ func TestASlowMemberHoldsNobodyUp(t *testing.T) {
 		time.Sleep(time.Duration(i) * time.Hour)
 		start := time.Now()
 		want(t, ask(t.Context(), t, on, "a", 1), nil)
-		if time.Since(start) > callTime+patience {
+		if time.Since(start) > callTime+Brief {
 			t.Errorf("member %d waited %v", i, time.Since(start))
 		}
 	})
@@ -195,7 +195,7 @@ func TestCallsMadeSideBySideAllMerge(t *testing.T) {
 		for round := range rounds {
 			var second sync.WaitGroup
 			second.Go(func() {
-				time.Sleep(patience / 2)
+				time.Sleep(Brief / 2)
 				want(t, ask(t.Context(), t, on, "b", 1), nil)
 			})
 			want(t, ask(t.Context(), t, on, "a", 1), nil)
@@ -250,7 +250,7 @@ func TestMembersWithTwoCallsFallBackInStep(t *testing.T) {
 	for early := 1; early < members; early++ {
 		synctest.Test(t, func(t *testing.T) {
 			backend := inTurn{&echo{}, make(chan struct{}, 1)}
-			group := New(backend)
+			group := New(backend, Brief)
 			var running sync.WaitGroup
 			for i := range members {
 				on := group.Join()

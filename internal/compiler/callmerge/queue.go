@@ -118,7 +118,7 @@ func (g *Group) hasStragglers(key string) bool {
 
 func (g *Group) startLater(q *queue) {
 	var timer *time.Timer
-	timer = time.AfterFunc(max(patience, g.took/patienceDivisor), func() {
+	timer = time.AfterFunc(max(g.patience, g.took/patienceDivisor), func() {
 		g.mutex.Lock()
 		defer g.mutex.Unlock()
 		if q.timer == timer {

@@ -69,6 +69,8 @@ type Task struct {
 	Lanes  int
 	Params []float64 // rounded to the backend's precision
 	Rows   bool      // return every lane's row
+	// Descent is nil for a single batch.
+	Descent *Descent
 }
 
 // Result summarizes a task's rows. It belongs to the caller. NaN and infinity spread into it.
@@ -88,6 +90,8 @@ type Result struct {
 	// the Lost ones.
 	Gradient, Notes []float64
 	Lost            int
+	// Memory is what a Descent keeps.
+	Memory []float64
 }
 
 // Check reports the first task that the program cannot run.
@@ -98,6 +102,11 @@ func (p *Program) Check(tasks []Task) error {
 		}
 		if len(task.Params) != p.Params() {
 			return fmt.Errorf("task %d has %d params; the program takes %d", i, len(task.Params), p.Params())
+		}
+		if task.Descent != nil {
+			if err := p.checkDescent(task); err != nil {
+				return fmt.Errorf("task %d: %w", i, err)
+			}
 		}
 	}
 	return nil

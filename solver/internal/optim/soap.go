@@ -1,13 +1,12 @@
-// Package optim holds the optimizers that auto is made of. None knows a problem or a policy, and
-// each keeps its state in exported fields, for checkpoints.
+// Package optim holds the optimizers that auto is made of. None knows a problem or a policy. Each keeps
+// its state in exported fields, for checkpoints, or in the memory of an update.
 package optim
 
 import (
-	"math"
-
-	"gonum.org/v1/gonum/blas"
-	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/update"
 )
 
 // The shares of the past that each of Soap's averages keeps at a step.
@@ -18,102 +17,160 @@ const (
 )
 
 const (
-	// stepsPerTurn is how often the axes are found anew, which costs far more than a step.
-	stepsPerTurn = 30
+	// StepsPerTurn is how often the axes should be turned, which costs far more than a step.
+	StepsPerTurn = 30
 	// widestTurn is the longest side of a matrix that is turned at all.
 	widestTurn = 160
+	// An axis whose second moment is far under leastMoment stays as it is, where rounding would spin it.
+	leastMoment = 1e-9
 )
 
-// Soap is Adam for a matrix, run along the principal axes of its gradients' rows and columns
+// Matrix is the shape of one of a gradient's, which lie end to end. A side that is mixed starts on axes of its own.
+type Matrix struct {
+	Rows, Columns           int
+	MixedRows, MixedColumns bool
+}
+
+// Soap is Adam for some matrices, run along the principal axes of their gradients' rows and columns
 // (Vyas et al., 2024). Correlated inputs or outputs then do not slow it.
 type Soap struct {
-	Rows, Columns      Side
-	Momentum, Variance []float64 // along the axes
-	Steps              int
+	matrices           []soapMatrix
+	momentum, variance engine.View // along the axes
+	filled             engine.View // the share of the variance's average that steps have filled
 }
 
-// Side is the rows' or the columns' second moments and their axes, which are columns of a row-major matrix.
-type Side struct {
-	Size          int
-	Moments, Axes []float64 // nil for a side that is not turned
+type soapMatrix struct {
+	first         int
+	rows, columns side
 }
 
-// NewSoap starts on a matrix of this shape.
-func NewSoap(rows, columns int) Soap {
-	side := func(size int) Side {
-		if size == 1 || size > widestTurn {
-			return Side{Size: size}
+// side holds its axes as rows, and its second moments along them. Either may be empty.
+type side struct {
+	size          int
+	ofRows        bool
+	axes, moments engine.View
+}
+
+// NewSoap claims the cells of its state.
+func NewSoap(b *update.Builder, matrices ...Matrix) *Soap {
+	newSide := func(size int, ofRows, mixed bool) side {
+		s, turns := side{size: size, ofRows: ofRows}, size > 1 && size <= widestTurn
+		if turns || mixed {
+			s.axes = b.Matrix(size, size)
 		}
-		return Side{size, make([]float64, size*size), Identity(size).RawMatrix().Data}
+		if turns {
+			s.moments = b.Matrix(size, size)
+		}
+		return s
 	}
-	return Soap{Rows: side(rows), Columns: side(columns), Momentum: make([]float64, rows*columns), Variance: make([]float64, rows*columns)}
+	s, size := &Soap{}, 0
+	for _, m := range matrices {
+		s.matrices = append(s.matrices, soapMatrix{size, newSide(m.Rows, true, m.MixedRows), newSide(m.Columns, false, m.MixedColumns)})
+		size += m.Rows * m.Columns
+	}
+	s.momentum, s.variance, s.filled = b.Cells(size), b.Cells(size), b.Cells(1)
+	return s
 }
 
-func general(rows int, data []float64) blas64.General {
-	return blas64.General{Rows: rows, Cols: len(data) / rows, Stride: len(data) / rows, Data: data}
+// Start sets a matrix's first axes, so that its gradient G counts as rows × G × columnsᵀ. A side that is not mixed takes nil.
+func (s *Soap) Start(memory []float64, matrix int, rows, columns mat.Matrix) {
+	start := func(s side, axes mat.Matrix) {
+		if s.axes.Len() == 0 {
+			return
+		}
+		if axes == nil {
+			axes = Identity(s.size)
+		}
+		mat.NewDense(s.size, s.size, s.axes.In(memory)).Copy(axes)
+	}
+	start(s.matrices[matrix].rows, rows)
+	start(s.matrices[matrix].columns, columns)
 }
 
-// apply returns left × m × right, where a nil factor is left out and the others are transposed as asked.
-func (s *Soap) apply(onLeft blas.Transpose, left, m []float64, onRight blas.Transpose, right []float64) []float64 {
-	rows := s.Rows.Size
-	if left != nil {
-		product := make([]float64, len(m))
-		blas64.Gemm(onLeft, blas.NoTrans, 1, general(rows, left), general(rows, m), 0, general(rows, product))
-		m = product
-	}
-	if right != nil {
-		product := make([]float64, len(m))
-		blas64.Gemm(blas.NoTrans, onRight, 1, general(rows, m), general(s.Columns.Size, right), 0, general(rows, product))
-		m = product
-	}
-	return m
+func (m soapMatrix) in(all engine.View) engine.View {
+	return all.Part(m.first, m.rows.size, m.columns.size)
 }
 
-// Step takes a row-major gradient, and returns the direction to subtract. Its elements are about 1 at most.
-func (s *Soap) Step(gradient []float64) []float64 {
-	g := general(s.Rows.Size, gradient)
-	s.Rows.note(blas.NoTrans, g)
-	s.Columns.note(blas.Trans, g)
-	if s.Steps%stepsPerTurn == 0 {
-		s.turn()
-	}
-	s.Steps++
-	unbias := 1 / (1 - math.Pow(varianceMemory, float64(s.Steps)))
-	direction := make([]float64, len(gradient))
-	for i, x := range s.apply(blas.Trans, s.Rows.Axes, gradient, blas.NoTrans, s.Columns.Axes) {
-		s.Momentum[i] += (1 - momentumMemory) * (x - s.Momentum[i])
-		s.Variance[i] += (1 - varianceMemory) * (x*x - s.Variance[i])
-		direction[i] = s.Momentum[i] / (math.Sqrt(s.Variance[i]*unbias) + 1e-7)
-	}
-	return s.apply(blas.NoTrans, s.Rows.Axes, direction, blas.Trans, s.Columns.Axes)
-}
-
-func (s *Side) note(t blas.Transpose, g blas64.General) {
-	if s.Moments != nil {
-		blas64.Syrk(t, 1, g, axesMemory, blas64.Symmetric{N: s.Size, Stride: s.Size, Data: s.Moments, Uplo: blas.Upper})
+// apply multiplies this side of a matrix by a square one.
+func (s side) apply(b *update.Builder, to, by, from engine.View) {
+	switch {
+	case by.Len() == 0:
+		b.Copy(to.Flat(), from.Flat())
+	case s.ofRows:
+		b.Multiply(to, by, from)
+	default:
+		b.Multiply(to, from, by.T())
 	}
 }
 
-// turn finds the axes anew, and carries the averages over to them.
-func (s *Soap) turn() {
-	left, right := s.Rows.turn(), s.Columns.turn()
-	s.Momentum = s.apply(blas.Trans, left, s.Momentum, blas.NoTrans, right)
-	for _, change := range [][]float64{left, right} {
-		for i, x := range change {
-			change[i] = x * x
+// Step adds the ops that turn a gradient into the direction to subtract, in place, and then those of use. Along the
+// axes its elements are about 1 at most. A gradient that is 0 or not finite skips them all. The axes turn where turn is not 0.
+func (s *Soap) Step(b *update.Builder, gradient, turn engine.View, use func()) {
+	along, spare, sound := b.Cells(gradient.Len()), b.Cells(gradient.Len()), b.Cells(1)
+	for _, m := range s.matrices {
+		m.columns.apply(b, m.in(spare), m.columns.axes, m.in(gradient))
+		m.rows.apply(b, m.in(along), m.rows.axes, m.in(spare))
+	}
+	b.Orthonormalize(along)
+	b.Map(func(c *update.Columnwise) {
+		first, filled := c.Each(along.Part(0, 1, 1)), c.Each(s.filled)
+		c.Set(s.filled, c.Set(sound, first.Equal(first)).Select(filled.Mul(varianceMemory).Add(1-varianceMemory), filled))
+	})
+	b.If(sound, func() {
+		for _, m := range s.matrices {
+			m.rows.note(b, m.in(along))
+			m.columns.note(b, m.in(along).T())
+		}
+		b.If(turn, func() { s.turn(b, along, spare) })
+		b.Map(func(c *update.Columnwise) {
+			g := c.Each(along)
+			momentum := c.Set(s.momentum, c.Each(s.momentum).Mul(momentumMemory).Add(g.Mul(1-momentumMemory)))
+			variance := c.Set(s.variance, c.Each(s.variance).Mul(varianceMemory).Add(g.Square().Mul(1-varianceMemory)))
+			c.Set(along, momentum.Div(variance.Div(c.Scalar(s.filled)).Sqrt().Add(1e-7)))
+		})
+		for _, m := range s.matrices {
+			m.columns.apply(b, m.in(spare), m.columns.axes.T(), m.in(along))
+			m.rows.apply(b, m.in(gradient), m.rows.axes.T(), m.in(spare))
+		}
+		use()
+	})
+}
+
+func (s side) note(b *update.Builder, gradient engine.View) {
+	if s.moments.Len() > 0 {
+		b.AddProduct(s.moments, axesMemory, gradient, gradient.T())
+	}
+}
+
+// turn takes a step of the QR algorithm on each side's moments, and carries the averages over to the new axes.
+func (s *Soap) turn(b *update.Builder, gradient, spare engine.View) {
+	largest := 0
+	for _, m := range s.matrices {
+		largest = max(largest, m.rows.moments.Len(), m.columns.moments.Len())
+	}
+	changes, products := b.Cells(largest), b.Cells(largest)
+	for _, m := range s.matrices {
+		for _, side := range []side{m.rows, m.columns} {
+			if side.moments.Len() == 0 {
+				continue
+			}
+			change, product := changes.Part(0, side.size, side.size), products.Part(0, side.size, side.size)
+			carry := func(all engine.View) {
+				b.Copy(m.in(spare).Flat(), m.in(all).Flat())
+				side.apply(b, m.in(all), change, m.in(spare))
+			}
+			b.Copy(change.Flat(), side.moments.Flat())
+			b.Map(func(c *update.Columnwise) { c.Set(change.Diagonal(), c.Each(change.Diagonal()).Add(leastMoment)) })
+			b.Orthonormalize(change)
+			b.Orthonormalize(change) // rounding leaves the weak axes askew, and Adam would magnify what leaks into them
+			b.Multiply(product, change, side.axes)
+			b.Copy(side.axes.Flat(), product.Flat())
+			b.Multiply(product, change, side.moments)
+			b.Multiply(side.moments, product, change.T())
+			carry(gradient)
+			carry(s.momentum)
+			b.Map(func(c *update.Columnwise) { c.Set(change.Flat(), c.Each(change.Flat()).Square()) })
+			carry(s.variance)
 		}
 	}
-	s.Variance = s.apply(blas.Trans, left, s.Variance, blas.NoTrans, right)
-}
-
-// turn returns the new axes in terms of the old.
-func (s *Side) turn() []float64 {
-	if s.Moments == nil {
-		return nil
-	}
-	_, axes := Eigen(mat.NewSymDense(s.Size, s.Moments))
-	var change mat.Dense
-	change.Mul(mat.NewDense(s.Size, s.Size, s.Axes).T(), axes)
-	s.Axes = axes.RawMatrix().Data
-	return change.RawMatrix().Data
 }

@@ -4,11 +4,13 @@ package batch
 import (
 	"context"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/dpgpd/dpgpd/backend/cpu/internal/arrays"
 	"github.com/dpgpd/dpgpd/backend/cpu/internal/compile"
 	"github.com/dpgpd/dpgpd/backend/cpu/internal/vm"
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
@@ -32,6 +34,7 @@ type kernel[T vm.Float] struct {
 	capacity int // of a round, in tiles
 	workers  sync.Pool
 	rounds   sync.Pool
+	updates  arrays.Compiler
 }
 
 // Load compiles a program for a path.
@@ -52,6 +55,7 @@ func Load[T vm.Float](p *engine.Program, path *vm.Path, threads int) (engine.Ker
 	if k.capacity = threads * min(max(bytesPerThread/tileBytes, 1), tilesPerThread); len(p.Products) > 0 {
 		k.capacity = max(k.capacity, leastLanes/lanes)
 	}
+	k.updates.Path = path
 	k.workers.New = func() any { return newWorker(k) }
 	k.rounds.New = func() any { return new(round) }
 	return k, nil
@@ -84,28 +88,42 @@ type call[T vm.Float] struct {
 	totals  []engine.Moments // Stats of them for each task
 	next    atomic.Int64     // the first job that no thread has taken
 	running sync.WaitGroup
+	// rollOutJob and multiplyJob are made once, so that a call can run again without allocating.
+	rollOutJob, multiplyJob func()
 }
 
 func (k *kernel[T]) Run(ctx context.Context, tasks []engine.Task) ([]engine.Result, error) {
 	if err := k.program.Check(tasks); err != nil {
 		return nil, err
 	}
-	c := &call[T]{kernel: k, round: k.rounds.Get().(*round), ctx: ctx, tasks: tasks}
-	defer k.rounds.Put(c.round)
-	c.allocate()
-	rollOut, multiply := c.rollOutTiles, c.multiplyStripes
-	for task, first := 0, 0; task < len(tasks) && ctx.Err() == nil; {
-		task, first = c.plan(task, first)
-		c.share(len(c.tiles), rollOut)
-		c.merge()
-		c.planStripes()
-		c.share(len(c.stripes), multiply)
+	if slices.ContainsFunc(tasks, func(task engine.Task) bool { return task.Descent != nil }) {
+		return k.descendAll(ctx, tasks)
 	}
-	if err := ctx.Err(); err != nil {
+	c := k.newCall(ctx, tasks)
+	defer k.rounds.Put(c.round)
+	if err := c.run(); err != nil {
 		return nil, err
 	}
-	c.summarize()
 	return c.results, nil
+}
+
+func (k *kernel[T]) newCall(ctx context.Context, tasks []engine.Task) *call[T] {
+	c := &call[T]{kernel: k, round: k.rounds.Get().(*round), ctx: ctx, tasks: tasks}
+	c.rollOutJob, c.multiplyJob = c.rollOutTiles, c.multiplyStripes
+	c.allocate()
+	return c
+}
+
+func (c *call[T]) run() error {
+	for task, first := 0, 0; task < len(c.tasks) && c.ctx.Err() == nil; {
+		task, first = c.plan(task, first)
+		c.share(len(c.tiles), c.rollOutJob)
+		c.merge()
+		c.planStripes()
+		c.share(len(c.stripes), c.multiplyJob)
+	}
+	c.summarize()
+	return c.ctx.Err()
 }
 
 func (c *call[T]) allocate() {

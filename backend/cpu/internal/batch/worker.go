@@ -31,23 +31,9 @@ func newWorker[T vm.Float](k *kernel[T]) *worker[T] {
 	return &worker[T]{kernel: k, machine: vm.New[T](k.path, k.image.Size, k.image.Tables, k.image.Loops...), values: make([]float64, len(k.image.Constants.Code))}
 }
 
-// bind fills the cells for a task. It rounds after every op, as a lane would.
+// bind fills the cells and the weights for a task.
 func (w *worker[T]) bind(params []float64) {
-	v := w.values
-	for i := range v {
-		switch in := &w.image.Constants.Code[i]; in.Op {
-		case lane.Const:
-			v[i] = in.Value
-		case lane.Input:
-			v[i] = params[in.Index]
-		default:
-			v[i] = in.Eval(v[in.Args[0]], v[in.Args[1]], v[in.Args[2]])
-		}
-		v[i] = float64(T(v[i]))
-	}
-	for i, out := range w.image.Constants.Outputs {
-		w.machine.Memory[w.image.Cells+i] = T(v[out])
-	}
+	compile.FillCells(w.image, w.machine.Memory, w.values, params)
 	weights := w.machine.Memory[w.image.WeightsAt:]
 	for i, param := range w.image.Weights {
 		if param != compile.NoParam {

@@ -50,6 +50,25 @@ type Reverse struct {
 	SumsAt int
 }
 
+// FillCells computes the cells from a task's params. It rounds after every op, as a lane would.
+// v is room for a value of each of the Constants' instructions.
+func FillCells[T float32 | float64](m *Image, memory []T, v, params []float64) {
+	for i := range v {
+		switch in := &m.Constants.Code[i]; in.Op {
+		case lane.Const:
+			v[i] = in.Value
+		case lane.Input:
+			v[i] = params[in.Index]
+		default:
+			v[i] = in.Eval(v[in.Args[0]], v[in.Args[1]], v[in.Args[2]])
+		}
+		v[i] = float64(T(v[i]))
+	}
+	for i, out := range m.Constants.Outputs {
+		memory[m.Cells+i] = T(v[out])
+	}
+}
+
 // Routines lists all of the image's code.
 func (m *Image) Routines() []*code.Routine {
 	routines := []*code.Routine{&m.Start, &m.Step.Clock, &m.Step.Body, &m.Finish}

@@ -31,6 +31,7 @@ type Batch struct {
 	owners        []*task // of each piece
 	pieces        []piece
 	bytes         int
+	descentBytes  int // of those
 	groups, slabs int
 	tilesAt       int
 	stretch, legs int // the most of any route, if it goes back once
@@ -53,7 +54,10 @@ func (b *Batch) Take(job *Job, limits Limits) {
 	for !job.Taken() {
 		t := &job.tasks[job.next]
 		lanes := min(t.Lanes-t.taken, b.shape.pieceLanes(t.route))
-		if len(b.pieces) > 0 && !b.fits(lanes, t.route) {
+		if t.Descent != nil { // its update needs all of its lanes
+			lanes = t.Lanes
+		}
+		if len(b.pieces) > 0 && !b.fits(lanes, t) {
 			break
 		}
 		b.add(t, lanes)
@@ -64,9 +68,9 @@ func (b *Batch) Take(job *Job, limits Limits) {
 	b.layOut()
 }
 
-func (b *Batch) fits(lanes int, r route) bool {
+func (b *Batch) fits(lanes int, t *task) bool {
 	maxLanes := max(b.limits.Work/(usualSteps*b.shape.stepCost), 4*b.limits.FullLanes)
-	return b.bytes+b.shape.pieceBytes(lanes, r) <= b.limits.Bytes && b.groups*b.shape.groupLanes+lanes <= maxLanes
+	return b.bytes+b.shape.pieceBytes(lanes, t.route)+descentBytes(t.Descent) <= b.limits.Bytes && b.groups*b.shape.groupLanes+lanes <= maxLanes
 }
 
 func (b *Batch) add(t *task, lanes int) {
@@ -78,7 +82,8 @@ func (b *Batch) add(t *task, lanes int) {
 		firstLane: uint32(t.taken), lanes: uint32(lanes), firstGroup: uint32(b.groups), firstSlab: uint32(b.slabs),
 	})
 	t.taken += lanes
-	b.bytes += s.pieceBytes(lanes, t.route)
+	b.bytes += s.pieceBytes(lanes, t.route) + descentBytes(t.Descent)
+	b.descentBytes += descentBytes(t.Descent)
 	b.groups += s.groups(lanes)
 	b.slabs += s.slabs(lanes)
 	if s.program.Reverse != nil {

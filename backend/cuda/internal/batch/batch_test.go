@@ -130,7 +130,7 @@ func TestLaunchesKeepToTheirWork(t *testing.T) {
 		batchesOf(s, limits, []engine.Task{taskOf(1000, 1e6)}, func(b *Batch) {
 			l := b.Rollout(8, 0)
 			turns := l.Arguments[2] - l.Arguments[1]
-			work := turns * max(b.stretch, 1) * l.Blocks * l.Threads * s.stepCost
+			work := turns * max(b.stretch, 1) * l.Blocks * s.groupLanes * s.stepCost
 			if work > limits.Work || work < limits.Work/2 || !gradient && turns%4 != 0 {
 				t.Errorf("a launch of %d turns does %d instructions", turns, work)
 			}

@@ -22,12 +22,15 @@ type task struct {
 	result  *engine.Result
 }
 
-// NewJob starts on tasks that have passed Program.Check.
+// NewJob starts on tasks that have passed Program.Check, and are all descents or none.
 func (s *Shape) NewJob(tasks []engine.Task) *Job {
 	p := s.program
 	job := &Job{shape: s, tasks: make([]task, len(tasks)), results: make([]engine.Result, len(tasks))}
 	for i, t := range tasks {
 		result := &job.results[i]
+		if job.tasks[i] = (task{Task: t, route: s.routeOf(t), result: result}); t.Descent != nil {
+			continue
+		}
 		result.Products = make([][]float64, len(p.Products))
 		for j, product := range p.Products {
 			result.Products[j] = make([]float64, product.Left.Len*product.Right.Len)
@@ -38,7 +41,7 @@ func (s *Shape) NewJob(tasks []engine.Task) *Job {
 		if p.Reverse != nil {
 			result.Gradient, result.Notes = make([]float64, p.Params()), make([]float64, p.Reverse.Notes)
 		}
-		job.tasks[i] = task{Task: t, route: s.routeOf(t), moments: make([]engine.Moments, p.Stats), result: result}
+		job.tasks[i].moments = make([]engine.Moments, p.Stats)
 	}
 	return job
 }

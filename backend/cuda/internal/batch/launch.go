@@ -4,9 +4,10 @@ import "github.com/dpgpd/dpgpd/internal/compiler/engine"
 
 // A rollout advances in turns, which are steps, or the legs of gradient.cu.
 
-// The kernels in kernels.Layout.Source and in kernels.Sums.
+// The kernels in kernels.Layout.Source, kernels.Update and kernels.Sums.
 var (
 	RolloutKernels = []string{"rollout"}
+	UpdateKernels  = []string{"update"}
 	SumKernels     = []string{"moments", "products", "total_products", "total_gradients"}
 )
 
@@ -17,9 +18,14 @@ type Launch struct {
 	Arguments                    []int
 }
 
+// launchSteps is how many steps one launch has time for.
+func (b *Batch) launchSteps() int {
+	return min(b.limits.Work/(max(b.groups*b.shape.groupLanes, b.limits.FullLanes)*b.shape.stepCost), engine.MaxSteps)
+}
+
 // Stride is the number of turns that one launch may run. Of steps it is a multiple of 4, as rollout.cu needs.
 func (b *Batch) Stride() int {
-	steps := min(b.limits.Work/(max(b.groups*b.shape.groupLanes, b.limits.FullLanes)*b.shape.stepCost), engine.MaxSteps)
+	steps := b.launchSteps()
 	if b.shape.program.Reverse != nil {
 		return max(steps/b.stretch, 1)
 	}
@@ -31,8 +37,12 @@ func (b *Batch) KnownTurns() int { return max(b.legs, 1) }
 
 // Rollout runs a Stride of turns. The program's tables are at an address on the card.
 func (b *Batch) Rollout(firstTurn, tables int) Launch {
+	return b.rollout(b.groups, len(b.pieces), firstTurn, tables)
+}
+
+func (b *Batch) rollout(groups, pieces, firstTurn, tables int) Launch {
 	s := b.shape
-	return Launch{"rollout", b.groups, s.groupLanes, s.layout.SharedBytes, []int{len(b.pieces), firstTurn, firstTurn + b.Stride(), tables}}
+	return Launch{"rollout", groups, s.layout.Threads, s.layout.SharedBytes, []int{pieces, firstTurn, firstTurn + b.Stride(), tables}}
 }
 
 // Sums turn the rows and the groups' gradients into the summaries.

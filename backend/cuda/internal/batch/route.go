@@ -12,6 +12,8 @@ import (
 const (
 	tapeBytes       = 16 << 10
 	legInstructions = 1 << 24
+	// recentSteps is RECENT_STEPS in gradient.cu. A stretch is a multiple of it, so that no launch ends with a sum pending.
+	recentSteps = 16
 )
 
 // route is how gradient.cu takes a task's steps. It is zero for a program that wants no gradient.
@@ -27,17 +29,29 @@ func (s *Shape) routeOf(task engine.Task) route {
 	if s.counting == nil {
 		return route{}
 	}
+	steps := s.stepsOf(task)
+	roomy := min(tapeBytes/(max(s.program.Carry(), 1)*s.scalar), legInstructions/s.stepCost)
+	stretch := max(min(steps, roomy), int(math.Ceil(math.Sqrt(float64(steps)))), 1)
+	return route{steps, min(ceilDiv(stretch, recentSteps)*recentSteps, max(steps, 1))}
+}
+
+// stepsOf is the most that a task takes in one rollout.
+func (s *Shape) stepsOf(task engine.Task) (steps int) {
+	if d := task.Descent; d != nil {
+		for k := range d.Updates() {
+			steps = max(steps, d.Steps(k))
+		}
+		return steps
+	}
 	ports, counted := [][]float64{task.Params}, []float64{0}
 	for _, width := range s.counting.Ports[1:] {
 		ports = append(ports, make([]float64, width)) // for a network in Start, which is never dead code
 	}
 	lane.NewEvaluator(s.counting).Eval(counted, ports...)
-	steps := 0
 	if counted[0] > 0 {
 		steps = int(min(counted[0], engine.MaxSteps))
 	}
-	roomy := min(tapeBytes/(max(s.program.Carry(), 1)*s.scalar), legInstructions/s.stepCost)
-	return route{steps, max(min(steps, roomy), int(math.Ceil(math.Sqrt(float64(steps)))), 1)}
+	return steps
 }
 
 func (r route) stretches() int { return max(ceilDiv(r.steps, r.stretch), 1) }

@@ -4,7 +4,7 @@
 // It is strict where it can be. Calls need the context, and copies must stay inside an allocation.
 // New memory and each block's shared memory are NaN, and end at a guard page. Blocks run in a
 // shuffled order, and so do a block's threads from each barrier to the next, so a race changes results.
-// A copy to the host arrives only when its stream is waited for.
+// A copy to the host arrives only when its stream is waited for. A stream copies only pinned memory.
 //
 // The environment steers it, and is read at every call:
 //   CUDA_DOUBLE_FAIL=cuMemAlloc:2   that call fails with that code
@@ -59,7 +59,7 @@ constexpr size_t STACK = 8 << 20, PAGE = 1 << 16, ALIGNMENT = 256, MAX_SHARED = 
 
 std::mutex lock;
 std::map<std::string, long> calls;
-std::map<CUdeviceptr, size_t> allocations;
+std::map<CUdeviceptr, size_t> allocations, pinned;
 bool started;
 int retained;
 thread_local CUcontext current;
@@ -107,9 +107,9 @@ double thread_seconds() {
 
 int shared_limit() { return setting("CUDA_DOUBLE_SHARED_KILOBYTES", 227) << 10; }
 
-bool allocated(CUdeviceptr address, size_t bytes) {
-  auto after = allocations.upper_bound(address);
-  return after != allocations.begin() && address + bytes <= std::prev(after)->first + std::prev(after)->second;
+bool allocated(CUdeviceptr address, size_t bytes, const std::map<CUdeviceptr, size_t> &among = allocations) {
+  auto after = among.upper_bound(address);
+  return after != among.begin() && address + bytes <= std::prev(after)->first + std::prev(after)->second;
 }
 
 // The backend puts a module's source after its image, which is a cubin or PTX.
@@ -233,7 +233,7 @@ long double_calls(const char *function) {
 
 long double_allocations() {
   std::lock_guard<std::mutex> guard(lock);
-  return allocations.size();
+  return allocations.size() + pinned.size();
 }
 
 // NVRTC asks any driver that it finds for this.
@@ -406,6 +406,20 @@ CUresult cuMemFree(CUdeviceptr address) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuMemAllocHost(void **memory, size_t bytes) {
+  ENTER(CONTEXT);
+  if (!(*memory = malloc(bytes))) return CUDA_ERROR_OUT_OF_MEMORY;
+  pinned[CUdeviceptr(*memory)] = bytes;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemFreeHost(void *memory) {
+  ENTER(CONTEXT);
+  if (!pinned.erase(CUdeviceptr(memory))) return CUDA_ERROR_INVALID_VALUE;
+  free(memory);
+  return CUDA_SUCCESS;
+}
+
 CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t bytes) {
   ENTER(CONTEXT);
   if (!allocated(to, bytes)) return CUDA_ERROR_INVALID_VALUE;
@@ -415,14 +429,14 @@ CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t bytes) {
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes, CUstream stream) {
   ENTER(CONTEXT);
-  if (!allocated(to, bytes) || !stream) return CUDA_ERROR_INVALID_VALUE;
+  if (!allocated(to, bytes) || !allocated(CUdeviceptr(from), bytes, pinned) || !stream) return CUDA_ERROR_INVALID_VALUE;
   memcpy((void *)to, from, bytes);
   return CUDA_SUCCESS;
 }
 
 CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t bytes, CUstream stream) {
   ENTER(CONTEXT);
-  if (!allocated(from, bytes) || !stream) return CUDA_ERROR_INVALID_VALUE;
+  if (!allocated(from, bytes) || !allocated(CUdeviceptr(to), bytes, pinned) || !stream) return CUDA_ERROR_INVALID_VALUE;
   stream->downloads.emplace_back(to, std::string((const char *)from, bytes));
   return CUDA_SUCCESS;
 }

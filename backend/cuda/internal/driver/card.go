@@ -19,18 +19,21 @@ import (
 
 const oldestCUDA = 12
 
-// Attributes from cuda.h that cu lacks.
+// Attributes and a code from cuda.h that cu lacks.
 const (
 	maxSharedMemoryPerBlockOptIn cu.DeviceAttribute = 97
 	maxDynamicSharedSizeBytes    int32              = 8
+	compatNotSupported           int32              = 804
 )
 
-// library holds what cu cannot do: start the driver late, name all of its errors, and raise a
-// kernel's shared memory.
+// library holds what cu cannot do: start the driver late, name all of its errors, raise a
+// kernel's shared memory, and pin the host's.
 type library struct {
 	init                 func(flags uint32) int32
 	errorName, errorText func(code int32, text **byte) int32
 	setAttribute         func(function uintptr, attribute, value int32) int32
+	allocateHost         func(memory **byte, bytes uintptr) int32
+	freeHost             func(memory *byte) int32
 }
 
 var loadLibrary = sync.OnceValues(func() (*library, error) {
@@ -42,7 +45,7 @@ var loadLibrary = sync.OnceValues(func() (*library, error) {
 	var lib library
 	return &lib, dynamic.Bind(handle, map[string]any{
 		"cuInit": &lib.init, "cuGetErrorName": &lib.errorName, "cuGetErrorString": &lib.errorText,
-		"cuFuncSetAttribute": &lib.setAttribute,
+		"cuFuncSetAttribute": &lib.setAttribute, "cuMemAllocHost_v2": &lib.allocateHost, "cuMemFreeHost": &lib.freeHost,
 	})
 })
 
@@ -120,6 +123,9 @@ func countCards() (int, error) {
 	case int32(cu.NoDevice):
 		return 0, fmt.Errorf("no NVIDIA GPU (%w); see that nvidia-smi lists one, that CUDA_VISIBLE_DEVICES does not hide it, "+
 			"and under Slurm that the job asks for it with --gpus 1", lib.failure("cuInit", code))
+	case compatNotSupported:
+		return 0, fmt.Errorf("the NVIDIA driver does not start (%w); this card cannot use the libcuda.so.1 in CUDA's compat folder, "+
+			"so remove that folder or take it off the library path", lib.failure("cuInit", code))
 	default:
 		return 0, fmt.Errorf("the NVIDIA driver does not start (%w); see that nvidia-smi works, and reboot if the driver was just updated",
 			lib.failure("cuInit", code))

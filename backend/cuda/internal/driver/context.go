@@ -86,6 +86,25 @@ func (c *Context) Keep(data []byte) (int, error) {
 	return int(address), named("cuMemcpyHtoD", cu.MemcpyHtoD(address, unsafe.Pointer(&data[0]), int64(len(data))))
 }
 
+// pin returns page-locked memory that lasts as long as the context.
+func (c *Context) pin(size int) ([]byte, error) {
+	lib, err := loadLibrary()
+	if err != nil {
+		return nil, err
+	}
+	var memory *byte
+	if code := lib.allocateHost(&memory, uintptr(size)); code != 0 {
+		return nil, lib.failure("cuMemAllocHost", code)
+	}
+	c.onClose(func() error {
+		if code := lib.freeHost(memory); code != 0 {
+			return lib.failure("cuMemFreeHost", code)
+		}
+		return nil
+	})
+	return unsafe.Slice(memory, size), nil
+}
+
 func allocate(size int) (cu.DevicePtr, error) {
 	address, err := cu.MemAlloc(int64(size))
 	return address, named(fmt.Sprintf("cuMemAlloc of %d bytes", size), err)

@@ -5,7 +5,7 @@ package driver
 import (
 	"errors"
 	"fmt"
-	"runtime"
+	"slices"
 	"unsafe"
 
 	"gorgonia.org/cu"
@@ -13,13 +13,18 @@ import (
 
 // Stream is a queue of work with an arena of its own. It serves one caller at a time.
 //
-// Its work runs in the order of the calls, and beside that of other streams. Only Download and
-// Wait wait for kernels, and so they are where a kernel's fault shows.
+// Its work runs in the order of the calls, and beside that of other streams. Only Download, Wait
+// and a very large Upload wait for kernels, and so they are where a kernel's fault shows.
 type Stream struct {
 	handle cu.Stream
 	arena  cu.DevicePtr
 	size   int
+	// Copies pass through pinned memory, since one from or to any other waits for the card.
+	staging []byte
+	staged  int // the bytes that uploads may still be reading
 }
+
+const stagingBytes = 16 << 20
 
 // NewStream makes a stream that lasts as long as the context. Its work waits for what Keep has begun to copy.
 func (c *Context) NewStream() (*Stream, error) {
@@ -29,7 +34,8 @@ func (c *Context) NewStream() (*Stream, error) {
 	}
 	s := &Stream{handle: handle}
 	c.onClose(func() error { return errors.Join(s.free(), named("cuStreamDestroy", s.handle.Destroy())) })
-	return s, nil
+	s.staging, err = c.pin(stagingBytes)
+	return s, err
 }
 
 // Reserve makes the arena at least this large. Growing it loses what it held.
@@ -57,24 +63,42 @@ func (s *Stream) free() error {
 	return named("cuMemFree", cu.MemFree(s.arena))
 }
 
-// Upload copies data to the start of the arena. The caller keeps it as it is until Download or Wait.
-func (s *Stream) Upload(data []byte) error {
-	return named("cuMemcpyHtoDAsync", cu.MemcpyHtoDAsync(s.arena, unsafe.Pointer(&data[0]), int64(len(data)), s.handle))
+// Upload copies data to an offset into the arena.
+func (s *Stream) Upload(data []byte, offset int) error {
+	for len(data) > 0 {
+		if s.staged == len(s.staging) {
+			if err := s.Wait(); err != nil {
+				return err
+			}
+		}
+		count := copy(s.staging[s.staged:], data)
+		if err := cu.MemcpyHtoDAsync(s.arena+cu.DevicePtr(offset), unsafe.Pointer(&s.staging[s.staged]), int64(count), s.handle); err != nil {
+			return named("cuMemcpyHtoDAsync", err)
+		}
+		data, offset, s.staged = data[count:], offset+count, s.staged+count
+	}
+	return nil
 }
 
 // Download waits for all launches, then fills data from an offset into the arena.
 func (s *Stream) Download(data []byte, offset int) error {
-	var pinner runtime.Pinner // the driver may write after its call has returned
-	pinner.Pin(&data[0])
-	defer pinner.Unpin()
-	if err := cu.MemcpyDtoHAsync(unsafe.Pointer(&data[0]), s.arena+cu.DevicePtr(offset), int64(len(data)), s.handle); err != nil {
-		return named("cuMemcpyDtoHAsync", err)
+	for part := range slices.Chunk(data, len(s.staging)) {
+		if err := cu.MemcpyDtoHAsync(unsafe.Pointer(&s.staging[0]), s.arena+cu.DevicePtr(offset), int64(len(part)), s.handle); err != nil {
+			return named("cuMemcpyDtoHAsync", err)
+		}
+		if err := s.Wait(); err != nil {
+			return err
+		}
+		offset += copy(part, s.staging)
 	}
-	return s.Wait()
+	return nil
 }
 
 // Wait waits for all launches.
-func (s *Stream) Wait() error { return named("cuStreamSynchronize", s.handle.Synchronize()) }
+func (s *Stream) Wait() error {
+	s.staged = 0
+	return named("cuStreamSynchronize", s.handle.Synchronize())
+}
 
 // Launch queues a kernel whose parameters are the arena, then the arguments. Each takes 64 bits.
 func (s *Stream) Launch(f Function, blocks, threads, sharedBytes int, arguments ...int) error {

@@ -36,6 +36,7 @@ type Backend struct {
 	mu      sync.Mutex
 	sums    map[engine.Precision]*module
 	kernels map[identity]*kernel
+	updates map[identity]*module
 }
 
 type identity struct {
@@ -52,7 +53,7 @@ func Start(card *driver.Card, compiler *nvrtc.Compiler, options engine.Options) 
 	return &Backend{
 		info:     engine.Info{Name: "cuda", Device: card.Name, Precision: options.Precision, Threads: options.Threads, Chosen: options.Chosen},
 		compiler: compiler, card: card, worker: worker, compiling: make(chan struct{}, options.Threads),
-		tables: map[identity]int{}, sums: map[engine.Precision]*module{}, kernels: map[identity]*kernel{},
+		tables: map[identity]int{}, sums: map[engine.Precision]*module{}, kernels: map[identity]*kernel{}, updates: map[identity]*module{},
 	}, nil
 }
 
@@ -110,7 +111,7 @@ func (b *Backend) kernelOf(p *engine.Program) *kernel {
 		b.sums[precision] = b.load(func() string { return kernels.Sums(precision) }, batch.SumKernels, nil)
 	}
 	layout := kernels.NewLayout(p, precision, b.card.SharedMemory)
-	k := &kernel{backend: b, program: p, shape: batch.NewShape(layout), limits: limitsOf(b.card, precision), sums: b.sums[precision]}
+	k := &kernel{backend: b, program: p, precision: precision, shape: batch.NewShape(layout), limits: limitsOf(b.card, precision), sums: b.sums[precision]}
 	k.rollout = b.load(layout.Source, batch.RolloutKernels, func(card *driver.Context, m *module) (err error) {
 		if k.tables, err = b.keepTables(card, layout, k.shape); err != nil {
 			return err

@@ -15,6 +15,7 @@ import (
 type kernel struct {
 	backend       *Backend
 	program       *engine.Program
+	precision     engine.Precision
 	shape         *batch.Shape
 	limits        batch.Limits
 	rollout, sums *module
@@ -25,21 +26,41 @@ var batches = sync.Pool{New: func() any { return new(batch.Batch) }}
 
 // Run fills and merges each batch on the caller's goroutine, while the card serves other callers.
 func (k *kernel) Run(ctx context.Context, tasks []engine.Task) ([]engine.Result, error) {
-	w := k.backend.worker
 	if err := k.program.Check(tasks); err != nil {
 		return nil, err
 	}
-	if err := w.refuse(ctx); err != nil || len(tasks) == 0 {
+	if err := k.backend.worker.refuse(ctx); err != nil || len(tasks) == 0 {
 		return nil, err
 	}
+	results := make([]engine.Result, len(tasks))
+	for _, numbers := range byUpdate(tasks) {
+		alike := make([]engine.Task, len(numbers))
+		for i, number := range numbers {
+			alike[i] = tasks[number]
+		}
+		some, err := k.runAlike(ctx, alike)
+		if err != nil {
+			return nil, fmt.Errorf("running on %s: %w", k.backend.info.Device, err)
+		}
+		for i, number := range numbers {
+			results[number] = some[i]
+		}
+	}
+	return results, nil
+}
+
+func (k *kernel) runAlike(ctx context.Context, tasks []engine.Task) (_ []engine.Result, err error) {
 	job, b := k.shape.NewJob(tasks), batches.Get().(*batch.Batch)
 	for !job.Taken() {
 		b.Take(job, k.limits)
-		// After a failure the batch is not used again, since the card may still be writing to it.
-		if err := w.do(ctx, func(stream *driver.Stream) error { return k.run(ctx, stream, b) }); err != nil {
-			return nil, fmt.Errorf("running on %s: %w", k.backend.info.Device, err)
+		if d := tasks[0].Descent; d != nil {
+			err = k.descend(ctx, d.Update, b)
+		} else if err = k.backend.worker.do(ctx, func(stream *driver.Stream) error { return k.run(ctx, stream, b) }); err == nil {
+			b.Merge()
 		}
-		b.Merge()
+		if err != nil {
+			return nil, err // the batch is not used again, since a cancelled call may still be writing to it
+		}
 	}
 	batches.Put(b)
 	return job.Results(), nil
@@ -51,7 +72,7 @@ func (k *kernel) run(ctx context.Context, stream *driver.Stream, b *batch.Batch)
 	if err := stream.Reserve(b.ArenaSize); err != nil {
 		return err
 	}
-	if err := stream.Upload(b.Input); err != nil {
+	if err := stream.Upload(b.Input, 0); err != nil {
 		return err
 	}
 	for first, turns := 0, b.KnownTurns(); first < turns; first += b.Stride() {

@@ -43,7 +43,7 @@ type counter struct {
 // trainSeeds trains seeds 0, 1, ... side by side, so that their backend calls go out as one. It
 // returns the trainings that reached their end, and the errors of the rest.
 func trainSeeds(ctx context.Context, problem *envs.Problem, on backend.Backend, settings solver.Settings, seeds int, c *counter) ([]training, error) {
-	group, members := callmerge.New(on), make([]backend.Backend, seeds)
+	group, members := callmerge.New(on, callmerge.Brief), make([]backend.Backend, seeds)
 	for i := range members {
 		members[i] = group.Join()
 	}

@@ -70,7 +70,7 @@ func (p *Plan) Train(ctx context.Context, dir string, options Options) (Tally, e
 	if err := p.claim(ctx, dir, options.Shard.Count); err != nil {
 		return Tally{}, err
 	}
-	s := &session{Options: options, plan: p, dir: dir, group: callmerge.New(p.backend)}
+	s := &session{Options: options, plan: p, dir: dir, group: callmerge.New(p.backend, callmerge.Brief)}
 	var todo []point
 	for position, pt := range p.points() {
 		if s.Shard.holds(position) {

@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/solver/internal/search/lab"
 	"github.com/dpgpd/dpgpd/solver/internal/search/labtest"
 	"github.com/dpgpd/dpgpd/solver/internal/search/vec"
@@ -16,6 +17,14 @@ import (
 func descent(b labtest.Bench, start lab.Candidate, r Recipe, updates float64) *Descent {
 	return New(start, start, r, updates*b.Cost(start.Shape, lab.Differentiating, lab.FewLanes))
 }
+
+// cells reads the memory of a descent that has begun.
+func cells(b labtest.Bench, d *Descent, view func(*rule) engine.View) []float64 {
+	return view(labtest.Must(ruleOf(b.Lab, d.Shape, b.Aim))).In(d.Memory)
+}
+
+func logPrices(r *rule) engine.View { return r.logPrices }
+func excess(r *rule) engine.View    { return r.excess }
 
 func finished(b labtest.Bench, d *Descent) lab.Candidate { return b.Run(d, 2*d.Effort) }
 
@@ -53,11 +62,11 @@ func TestANetworkLearnsWhatNoAffinePolicyCan(t *testing.T) {
 func TestALearnersMishapsDoNotDriveItsPriceUp(t *testing.T) {
 	b := labtest.Plant{Horizon: 2, Init: "uniform(-1, 1)", Next: "x", Minimize: "u^2", And: labtest.Budget("x > 0", "ever", 0.01)}.Surveyed(t)
 	d := descent(b, b.First[0], FromRest[1], 1000)
-	if b.Run(d, d.Effort/2); d.LogPrices[1] != 0.5 {
-		t.Errorf("the learner's price is %v", d.LogPrices[1])
+	if b.Run(d, d.Effort/2); cells(b, d, logPrices)[1] != 0.5 {
+		t.Errorf("the learner's price is %v", cells(b, d, logPrices)[1])
 	}
-	if finished(b, d); d.LogPrices[1] < priceRange {
-		t.Errorf("the last price is %v", d.LogPrices[1])
+	if finished(b, d); cells(b, d, logPrices)[1] < priceRange {
+		t.Errorf("the last price is %v", cells(b, d, logPrices)[1])
 	}
 }
 
@@ -83,20 +92,30 @@ func TestAStartsPricesAreKept(t *testing.T) {
 func TestPracticeEndsNearlyAsTheProblemIs(t *testing.T) {
 	b := labtest.Plant{Horizon: 100, Init: "1", Next: "x + u", Action: labtest.UnitBox, Minimize: "x^2"}.Surveyed(t)
 	for i, r := range recipes {
-		d := descent(b, b.First[0], r, 10)
-		labtest.Check(d.begin(t.Context(), b.Lab, b.Aim))
-		first := d.dials(b.Lab, b.Aim)
-		finished(b, d)
-		last := d.dials(b.Lab, b.Aim)
+		d := descent(b, b.First[0], r, 1000)
+		// The dials are those of the last update. An effort of 1.05 whole ones buys just one, however short its episodes.
+		dials := func(updates float64) lab.Dials[[]float64] {
+			b.Run(d, updates*d.Effort/1000)
+			of := func(s engine.Span) []float64 { return d.Memory[s.First:][:s.Len] }
+			at := b.Places(d.Shape).Dials
+			return lab.Dials[[]float64]{
+				White: of(at.White), Halt: of(at.Halt), Inward: of(at.Inward), Stress: of(at.Stress), Length: of(at.Length),
+				Width: of(at.Width), Fade: of(at.Fade), Through: of(at.Through), Caps: of(at.Caps),
+			}
+		}
+		labtest.Check(d.begin(t.Context(), b.Lab, b.Aim, labtest.Must(ruleOf(b.Lab, d.Shape, b.Aim))))
+		first := dials(1.05)
+		b.Fragile = true
+		if b.Fragile = dials(900).Stress[0] == 0; b.Fragile {
+			t.Error("a fragile plant gets no stress")
+		}
+		usual := cells(b, d, func(r *rule) engine.View { return r.adjoints })[0]
+		last := dials(1.05)
 		plain := last.White[0]+last.Halt[0]+last.Inward[0]+last.Stress[0] == 0 && last.Length[0] == 100 && last.Width[0] < first.Width[0]
 		asked := first.White[0] == r.Noise && first.Fade[0] == r.Fade && last.Fade[0] == r.Fade/2 && (first.Length[0] == 10) == r.Grows &&
-			(first.Through[0] == 1) == r.Through && (first.Halt[0] == 1) == r.Halts && (first.Inward[0] == 0) == r.Saturates && (last.Caps[0] > 10*d.Adjoints[0]) == (r.Loose || d.Adjoints[0] == 0)
+			(first.Through[0] == 1) == r.Through && (first.Halt[0] == 1) == r.Halts && (first.Inward[0] == 0) == r.Saturates && (last.Caps[0] > 10*usual) == (r.Loose || usual == 0)
 		if !plain || !asked {
 			t.Errorf("recipe %d goes from %+v to %+v", i, first, last)
-		}
-		b.Fragile = true
-		if b.Fragile = d.dials(b.Lab, b.Aim).Stress[0] == 0; b.Fragile {
-			t.Error("a fragile plant gets no stress")
 		}
 	}
 }
@@ -107,7 +126,7 @@ func TestTheMeanOfADescentsWeightsWaversLessThanTheyDo(t *testing.T) {
 	b.Run(d, d.Effort/10)
 	for range 100 {
 		b.Run(d, d.Effort/1500)
-		own, mean = own+math.Abs(d.Weights[0]+1), mean+math.Abs(d.Average[0]+1)
+		own, mean = own+math.Abs(d.Memory[0]+1), mean+math.Abs(d.Weights[0]+1)
 	}
 	if !(mean < own/2) {
 		t.Errorf("the weights stray by %v, and their mean by %v", own/100, mean/100)
@@ -118,16 +137,16 @@ func TestTheMeanOfADescentsWeightsWaversLessThanTheyDo(t *testing.T) {
 func TestShortEpisodesBuyMoreUpdatesAndAreHeldToTheWholeBudget(t *testing.T) {
 	b := labtest.Plant{Horizon: 1000, Init: "0", Next: "x + 0.001", Action: "min = 0\nmax = 4", Minimize: "(u - 3)^2", And: labtest.Budget("u*x", "sum", 250) + "[policy]\nobserve = ['0*x']\n"}.Surveyed(t)
 	d := descent(b, labtest.Affine(0, 1), Recipe{Rate: 1e-6, Fade: 0.01}, 250)
-	if b.Run(d, d.Effort/20); d.Updates < 4*250/20 || !labtest.Near(d.Excess[1], 1, 0.05) {
-		t.Errorf("after %d updates, twice the budget is an excess of %v", d.Updates, d.Excess[1])
+	if b.Run(d, d.Effort/20); d.Updates < 4*250/20 || !labtest.Near(cells(b, d, excess)[1], 1, 0.05) {
+		t.Errorf("after %d updates, twice the budget is an excess of %v", d.Updates, cells(b, d, excess)[1])
 	}
 }
 
 func TestAShortEpisodeIsHeldToItsShareOfABudget(t *testing.T) {
 	b := labtest.Plant{Horizon: 100, Init: "1", Next: "x", Minimize: "u^2", And: labtest.Budget("x", "sum", 50)}.Surveyed(t)
 	d := descent(b, b.First[0], Recipe{Rate: 0.01, Grows: true}, 1000)
-	if b.Run(d, d.Effort/200); d.length(b.Lab) > 20 || d.Excess[1] <= 0 {
-		t.Errorf("%d steps give the excess %v", d.length(b.Lab), d.Excess[1])
+	if b.Run(d, d.Effort/200); d.length(b.Spec, b.GradientCost(d.Shape)) > 20 || cells(b, d, excess)[1] <= 0 {
+		t.Errorf("%d steps give the excess %v", d.length(b.Spec, b.GradientCost(d.Shape)), cells(b, d, excess)[1])
 	}
 }
 
@@ -135,9 +154,9 @@ func TestEffortBeyondEnoughUpdatesGoesToLargerBatches(t *testing.T) {
 	b := labtest.Plant{Horizon: 200, Init: "normal(0, 1)", Next: "x + u", Minimize: "x^2"}.Surveyed(t)
 	for updates, want := range map[float64]bool{enoughUpdates: false, 10 * enoughUpdates: true} {
 		d := descent(b, b.First[0], exact, updates)
-		first, _ := d.batch(b.Lab)
+		first, _ := d.batch(b.Spec, b.GradientCost(d.Shape))
 		d.Progress = 0.9
-		if last, _ := d.batch(b.Lab); first != lab.FewLanes || (last > first) != want {
+		if last, _ := d.batch(b.Spec, b.GradientCost(d.Shape)); first != lab.FewLanes || (last > first) != want {
 			t.Errorf("with %v updates, the batches go from %d to %d", updates, first, last)
 		}
 	}
@@ -149,8 +168,9 @@ func TestGaugesFollowTheSizeOfAComparison(t *testing.T) {
 	want, surveyed := 0.8*1e4*math.Sqrt(2/math.Pi), b.Gauges[0]
 	b.Gauges = vec.One(want / 10)
 	d := descent(b, b.First[0], exact, 100)
-	if finished(b, d); !labtest.Near(surveyed/want, 1, 0.5) || !labtest.Near(d.Gauges[0]/want, 1, 0.1) {
-		t.Errorf("the survey has %v and the descent %v, want %v", surveyed, d.Gauges, want)
+	finished(b, d)
+	if got := cells(b, d, func(r *rule) engine.View { return r.gauges }); !labtest.Near(surveyed/want, 1, 0.5) || !labtest.Near(got[0]/want, 1, 0.1) {
+		t.Errorf("the survey has %v and the descent %v, want %v", surveyed, got, want)
 	}
 }
 

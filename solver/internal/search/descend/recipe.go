@@ -3,6 +3,7 @@ package descend
 import (
 	"math"
 
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/solver/internal/search/lab"
 	"github.com/dpgpd/dpgpd/solver/internal/search/vec"
 )
@@ -52,16 +53,23 @@ const (
 	fewestSteps, mostShare = 100, 0.25
 )
 
+func (r Recipe) cap() float64 {
+	if r.Loose {
+		return looseCap
+	}
+	return tightCap
+}
+
 // until falls from 1 to 0 by some progress.
 func until(end, progress float64) float64 { return max(1-progress/end, 0) }
 
 // length is that of the next practice episodes.
-func (d *Descent) length(l *lab.Lab) int {
-	horizon := float64(l.Spec.Horizon)
+func (d *Descent) length(spec *model.Spec, cost lab.CostOf) int {
+	horizon := float64(spec.Horizon)
 	first := min(max(horizon/10, 4), horizon)
 	share := math.Pow(first/horizon, until(grownBy, d.Progress)*vec.Indicator(d.Recipe.Grows))
 	// Where whole episodes would leave few updates, a recipe that does not look far keeps them short until late.
-	afforded := max(d.Effort/(enoughUpdates*l.Cost(d.Shape, lab.Differentiating, lab.FewLanes)), max(first, fewestSteps)/horizon)
+	afforded := max(d.Effort/(enoughUpdates*cost(lab.FewLanes, spec.Horizon)), max(first, fewestSteps)/horizon)
 	if afforded <= mostShare && (d.Recipe.Grows || d.Recipe.Fade > 0) && !d.Shape.Clock {
 		share = min(share, math.Pow(afforded, min(3*until(0.9, d.Progress), 1)))
 	}

@@ -156,6 +156,23 @@ func (f Frame) transform(from []float64, transposed bool) []float64 {
 	return to
 }
 
+// Factors restate the gradient G of one of the Matrices in the frame, as rows × G × columnsᵀ. An identity is nil.
+func (f Frame) Factors(matrix int) (rows, columns mat.Matrix) {
+	if matrix > 1 {
+		return nil, nil
+	}
+	n, mixed := f.Network.Inputs, optim.Identity(f.Matrices()[matrix].Stride)
+	if matrix == 0 {
+		mixed.Scale(hiddenUnit, mixed)
+		rows = mat.NewDiagDense(len(f.Outputs), f.Outputs)
+	}
+	mixed.Copy(mat.NewDense(n, n, f.White))
+	if matrix == 1 {
+		mixed.Scale(1/hiddenUnit, mixed)
+	}
+	return rows, mixed
+}
+
 // mix sets dst to a row times a square matrix, or times its transpose.
 func mix(dst, matrix, row []float64, transposed bool) {
 	clear(dst)

@@ -56,8 +56,11 @@ func (a Aim) Alone(goal int) Aim {
 
 // Values restates an estimate so that more is better: the objective, then by how much each constraint clears its aim.
 func (a Aim) Values(e Estimate) []float64 {
-	return vec.Each(a.Goals, func(g Goal) float64 { return g.Sign*(e.Mean[g.Signal]-g.Bound) - a.Margins[g.Signal] })
+	return vec.Each(a.Goals, func(g Goal) float64 { return a.Value(g, e.Mean[g.Signal]) })
 }
+
+// Value is a goal's, where its signal has some mean.
+func (a Aim) Value(g Goal, mean float64) float64 { return g.Sign*(mean-g.Bound) - a.Margins[g.Signal] }
 
 // Unit is the violation of a goal that counts as 1.
 func (a Aim) Unit(goal int) float64 { return a.Units[a.Goals[goal].Signal] }

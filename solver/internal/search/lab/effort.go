@@ -23,8 +23,8 @@ const Second = 5e10
 // The efforts of what is no simple operation.
 const (
 	drawEffort, weightEffort = 25, 0.8
-	// taskEffort is the host's, for a task, and hostEffort that for each weight of a gradient.
-	taskEffort, hostEffort = 2e5, 3e3
+	// taskEffort is for any task, and updateEffort for each weight of a gradient.
+	taskEffort, updateEffort = 2e5, 3e3
 	// tileLanes are paid for, however few of them a task uses.
 	tileLanes = 32
 )
@@ -57,26 +57,32 @@ func plantEffort(spec *model.Spec) float64 {
 // StepEffort is that of one plain step of a policy.
 func (s *Simulation) StepEffort(shape Shape) float64 { return s.family(shape).effort[Evaluating] }
 
-func (l *Lab) taskCost(f *family, of Use, lanes, length int) float64 {
-	effort := taskEffort + float64(max(lanes, tileLanes)*length)*f.effort[of]
-	if of == Differentiating {
-		effort += hostEffort * float64(f.Network.Weights())
+// CostOf gives the effort of one task, on so many episodes of some length.
+type CostOf func(lanes, length int) float64
+
+func (l *Lab) taskCost(f *family, of Use) CostOf {
+	fixed := taskEffort + updateEffort*float64(f.Network.Weights())*vec.Indicator(of == Differentiating)
+	slowdown := 1 + vec.Indicator(l.On().Info().Precision == engine.Float64) // a vector holds half the lanes
+	return func(lanes, length int) float64 {
+		return slowdown * (fixed + float64(max(lanes, tileLanes)*length)*f.effort[of])
 	}
-	return effort * (1 + vec.Indicator(l.On().Info().Precision == engine.Float64)) // a vector holds half the lanes
 }
+
+// GradientCost is that of a shape's gradients.
+func (l *Lab) GradientCost(shape Shape) CostOf { return l.taskCost(l.family(shape), Differentiating) }
 
 // Cost is the effort of one policy on so many whole episodes.
 func (l *Lab) Cost(shape Shape, of Use, lanes int) float64 {
 	if of != Differentiating {
 		lanes = l.Distinct(lanes)
 	}
-	return l.taskCost(l.family(shape), of, lanes, l.Spec.Horizon) * (1 + vec.Indicator(l.RoundsPorts && of == Evaluating))
+	return l.taskCost(l.family(shape), of)(lanes, l.Spec.Horizon) * (1 + vec.Indicator(l.RoundsPorts && of == Evaluating))
 }
 
 // Affordable is how many episodes an effort buys, in whole vector registers.
 func (l *Lab) Affordable(shape Shape, effort float64) int {
 	const sample = 1 << 12
-	return RoundLanes(sample * effort / l.taskCost(l.family(shape), Evaluating, sample, l.Spec.Horizon))
+	return RoundLanes(sample * effort / l.taskCost(l.family(shape), Evaluating)(sample, l.Spec.Horizon))
 }
 
 // RoundLanes rounds to whole vector registers.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -149,11 +150,11 @@ func (l *Lab) Normals(size int) []float64 {
 }
 
 // Together runs some jobs side by side, each in a lab of its own that has spent nothing. They draw the same episodes,
-// and their results do not depend on the order of work. On a card their calls go out merged, in two groups, so that
-// it serves one while the host works on the other.
+// and their results do not depend on the order of work. On a card their calls go out merged. A whole descent
+// takes as long alone as in company, so a call waits well for the others.
 func (l *Lab) Together(ctx context.Context, jobs int, job func(ctx context.Context, i int, own *Lab) error) error {
 	group, ctx := errgroup.WithContext(ctx)
-	branches, merged := make([]*Lab, jobs), []*callmerge.Group{callmerge.New(l.On()), callmerge.New(l.On())}
+	branches, merged := make([]*Lab, jobs), callmerge.New(l.On(), time.Second)
 	onCard := l.Backend.Info().Name == "cuda"
 	if !onCard {
 		group.SetLimit(l.Backend.Info().Threads)
@@ -161,7 +162,7 @@ func (l *Lab) Together(ctx context.Context, jobs int, job func(ctx context.Conte
 	for i := range branches {
 		branches[i] = &Lab{Simulation: l.Simulation, State: l.State, branch: i}
 		if branches[i].Spent = (Spent{}); onCard {
-			branches[i].on = merged[i%len(merged)].Join()
+			branches[i].on = merged.Join()
 		}
 	}
 	for i, own := range branches {

@@ -94,7 +94,7 @@ func TestJobsSideBySideShareTheirNoiseAndOnACardTheirCalls(t *testing.T) {
 			t.Errorf("the jobs saw %v, in %d steps", sums, b.Steps-before)
 		}
 	}
-	if largest := <-card.largest; largest != jobs/2 || !reflect.DeepEqual(states[0], states[1]) {
+	if largest := <-card.largest; largest != jobs || !reflect.DeepEqual(states[0], states[1]) {
 		t.Errorf("the largest call had %d tasks, and the states are %+v", largest, states)
 	}
 }

@@ -94,6 +94,24 @@ func (p practice) dials(params graph.Expr) (d Dials[graph.Expr]) {
 	return d
 }
 
+// Places says where the dials lie among a practice episode's params, and the gaps among its stats, which start with the values.
+type Places struct {
+	ParamCount int
+	Dials      Dials[engine.Span]
+	Gaps       engine.Span
+}
+
+// Places are those of a shape.
+func (s *Simulation) Places(shape Shape) Places {
+	p := s.family(shape)
+	places := Places{ParamCount: p.PolicyParams(), Gaps: engine.Span{First: 2 * len(p.Signals), Len: p.comparisons()}}
+	for i, field := range places.Dials.fields() {
+		*field = engine.Span{First: places.ParamCount, Len: p.sizes()[i]}
+		places.ParamCount += field.Len
+	}
+	return places
+}
+
 // practiceLane is the carry. The episode's state comes first.
 type practiceLane struct {
 	rollout.Episode
@@ -263,8 +281,8 @@ func (p practice) scan() engine.Scan {
 // Report holds means over a batch of practice episodes.
 type Report struct {
 	Values, Spreads, Smooth, Gaps []float64
-	// Gradient and Adjoints are those of Differentiate: the loss's mean slope, and the adjoint's mean size in each part of an episode.
-	Gradient, Adjoints []float64
+	// Gradient is that of Differentiate: the loss's mean slope.
+	Gradient []float64
 	// Lost is the share of the steps that were not taken, since the episode had blown up.
 	Lost float64
 }

@@ -20,6 +20,8 @@ const (
 	FewLanes, SomeLanes = 64, 256
 	// The widths of the smooth steps, in gauges.
 	SmoothWidth, SharpWidth = 0.3, 0.03
+	// LeastGap bounds how far one measurement shrinks a gauge.
+	LeastGap = 0.01
 	// runaway is how many units of a signal make one episode count as diverged, although it is finite.
 	runaway = 1e8
 )
@@ -57,8 +59,16 @@ func (l *Lab) run(ctx context.Context, f *family, of Use, tasks []engine.Task) (
 		l.kernels[program] = kernel
 	}
 	results, err := l.kernels[program].Run(ctx, tasks)
+	cost := l.taskCost(f, of)
 	for i, r := range results {
-		l.pay(f, r.Steps, l.taskCost(f, of, tasks[i].Lanes, int(r.Steps)/tasks[i].Lanes))
+		lanes, descent := tasks[i].Lanes, tasks[i].Descent
+		if descent == nil {
+			l.pay(f, r.Steps, cost(lanes, int(r.Steps)/lanes))
+			continue
+		}
+		for k := range descent.Updates() {
+			l.pay(f, int64(lanes*descent.Steps(k)), cost(lanes, descent.Steps(k)))
+		}
 	}
 	return results, err
 }
@@ -169,11 +179,11 @@ func PerGauge(gauges []float64) []float64 {
 	return vec.Each(gauges, func(gauge float64) float64 { return 1 / gauge })
 }
 
-// Regauge moves each gauge some of the way to where its comparison's mean gap is 1.
-func Regauge(gauges, gaps []float64, share float64) []float64 {
+// Regauge moves each gauge to where its comparison's mean gap is 1.
+func Regauge(gauges, gaps []float64) []float64 {
 	gauges = slices.Clone(gauges)
 	for i, gap := range gaps {
-		if next := gauges[i] * math.Pow(max(gap, 0.01), share); gap > 0 && next > 1/vec.Huge && next < vec.Huge {
+		if next := gauges[i] * max(gap, LeastGap); gap > 0 && next > 1/vec.Huge && next < vec.Huge {
 			gauges[i] = next
 		}
 	}
@@ -200,9 +210,25 @@ func (l *Lab) Differentiate(ctx context.Context, lanes int, c Candidate, dials .
 	}))
 	return vec.Each(results, func(r engine.Result) Report {
 		report := f.report(r)
-		report.Gradient, report.Adjoints = vec.Scaled(1/float64(lanes), r.Gradient), vec.Scaled(EpisodeParts/float64(r.Steps), r.Notes)
+		report.Gradient = vec.Scaled(1/float64(lanes), r.Gradient)
 		return report
 	}), err
+}
+
+// PracticeParams are those of a policy's practice episodes. Places says where they lie.
+func (l *Lab) PracticeParams(c Candidate, d Dials[[]float64]) []float64 {
+	return l.family(c.Shape).params(l.params(c), d)
+}
+
+// Descend runs a descent whose Params are PracticeParams, with fresh episodes for each update, and returns its memory.
+func (l *Lab) Descend(ctx context.Context, shape Shape, lanes int, d *engine.Descent) ([]float64, error) {
+	task := engine.Task{Stream: l.Fresh(), Lanes: lanes, Params: d.Params.In(d.Memory), Descent: d}
+	l.Streams += uint32(d.Updates() - 1)
+	results, err := l.run(ctx, l.family(shape), Differentiating, []engine.Task{task})
+	if err != nil {
+		return nil, err
+	}
+	return results[0].Memory, nil
 }
 
 // Sampling says how a policy's states are sampled.

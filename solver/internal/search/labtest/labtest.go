@@ -65,7 +65,7 @@ func Affine(gain, offset float64) lab.Candidate {
 }
 
 // Setup puts the problem on the CPU.
-func (p Plant) Setup(t *testing.T) lab.Setup {
+func (p Plant) Setup(t testing.TB) lab.Setup {
 	text := fmt.Sprintf("discount = 1\nhorizon = %d\n[[state]]\nname = 'x'\ninit = '%s'\nnext = '%s'\n[[action]]\nname = 'u'\n%s\n[objective]\nminimize = '%s'\n%s\n",
 		p.Horizon, p.Init, p.Next, p.Action, p.Minimize, p.And)
 	if p.Noisy {
@@ -75,7 +75,7 @@ func (p Plant) Setup(t *testing.T) lab.Setup {
 }
 
 // SetupOf is Setup for any problem file.
-func SetupOf(t *testing.T, text string) lab.Setup {
+func SetupOf(t testing.TB, text string) lab.Setup {
 	on := Must(backend.Open("cpu", backend.Options{}))
 	t.Cleanup(func() { on.Close() })
 	return lab.Setup{Problem: model.Of(Must(envs.Parse("plant.toml", []byte(text), nil))), Backend: on}
@@ -87,14 +87,14 @@ type Bench struct {
 	Aim goal.Aim
 	// First holds the survey's policies, the resting one first.
 	First []lab.Candidate
-	t     *testing.T
+	t     testing.TB
 }
 
 // Surveyed opens a lab on the problem.
-func (p Plant) Surveyed(t *testing.T) Bench { return Survey(t, p.Setup(t)) }
+func (p Plant) Surveyed(t testing.TB) Bench { return Survey(t, p.Setup(t)) }
 
 // Survey opens a lab.
-func Survey(t *testing.T, setup lab.Setup) Bench {
+func Survey(t testing.TB, setup lab.Setup) Bench {
 	l := Must(setup.Simulate(lab.Rigour{})).Open(lab.State{})
 	aim, first, err := survey.Run(t.Context(), l, lab.Affine)
 	Check(err)

@@ -61,7 +61,7 @@ func Run(ctx context.Context, l *lab.Lab, shape lab.Shape) (aim goal.Aim, polici
 		if err != nil {
 			return aim, nil, err
 		}
-		s.Gauges = lab.Regauge(s.Gauges, reports[0].Gaps, 1)
+		s.Gauges = lab.Regauge(s.Gauges, reports[0].Gaps)
 	}
 	return aim, policies, nil
 }

@@ -3,6 +3,7 @@
 package cuda
 
 import (
+	"os"
 	"runtime"
 	"strings"
 	"testing"
@@ -56,6 +57,9 @@ func runEdited(t *testing.T, p *engine.Program, task engine.Task, edit func(sour
 
 func TestDoubleShowsRacesAndUnwrittenMemory(t *testing.T) {
 	needDouble(t)
+	if os.Getenv("CUDA_DOUBLE_PTX") != "" {
+		t.Skip("this test edits a kernel's source, and makes no PTX of it")
+	}
 	p, task := spoiled.program(t), spoiled.task(1, 64, 1)
 	for name, removed := range map[string]string{
 		"nothing":                      "",

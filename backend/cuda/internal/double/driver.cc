@@ -13,7 +13,8 @@
 //   CUDA_DOUBLE_MULTIPROCESSORS, CUDA_DOUBLE_KILOHERTZ, CUDA_DOUBLE_MEGABYTES   its size, clock and memory
 //   CUDA_DOUBLE_SHARED_KILOBYTES    the most shared memory of a block
 //   CUDA_DOUBLE_SEED                of the shuffles
-//   CUDA_DOUBLE_TRACE=FILE          gets a line for each launch: kernel, blocks, threads and CPU seconds
+//   CUDA_DOUBLE_TRACE=FILE          gets a line for each launch: kernel, blocks, threads, CPU seconds, and ptx or source
+//   CUDA_DOUBLE_PTX=PROGRAM         a build of ../ptx, through which modules run their PTX and not their source
 #include <cuda.h>
 #include <dlfcn.h>
 #include <elf.h>
@@ -55,7 +56,7 @@ struct CUstream_st {
 namespace {
 
 constexpr unsigned MAX_THREADS = 1024;
-constexpr size_t STACK = 8 << 20, PAGE = 1 << 16, ALIGNMENT = 256, MAX_SHARED = 256 << 10;
+constexpr size_t STACK = 8 << 20, PAGE = 1 << 16, ALIGNMENT = 256, MAX_SHARED = 320 << 10;
 
 std::mutex lock;
 std::map<std::string, long> calls;
@@ -139,6 +140,20 @@ void *build(std::string source) {
     FILE *shell = popen(command.c_str(), "w");  // system would ignore SIGINT while it waits
     if (!shell || pclose(shell) != 0) return nullptr;
     remove((scratch + ".cc").c_str());
+    rename((scratch + ".so").c_str(), library.c_str());
+  }
+  return dlopen(library.c_str(), RTLD_NOW);
+}
+
+// Builds of PTX are kept beside their translator. It refuses a cubin.
+void *build_ptx(const std::string &translator, const std::string &ptx) {
+  const std::string stem = translator + "-" + std::to_string(std::hash<std::string>()(ptx));
+  const std::string library = stem + ".so", scratch = stem + "-" + std::to_string(getpid());
+  if (access(library.c_str(), R_OK) != 0) {
+    std::ofstream(scratch + ".ptx") << ptx;
+    FILE *shell = popen((translator + " " + scratch + ".ptx " + scratch + ".so").c_str(), "w");
+    if (!shell || pclose(shell) != 0) return nullptr;
+    rename((scratch + ".ptx").c_str(), (stem + ".ptx").c_str());
     rename((scratch + ".so").c_str(), library.c_str());
   }
   return dlopen(library.c_str(), RTLD_NOW);
@@ -303,7 +318,8 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
   ENTER(START);
   switch (attribute) {
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *value = setting("CUDA_DOUBLE_MAJOR", 9); break;
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = 0; break;
+    // NVRTC knows no card of 9.5, so the backend asks it for the PTX of 9.0.
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = getenv("CUDA_DOUBLE_PTX") ? 5 : 0; break;
     case CU_DEVICE_ATTRIBUTE_CLOCK_RATE: *value = setting("CUDA_DOUBLE_KILOHERTZ", 100000); break;
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = setting("CUDA_DOUBLE_MULTIPROCESSORS", 2); break;
     case CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO: *value = 2; break;
@@ -355,7 +371,8 @@ CUresult cuStreamSynchronize(CUstream stream) {
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image) {
   ENTER(CONTEXT);
-  void *library = build(source_of((const char *)image));
+  const char *translator = getenv("CUDA_DOUBLE_PTX");
+  void *library = translator ? build_ptx(translator, (const char *)image) : build(source_of((const char *)image));
   if (!library) return CUDA_ERROR_INVALID_IMAGE;
   *module = new CUmod_st{library, nullptr, nullptr, (void (*)(char *))dlsym(library, "double_begin_block")};
   auto attach = (void (*)(void (*)(), unsigned **, unsigned **))dlsym(library, "double_attach");
@@ -447,6 +464,9 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned gy, unsig
   if (blocks == 0 || blocks >> 31 || threads == 0 || threads > MAX_THREADS) return CUDA_ERROR_INVALID_VALUE;
   if (shared > function->most_shared) return CUDA_ERROR_INVALID_VALUE;
   if (gy * gz * by * bz != 1 || !stream || extra) return CUDA_ERROR_NOT_SUPPORTED;
+  // Only a build of PTX has this. It takes the launch's size, and holds it to the kernel's bounds.
+  auto admit_ptx = (int (*)(unsigned, unsigned))dlsym(function->module.library, ("double_admit_" + function->name).c_str());
+  if (admit_ptx && !admit_ptx(blocks, threads)) return CUDA_ERROR_INVALID_VALUE;
   block.function = function;
   block.parameters = parameters;
   const double began = thread_seconds();
@@ -458,7 +478,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned gy, unsig
     if (!run_block(threads, shared, random)) return CUDA_ERROR_LAUNCH_FAILED;
   }
   if (const char *trace = getenv("CUDA_DOUBLE_TRACE")) {
-    std::ofstream(trace, std::ios::app) << function->name << ' ' << blocks << ' ' << threads << ' ' << thread_seconds() - began << '\n';
+    std::ofstream(trace, std::ios::app) << function->name << ' ' << blocks << ' ' << threads << ' ' << thread_seconds() - began
+                                        << (admit_ptx ? " ptx\n" : " source\n");
   }
   return CUDA_SUCCESS;
 }

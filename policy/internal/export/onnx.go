@@ -98,6 +98,10 @@ func (g *onnxGraph) step(l *feedback.Law, seen, kept tensor) (action, next tenso
 }
 
 // multiply gives a column for each row of weights, of which it takes the first width.
+//
+// It avoids MatMul. By default, NVIDIA's runtimes round a MatMul's operands to TF32, and OpenVINO
+// computes it, and all that leads to it, in bfloat16. The sum is over the middle axis, since over
+// the last one OpenVINO 2026.4 can give NaN.
 func (g *onnxGraph) multiply(x tensor, rows [][]float64, width int) tensor {
 	transposed := make([]float64, width*len(rows))
 	for i, row := range rows {
@@ -105,7 +109,8 @@ func (g *onnxGraph) multiply(x tensor, rows [][]float64, width int) tensor {
 			transposed[j*len(rows)+i] = weight
 		}
 	}
-	return g.node("MatMul", x, g.shaped(transposed, width, len(rows)))
+	terms := g.node("Mul", g.node("Unsqueeze", x, g.integers(2)), g.shaped(transposed, width, len(rows)))
+	return g.emit(g.fresh(), "ReduceSum", "keepdims", 0, terms, g.integers(1))
 }
 
 func (g *onnxGraph) columns(x tensor, first, count int) tensor {
@@ -160,9 +165,7 @@ func (g *onnxGraph) program(p *lane.Program, ports ...tensor) tensor {
 			outputs[i] = location{matrix: g.node("Expand", g.reals(at[out].constant), g.along(0, "Concat", rows, g.integers(1))), width: 1}
 		}
 	}
-	// Gathering even where nothing moves keeps a runtime from folding a last factor into MatMul, as a float32.
-	joined, columns := g.join(outputs)
-	return g.along(1, "Gather", joined, g.integers(columns...))
+	return g.collect(outputs)
 }
 
 // schedule locates the inputs and the constants, and sorts all else into stages.

@@ -20,6 +20,7 @@ def run_in_steps(path: str, flat: npt.NDArray[np.float64]) -> npt.NDArray[np.flo
         onnx.checker.check_model(model, full_check=True)
         doubles = any(value.type.tensor_type.elem_type == onnx.TensorProto.DOUBLE for value in model.graph.value_info)
         assert doubles != (".f32." in path)
+        assert not {"MatMul", "Gemm", "Einsum", "Conv"} & {node.op_type for node in model.graph.node}, "runtimes round these"
         session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
 
         def step_onnx(x: npt.NDArray[np.float64], kept: npt.NDArray[np.float64]) -> object:

@@ -90,17 +90,13 @@ func (e *exported) write(ctx context.Context, c *console, from string, out *outp
 		return err
 	}
 	var code bytes.Buffer
-	export := p.Export
 	if e.Precision == "f32" {
-		export = p.ExportFloat32
+		err = e.inFloat32(ctx, c, &code, from, p)
+	} else {
+		err = p.Export(&code, e.Format, e.Name)
 	}
-	if err := export(&code, e.Format, e.Name); err != nil {
+	if err != nil {
 		return err
-	}
-	if e.Precision == "f32" {
-		if err := checkFloat32(ctx, c, from, p); err != nil {
-			return err
-		}
 	}
 	if e.Inputs, e.Actions, e.Memory = p.Inputs(), p.Actions(), p.Memory(); e.File == standardOutput {
 		_, err = code.WriteTo(c.out)

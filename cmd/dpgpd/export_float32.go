@@ -2,63 +2,131 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"io"
 	"math"
 	"os"
+	"strings"
 
 	"github.com/dpgpd/dpgpd/backend"
 	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/run"
+	"github.com/dpgpd/dpgpd/envs"
 	"github.com/dpgpd/dpgpd/internal/fault"
 	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/policy"
 	"github.com/dpgpd/dpgpd/solver"
 )
 
-// checkFloat32 judges a policy, and the same in float32, on one noise and a plant in float64. It
-// refuses the second where a budget's verdict is worse for the rounding.
-func checkFloat32(ctx context.Context, c *console, from string, p *policy.Policy) error {
+// arithmetic is one to which a runtime may round the operands of a float32 model's products.
+type arithmetic struct {
+	name string
+	bits int
+	off  string // how to forbid it
+}
+
+var onnxArithmetics = []arithmetic{
+	{"TF32", feedback.TF32Bits, "pass --noTF32 to TensorRT's trtexec, or use_tf32=0 to onnxruntime's CUDA provider"},
+	{"bfloat16", feedback.BFloat16Bits, "set OpenVINO's INFERENCE_PRECISION_HINT to f32"},
+}
+
+// inFloat32 writes a policy in float32 once it is checked, with what the check found.
+func (e *exported) inFloat32(ctx context.Context, c *console, w io.Writer, from string, p *policy.Policy) error {
+	if err := p.ExportFloat32(io.Discard, e.Format, e.Name); err != nil { // before the check, which is slow
+		return err
+	}
+	var coarser []arithmetic
+	if e.Format == "onnx" {
+		coarser = onnxArithmetics
+	}
+	l := *feedback.Of(p)
+	var err error
+	if l.HoldsIn, l.FailsIn, err = checkFloat32(ctx, c, from, feedback.Of(p), coarser); err != nil {
+		return err
+	}
+	return feedback.Wrap[policy.Policy](&l).ExportFloat32(w, e.Format, e.Name)
+}
+
+// checkFloat32 judges a law in float64, float32 and the coarser arithmetics, on one noise and a plant
+// in float64. It names those in which the verdict holds, and those in which it fails. Only a failure
+// in float32 is refused, since an export has no operator that runtimes round further by default.
+func checkFloat32(ctx context.Context, c *console, from string, l *feedback.Law, coarser []arithmetic) (holds, fails []string, err error) {
+	problem, err := problemToCheck(c, from)
+	if problem == nil || err != nil {
+		return nil, nil, err
+	}
+	on, err := backend.Open("cpu", backend.Options{})
+	if err != nil {
+		return nil, nil, err
+	}
+	defer on.Close()
+	judge := func(l *feedback.Law) (*solver.Result, error) {
+		return solver.Evaluate(ctx, problem, on, feedback.Wrap[policy.Policy](l), solver.Settings{})
+	}
+	double, err := judge(l)
+	if err != nil {
+		return nil, nil, err
+	}
+	single, err := judge(l.InFloat32())
+	if err != nil {
+		return nil, nil, err
+	}
+	if harm := harmOf(double, single); harm != "" {
+		return nil, nil, fault.Input("in float32 %s; nothing was written. Export it in f64, or give the policy inputs that lie near 0, such as an error in place of a temperature", harm)
+	}
+	warnOfObjective(c, "float32", double, single)
+	holds = []string{"float32"}
+	for _, a := range coarser {
+		coarse, err := judge(l.WithOperands(a.bits))
+		if err != nil {
+			return nil, nil, err
+		}
+		if harm := harmOf(double, coarse); harm != "" {
+			fails = append(fails, a.name)
+			c.note("warning: in %s %s. The model has no MatMul, which is what runtimes round by default; to be sure, %s", a.name, harm, a.off)
+			continue
+		}
+		warnOfObjective(c, a.name, double, coarse)
+		holds = append(holds, a.name)
+	}
+	c.note("checked in %s: no budget is worse for it, over %s", strings.Join(holds, ", "), counted(int64(single.Episodes), "episode"))
+	return holds, fails, nil
+}
+
+// problemToCheck warns, and returns nil, where there is no problem to read.
+func problemToCheck(c *console, from string) (*envs.Problem, error) {
 	if info, err := os.Stat(from); err == nil && !info.IsDir() {
 		c.note("warning: a policy alone has no problem, so its budgets were not checked in float32; export the run's folder to check them")
-		return nil
+		return nil, nil
 	}
 	r, err := run.Open(from)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	problem, err := r.Source.Problem()
 	if err != nil && r.Source.Unread {
 		c.note("warning: the budgets were not checked in float32: %v", err)
-		return nil
+		return nil, nil
 	}
-	if err != nil {
-		return err
+	return problem, err
+}
+
+// harmOf says how rounding made a verdict worse, or is "".
+func harmOf(double, rounded *solver.Result) string {
+	if rounded.Diverged > double.Diverged {
+		return "the closed loop diverges in " + counted(int64(rounded.Diverged), "episode")
 	}
-	on, err := backend.Open("cpu", backend.Options{})
-	if err != nil {
-		return err
-	}
-	defer on.Close()
-	double, err := solver.Evaluate(ctx, problem, on, p, solver.Settings{})
-	if err != nil {
-		return err
-	}
-	single, err := solver.Evaluate(ctx, problem, on, feedback.Wrap[policy.Policy](feedback.Of(p).InFloat32()), solver.Settings{})
-	if err != nil {
-		return err
-	}
-	const advice = "nothing was written. Export it in f64, or give the policy inputs that lie near 0, such as an error in place of a temperature"
-	if single.Diverged > double.Diverged {
-		return fault.Input("in float32 the closed loop diverges in %s; %s", counted(int64(single.Diverged), "episode"), advice)
-	}
-	for i, after := range single.Constraints {
+	for i, after := range rounded.Constraints {
 		if before := double.Constraints[i]; roundingHurts(before, after) {
-			return fault.Input("in float32 the budget %q is %s at %.7g, where in float64 it is %s at %.7g; %s", after.Name, after.Status, after.Mean, before.Status, before.Mean, advice)
+			return fmt.Sprintf("the budget %q is %s at %.7g, where in float64 it is %s at %.7g", after.Name, after.Status, after.Mean, before.Status, before.Mean)
 		}
 	}
-	if before, after := float64(double.Objective.Mean), float64(single.Objective.Mean); math.Abs(after-before) > 0.01*math.Abs(before) {
-		c.note("warning: in float32 the objective is %.4g, where in float64 it is %.4g", after, before)
+	return ""
+}
+
+func warnOfObjective(c *console, arithmetic string, double, rounded *solver.Result) {
+	if before, after := float64(double.Objective.Mean), float64(rounded.Objective.Mean); math.Abs(after-before) > 0.01*math.Abs(before) {
+		c.note("warning: in %s the objective is %.4g, where in float64 it is %.4g", arithmetic, after, before)
 	}
-	c.note("checked in float32: no budget is worse for it, over %s", counted(int64(single.Episodes), "episode"))
-	return nil
 }
 
 // roundingHurts compares a budget's two verdicts. A budget that training has used up is often borderline

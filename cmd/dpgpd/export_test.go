@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/run"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/policy"
 )
 
@@ -126,4 +128,55 @@ func TestFloat32IsExportedOnlyIfTheBudgetsHold(t *testing.T) {
 	}
 	mentions(t, dpgpd(t, exitDone, "export", filepath.Join(sound, run.PolicyFile), "--out", out, "--precision", "f32").stderr, "not checked")
 	mentions(t, dpgpd(t, exitBadInput, "export", sound, "--out", out, "--precision", "f16").stderr, "f32")
+}
+
+// With the action 1024*(x - 1), the budget fails where x rounds to 1.
+const fineLevel = `discount = 1
+horizon = 20
+params.level = 1
+state = [{name = "x", init = "level", next = "x"}]
+action = [{name = "u", min = 0, max = 1}]
+policy.features = "affine"
+objective.minimize = "u"
+constraint = [{name = "duty", value = "u", at_least = 1}]
+`
+
+func TestFloat32ONNXRecordsWhereItsVerdictHolds(t *testing.T) {
+	problem, out := putText(t, filepath.Join(t.TempDir(), "level.toml"), fineLevel), filepath.Join(t.TempDir(), "p.onnx")
+	records := func(holds, fails, doc string) {
+		t.Helper()
+		mentions(t, textOf(t, out), fmt.Sprintf("verdict_holds_in\x12%c%s", len(holds), holds), fmt.Sprintf("verdict_fails_in\x12%c%s", len(fails), fails), doc)
+	}
+	for _, c := range []struct {
+		level             float64
+		holds, fails, doc string
+		says              []string
+	}{
+		{1 + 0x1p-7, `["float32","TF32","bfloat16"]`, `[]`, "holds in float32, TF32, bfloat16.", []string{"checked in float32, TF32, bfloat16:"}},
+		{1 + 0x1p-10, `["float32","TF32"]`, `["bfloat16"]`, "operands in bfloat16.", []string{`in bfloat16 the budget "duty" is violated at 0`, "INFERENCE_PRECISION_HINT", "checked in float32, TF32:"}},
+		{1 + 0x1p-12, `["float32"]`, `["TF32","bfloat16"]`, "operands in TF32 or bfloat16.", []string{`in TF32 the budget "duty" is violated at 0`, "--noTF32", "use_tf32=0"}},
+		{1 + 0x3p-12, `["float32","TF32"]`, `["bfloat16"]`, "holds in float32, TF32.", []string{"in TF32 the objective is 20, where in float64 it is 15"}},
+	} {
+		dir := filepath.Join(t.TempDir(), "run")
+		dpgpd(t, exitDone, "train", problem, "--out", dir, "--set", fmt.Sprint("level=", c.level))
+		stored := filepath.Join(dir, run.PolicyFile)
+		p, err := policy.Load(stored)
+		if err != nil {
+			t.Fatal(err)
+		}
+		feedback.Of(p).Weights = []float64{1024, -1024}
+		text, err := p.MarshalJSON()
+		if err != nil {
+			t.Fatal(err)
+		}
+		putText(t, stored, string(text))
+
+		mentions(t, dpgpd(t, exitDone, "export", dir, "--out", out, "--precision", "f32").stderr, c.says...)
+		records(c.holds, c.fails, c.doc)
+		dpgpd(t, exitDone, "export", stored, "--out", out, "--precision", "f32")
+		records("[]", "[]", "were not checked")
+		if said := dpgpd(t, exitDone, "export", dir, "--format", "c", "--out", "-", "--precision", "f32").stderr; strings.Contains(said, "TF32") {
+			t.Errorf("C was judged in TF32: %s", said)
+		}
+	}
 }

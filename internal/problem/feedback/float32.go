@@ -30,23 +30,12 @@ func (l *Law) BoundsInFloat32() (lows, highs []float64) {
 // the limits, the states and the sums of the features. The other sums round only what goes into them.
 func (l *Law) InFloat32() *Law {
 	const mostSpelled = 1 << 12 // products
-	single, features := *l, len(l.Features.Outputs)
-	single.Min, single.Max = l.BoundsInFloat32()
-	single.Weights, single.Initial = rounded(l.Weights), rounded(l.Initial)
-	tables := map[*lane.Table]*lane.Table{}
-	convert := func(p *lane.Program) *lane.Program {
-		if p == nil {
-			return nil
-		}
-		r := rounder{lane.NewBuilder(p.Ports...), tables}
-		return r.Finish(r.inline(p)...)
-	}
-	single.Features, single.Base, single.Limits, single.Advance = convert(l.Features), convert(l.Base), convert(l.Limits), convert(l.Advance)
-	if features*len(l.Actions) > mostSpelled {
-		return &single
+	single := l.partsInFloat32()
+	if len(l.Features.Outputs)*len(l.Actions) > mostSpelled {
+		return single
 	}
 	// The sums of the features move into the base, where each term can be rounded.
-	r := rounder{lane.NewBuilder(l.Features.Ports...), tables}
+	r := rounder{lane.NewBuilder(l.Features.Ports...), map[*lane.Table]*lane.Table{}}
 	values, sums := r.inline(l.Features), make([]lane.Ref, len(l.Actions))
 	for i, row := range single.Rows() {
 		sums[i] = r.Const(0)
@@ -60,6 +49,23 @@ func (l *Law) InFloat32() *Law {
 		}
 	}
 	single.Base = r.Finish(sums...)
+	return single
+}
+
+// partsInFloat32 rounds every number, and every operation outside the network.
+func (l *Law) partsInFloat32() *Law {
+	single := *l
+	single.Min, single.Max = l.BoundsInFloat32()
+	single.Weights, single.Initial = rounded(l.Weights), rounded(l.Initial)
+	tables := map[*lane.Table]*lane.Table{}
+	convert := func(p *lane.Program) *lane.Program {
+		if p == nil {
+			return nil
+		}
+		r := rounder{lane.NewBuilder(p.Ports...), tables}
+		return r.Finish(r.inline(p)...)
+	}
+	single.Features, single.Base, single.Limits, single.Advance = convert(l.Features), convert(l.Base), convert(l.Limits), convert(l.Advance)
 	return &single
 }
 

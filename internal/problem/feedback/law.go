@@ -30,12 +30,19 @@ type Law struct {
 	Weights         []float64 // of the Network
 	Min, Max        []float64 // infinite where an action has no constant bound
 
-	// The rest is the user's own part of the controller. A program is nil where there is none.
+	// These are the user's own part of the controller. A program is nil where there is none.
 	States        []string
 	Initial       []float64
 	Base, Advance *lane.Program
 	// Limits gives each action's min and then each max, all between Min and Max.
 	Limits *lane.Program
+
+	// The rest serves the check of a float32 export, and is never stored.
+
+	// OperandBits, unless 0, is what a rollout rounds the network's units to. Step does not read it.
+	OperandBits int
+	// HoldsIn names the arithmetics that were judged to leave no budget worse, and FailsIn the others judged.
+	HoldsIn, FailsIn []string
 }
 
 // Network maps the features and the memory to the actions and the next memory.

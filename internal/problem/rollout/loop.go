@@ -22,9 +22,10 @@ type Loop struct {
 	// Network maps ψ and the memory to the actions and the next memory.
 	Network lane.Network
 
-	placement int
-	psi       func(obs, placement graph.Expr) graph.Expr
-	own       ownParts
+	placement   int
+	operandBits int
+	psi         func(obs, placement graph.Expr) graph.Expr
+	own         ownParts
 	// watched lists the states that could hide having been NaN or infinite.
 	watched        []int
 	watchAction    bool
@@ -46,7 +47,7 @@ func OfLaw(spec *model.Spec, l *feedback.Law) (*Loop, error) {
 		return nil, fault.Input("the policy maps %d inputs to %d actions, but the problem has %d and %d", len(l.Inputs), len(l.Actions), spec.ObsSize, spec.ActionSize)
 	}
 	return &Loop{
-		Spec: spec, Features: len(l.Features.Outputs), Memory: l.Memory, Network: l.Network(), own: partsOfLaw(spec, l),
+		Spec: spec, Features: len(l.Features.Outputs), Memory: l.Memory, Network: l.Network(), own: partsOfLaw(spec, l), operandBits: l.OperandBits,
 		psi:     func(obs, _ graph.Expr) graph.Expr { return graph.Raise(l.Features, obs) },
 		watched: forgetful(spec), watchAction: spec.Observed || spec.HasOwnParts() || len(l.Programs()) > 1 || l.FeatureKind == "list",
 	}, nil

@@ -59,6 +59,9 @@ func (l *Loop) Respond(params, obs, memory graph.Expr) Move {
 
 // multiply spells a plain matrix out, which lets a backend keep a small one in registers.
 func (l *Loop) multiply(params, inputs graph.Expr) graph.Expr {
+	if l.operandBits > 0 {
+		return l.multiplyRounded(params, inputs)
+	}
 	if l.differentiable || len(l.Network.Hidden) > 0 || l.Memory > 0 {
 		return graph.Network(l.Network, params, 0, inputs)
 	}

@@ -5,15 +5,12 @@ package rounding
 import (
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/internal/compiler/graph"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/internal/problem/rollout"
 )
 
-// toSingle rounds a float64 to 24 bits (Veltkamp's split). The product is exact, so fusing it changes nothing.
-func toSingle(x graph.Expr) graph.Expr {
-	c := x.Add(x.Mul(0x1p29))
-	return x.Abs().Less(0x1p128).Select(c.Sub(c.Sub(x)), x.Mul(0x1p1023))
-}
+func toSingle(x graph.Expr) graph.Expr { return rollout.Round(x, feedback.Float32Bits) }
 
 // AtPorts is Loop.Returns, for a float64 backend, with all that enters and leaves the policy
 // rounded to float32: its inputs, its actions, and what it keeps between steps.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 	"github.com/dpgpd/dpgpd/internal/problem/feedback"
@@ -42,7 +43,23 @@ func encodeONNX(l *feedback.Law, name string, bits int) ([]byte, error) {
 		doc = fmt.Sprintf("%s Start memory at %s, and feed next_memory back.", doc, inJSON(l.Start()))
 		metadata = append(metadata, "memory", inJSON(names), "start", inJSON(l.Start()))
 	}
+	if bits == 32 {
+		doc += " " + judged(l)
+		metadata = append(metadata, "verdict_holds_in", inJSON(append([]string{}, l.HoldsIn...)), "verdict_fails_in", inJSON(append([]string{}, l.FailsIn...)))
+	}
 	return g.model(name, doc, inputs, outputs, metadata...), nil
+}
+
+// judged words what the check of a float32 export found.
+func judged(l *feedback.Law) string {
+	if len(l.HoldsIn) == 0 {
+		return "Its budgets were not checked in float32, TF32 or bfloat16."
+	}
+	text := fmt.Sprintf("The verdict on its budgets holds in %s.", strings.Join(l.HoldsIn, ", "))
+	if len(l.FailsIn) > 0 {
+		text += fmt.Sprintf(" It does not hold with its products' operands in %s.", strings.Join(l.FailsIn, " or "))
+	}
+	return text
 }
 
 func inJSON(value any) string {

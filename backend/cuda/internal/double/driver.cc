@@ -319,7 +319,7 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
   switch (attribute) {
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *value = setting("CUDA_DOUBLE_MAJOR", 9); break;
     // NVRTC knows no card of 9.5, so the backend asks it for the PTX of 9.0.
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = getenv("CUDA_DOUBLE_PTX") ? 5 : 0; break;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = getenv("CUDA_DOUBLE_PTX") && !getenv("CUDA_DOUBLE_MAJOR") ? 5 : 0; break;
     case CU_DEVICE_ATTRIBUTE_CLOCK_RATE: *value = setting("CUDA_DOUBLE_KILOHERTZ", 100000); break;
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = setting("CUDA_DOUBLE_MULTIPROCESSORS", 2); break;
     case CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO: *value = 2; break;

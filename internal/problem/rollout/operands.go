@@ -5,7 +5,6 @@ import (
 
 	"github.com/dpgpd/dpgpd/internal/compiler/graph"
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
-	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 )
 
 // Round rounds a float64 to so many significant bits, with ties to even (Veltkamp's split). The
@@ -17,15 +16,14 @@ func Round(x graph.Expr, bits int) graph.Expr {
 
 // multiplyRounded runs the network a layer at a time, so that it can round what each product reads.
 func (l *Loop) multiplyRounded(params, inputs graph.Expr) graph.Expr {
-	operand := func(x graph.Expr) graph.Expr { return Round(Round(x, feedback.Float32Bits), l.operandBits) }
 	product := func(layer lane.Layer, x ...graph.Expr) graph.Expr {
 		return graph.Network(lane.Network{Inputs: layer.Stride, Outputs: layer.Rows}, params, layer.First, graph.Concat(x...))
 	}
-	units := []graph.Expr{operand(inputs)}
+	units := []graph.Expr{Round(inputs, l.operandBits)}
 	for i, layer := range l.Network.Layers() {
 		sums := product(layer, units[i], graph.Vector(1)) // the 1 meets the bias
 		slope := sums.Clip(0, 1)
-		units = append(units, operand(slope.Mul(sums.Sub(slope.Mul(0.5)))))
+		units = append(units, Round(slope.Mul(sums.Sub(slope.Mul(0.5))), l.operandBits))
 	}
 	return product(l.Network.Last(), units...)
 }

@@ -2,7 +2,6 @@ package backend
 
 import (
 	"fmt"
-	"math"
 	"runtime"
 
 	"github.com/dpgpd/dpgpd/backend/cpu"
@@ -14,7 +13,9 @@ import (
 const (
 	stepsPerThreadSecond = 1e8 // of a small problem
 	startSeconds         = 1   // for the driver and a context
-	compileSeconds       = 2   // for the kernels of one variant, on one thread
+	// The kernels of one variant take so long on one thread, and the longest of them so long, for the cards
+	// that NVRTC is slowest for. Those before compute capability 10 take a third of that.
+	compileSeconds, longestCompile = 10, 2
 )
 
 // Choose opens what the name auto stands for. If that is the CPU on a machine with NVIDIA's driver,
@@ -34,7 +35,7 @@ func choose(options Options, openGPU func(int, engine.Options) (engine.Backend, 
 	}
 	threads := float64(min(o.Threads, runtime.NumCPU()))
 	onCPU := options.Steps / (stepsPerThreadSecond * threads)
-	beforeGPU := startSeconds + compileSeconds*math.Ceil(float64(max(options.Variants, 1))/threads)
+	beforeGPU := startSeconds + max(compileSeconds*float64(max(options.Variants, 1))/threads, longestCompile)
 	if options.Steps > 0 && onCPU < beforeGPU {
 		passedOver = fmt.Sprintf("the CPU should finish within the %.0f s that a GPU would need to start and compile", beforeGPU)
 	} else if b, err = openGPU(0, o); err == nil {

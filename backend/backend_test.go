@@ -55,10 +55,10 @@ func TestAutoWeighsCompilingAndSaysWhy(t *testing.T) {
 		gpu       func(int, engine.Options) (engine.Backend, error)
 		want, why string
 	}{
-		{Options{Steps: 2e8}, withGPU, "cpu", "within the 3 s"},
+		{Options{Steps: 2e8}, withGPU, "cpu", "within the 11 s"},
 		{Options{Steps: 64 * 1e8}, withGPU, "cuda:0", ""},
-		{Options{Steps: 64 * 1e8, Variants: 64}, withGPU, "cpu", "within the 129 s"},
-		{Options{Steps: 64 * 1e9, Variants: 64}, withGPU, "cuda:0", ""},
+		{Options{Steps: 64 * 1e8, Variants: 64}, withGPU, "cpu", "within the 641 s"},
+		{Options{Steps: 64 * 2e9, Variants: 64}, withGPU, "cuda:0", ""},
 		{Options{Steps: 1e12}, withoutGPU, "cpu", "backend unavailable"},
 	} {
 		c.options.Threads = 1

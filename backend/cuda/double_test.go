@@ -150,6 +150,15 @@ func TestBitsDoNotDependOnTheCard(t *testing.T) {
 	}
 }
 
+func TestOnlyLoadingCountsAsCompiling(t *testing.T) {
+	backend := open(t, engine.Float32)
+	before, kernel := backend.Info().Compiling, load(t, backend, shortWalk.program(t))
+	loaded := backend.Info().Compiling
+	if run(t, kernel, shortWalk.task(1, 5, 5)); before != 0 || loaded == 0 || backend.Info().Compiling != loaded {
+		t.Errorf("it went from %v to %v, and in a run to %v", before, loaded, backend.Info().Compiling)
+	}
+}
+
 func TestCacheOnlySavesTime(t *testing.T) {
 	p, task := shortWalk.program(t), shortWalk.task(1, 5, 5)
 	use := func() {

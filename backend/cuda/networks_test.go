@@ -17,6 +17,7 @@ import (
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 	"github.com/dpgpd/dpgpd/internal/compiler/lower"
 	"github.com/dpgpd/dpgpd/internal/compiler/philox"
+	"github.com/dpgpd/dpgpd/internal/compiler/update"
 	"github.com/dpgpd/dpgpd/internal/testtool"
 )
 
@@ -211,6 +212,41 @@ func TestLongGradientDoesNotDependOnTheCard(t *testing.T) {
 			needDouble(t)
 			t.Setenv(variable, value)
 			if got := run(t, load(t, open(t, engine.Float32), spoiled.program(t)), tasks...); !reflect.DeepEqual(gradients(got), want) {
+				t.Error("the results differ")
+			}
+		})
+	}
+}
+
+// Each rollout takes several legs, and goes back twice. The scratch alone is more than a stream copies at once.
+func TestLongDescentsDoNotDependOnTheCard(t *testing.T) {
+	p, b := spoiled.program(t), &update.Builder{}
+	b.Params = b.Cells(p.Params())
+	b.KeepAll()
+	b.Row, b.Gradient = b.Cells(1), b.Cells(spoiled.weights())
+	b.Cells(5 << 18)
+	b.Copy(b.Params.Part(spoiled.weights(), 1, 1), b.Row)
+	b.RollOut()
+	b.Copy(b.Params.Part(0, 1, spoiled.weights()), b.Gradient)
+	u, err := b.Finish()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var tasks []engine.Task
+	for i, schedule := range [][]float64{{900}, {20, 850}, {9}} {
+		task := spoiled.task(uint64(i), 5, 0)
+		task.Rows, task.Descent = false, &engine.Descent{Update: u, Memory: task.Params, Schedule: schedule}
+		tasks = append(tasks, task)
+	}
+	want := run(t, load(t, open(t, engine.Float32), p), tasks...)
+	if single := spoiled.check(t, open(t, engine.Float32), spoiled.task(0, 5, 900))[0]; !slices.Equal(want[0].Memory[:spoiled.weights()], single.Gradient[:spoiled.weights()]) {
+		t.Error("the update saw another gradient than a single task gives")
+	}
+	for variable, value := range map[string]string{"CUDA_DOUBLE_KILOHERTZ": "100", "CUDA_DOUBLE_MEGABYTES": "1"} {
+		t.Run(variable, func(t *testing.T) {
+			needDouble(t)
+			t.Setenv(variable, value)
+			if got := run(t, load(t, open(t, engine.Float32), p), tasks...); !reflect.DeepEqual(got, want) {
 				t.Error("the results differ")
 			}
 		})

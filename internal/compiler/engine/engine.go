@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/philox"
 )
@@ -39,6 +40,8 @@ type Info struct {
 	Threads   int
 	// Chosen holds if the user asked for Precision, so that training must keep to it.
 	Chosen bool
+	// Compiling is for how long so far a slow compiler has been at work. It is 0 for a backend that has none.
+	Compiling time.Duration
 }
 
 // Backend compiles programs. It and its kernels are safe for concurrent use.

@@ -48,6 +48,8 @@ type Auto struct {
 	ladder ladder
 	sim    *lab.Simulation // the latest, with its programs
 	saved  checkpoint
+	// compiledBefore is the backend's time of compiling when this training was made.
+	compiledBefore time.Duration
 }
 
 type checkpoint struct {
@@ -98,7 +100,7 @@ func New(spec *model.Spec, backend engine.Backend, config Config) (a *Auto, err 
 		return nil, fault.Input("max_steps is %d, and auto needs at least %d for this problem", config.MaxSteps, least)
 	}
 	config.Width = max(config.Width, 1)
-	a = &Auto{config: config}
+	a = &Auto{config: config, compiledBefore: backend.Info().Compiling}
 	if a.sim, err = (lab.Setup{Problem: spec, Backend: backend, Seed: config.Seed, Given: config.Init}).Simulate(lab.Rigour{}); err != nil {
 		return nil, err
 	}

@@ -4,7 +4,9 @@ import (
 	"math"
 	"slices"
 	"testing"
+	"time"
 
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/solver/internal/method"
 	"github.com/dpgpd/dpgpd/solver/internal/search/audit"
@@ -95,6 +97,28 @@ func TestConvergedMeansThatMoreEffortGainedNothing(t *testing.T) {
 		if got := a.Progress(); got.Stop != want || steps == 0 && !doubled || steps > 0 && got.Steps > steps {
 			t.Errorf("with %d steps it ended as %+v", steps, got)
 		}
+	}
+}
+
+// slowCompiler reports the time that a test gives it.
+type slowCompiler struct {
+	engine.Backend
+	compiling *time.Duration
+}
+
+func (s slowCompiler) Info() engine.Info {
+	info := s.Backend.Info()
+	info.Compiling = *s.compiling
+	return info
+}
+
+func TestCompilingUsesTimeButDoesNotSlowThePace(t *testing.T) {
+	setup, compiling := straight.Setup(t), 7*time.Second
+	a := labtest.Must(New(setup.Problem, slowCompiler{setup.Backend, &compiling}, Config{TimeLimit: 10, Elapsed: func() time.Duration { return 4 * time.Second }}))
+	s := labtest.Must(a.load())
+	s.Effort, compiling = 100, compiling+3*time.Second
+	if got := s.timeLeft(); got != 600 {
+		t.Errorf("6 s at 100 a second give %v", got)
 	}
 }
 

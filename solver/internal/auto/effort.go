@@ -35,7 +35,8 @@ func (t *training) effortOf(e entry) float64 {
 // spent is the effort of the search on this simulation.
 func (t *training) spent() float64 { return t.Effort - t.Began }
 
-// timeLeft is the effort that the pace so far would reach within the time limit.
+// timeLeft is the effort that the pace so far would reach within the time limit. Compiling uses time up, but says
+// nothing of the pace. Another training on the backend may have done it, so some of the time always counts.
 func (t *training) timeLeft() float64 {
 	switch {
 	case t.config.TimeLimit <= 0:
@@ -43,7 +44,8 @@ func (t *training) timeLeft() float64 {
 	case t.Effort == 0: // as when the settings are checked
 		return patience
 	default:
-		return t.Effort * (t.config.TimeLimit/max(t.config.Elapsed().Seconds(), 1e-9) - 1)
+		elapsed, compiling := t.config.Elapsed().Seconds(), (t.Backend.Info().Compiling - t.compiledBefore).Seconds()
+		return t.Effort * (t.config.TimeLimit - elapsed) / max(elapsed-compiling, elapsed/100, 1e-9)
 	}
 }
 

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
@@ -20,6 +21,43 @@ type task struct {
 	taken   int // lanes
 	moments []engine.Moments
 	result  *engine.Result
+}
+
+// InJobs runs a call as a job for each kind of update, with the longest schedule first, and one for the other tasks.
+func (s *Shape) InJobs(tasks []engine.Task, run func(*Job) error) ([]engine.Result, error) {
+	kinds, results := map[string][]int{}, make([]engine.Result, len(tasks))
+	for i, task := range tasks {
+		key := ""
+		if task.Descent != nil {
+			key = task.Descent.Key
+		}
+		kinds[key] = append(kinds[key], i)
+	}
+	for key, numbers := range kinds {
+		if key != "" {
+			slices.SortStableFunc(numbers, func(i, j int) int { return tasks[j].Descent.Updates() - tasks[i].Descent.Updates() })
+		}
+		alike := make([]engine.Task, len(numbers))
+		for i, number := range numbers {
+			alike[i] = tasks[number]
+		}
+		job := s.NewJob(alike)
+		if err := run(job); err != nil {
+			return nil, err
+		}
+		for i, result := range job.Results() {
+			results[numbers[i]] = result
+		}
+	}
+	return results, nil
+}
+
+// Update is that of a job of descents, and otherwise nil.
+func (j *Job) Update() *engine.Update {
+	if d := j.tasks[0].Descent; d != nil {
+		return d.Update
+	}
+	return nil
 }
 
 // NewJob starts on tasks that have passed Program.Check, and are all descents or none.

@@ -29,6 +29,7 @@ type Backend struct {
 	worker   *worker
 	// compiling has a slot for each thread: a sweep may ask for many large programs at once.
 	compiling chan struct{}
+	loading   stopwatch
 	// tables holds the address of each run of tables, by their digests, so that kernels share them.
 	tables   map[identity]int
 	tablesMu sync.Mutex
@@ -72,7 +73,11 @@ func limitsOf(card *driver.Card, precision engine.Precision) batch.Limits {
 }
 
 // Info names the card.
-func (b *Backend) Info() engine.Info { return b.info }
+func (b *Backend) Info() engine.Info {
+	info := b.info
+	info.Compiling = b.loading.count(0)
+	return info
+}
 
 // Close waits for the launches in flight, and fails the calls that remain.
 func (b *Backend) Close() error { return b.worker.stop() }

@@ -6,31 +6,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/dpgpd/dpgpd/backend/cuda/internal/batch"
 	"github.com/dpgpd/dpgpd/backend/cuda/internal/driver"
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/kernels"
 )
-
-// byUpdate sorts the numbers of some tasks into those that can share launches, the longest schedule first.
-func byUpdate(tasks []engine.Task) map[string][]int {
-	kinds := map[string][]int{}
-	for i, task := range tasks {
-		key := ""
-		if task.Descent != nil {
-			key = task.Descent.Key
-		}
-		kinds[key] = append(kinds[key], i)
-	}
-	for key, numbers := range kinds {
-		if key != "" {
-			slices.SortStableFunc(numbers, func(i, j int) int { return cmp.Compare(tasks[j].Descent.Updates(), tasks[i].Descent.Updates()) })
-		}
-	}
-	return kinds
-}
 
 // updateOf returns the module that runs an update, once it is on the card.
 func (k *kernel) updateOf(ctx context.Context, u *engine.Update) (*module, error) {

@@ -32,38 +32,28 @@ func (k *kernel) Run(ctx context.Context, tasks []engine.Task) ([]engine.Result,
 	if err := k.backend.worker.refuse(ctx); err != nil || len(tasks) == 0 {
 		return nil, err
 	}
-	results := make([]engine.Result, len(tasks))
-	for _, numbers := range byUpdate(tasks) {
-		alike := make([]engine.Task, len(numbers))
-		for i, number := range numbers {
-			alike[i] = tasks[number]
-		}
-		some, err := k.runAlike(ctx, alike)
-		if err != nil {
-			return nil, fmt.Errorf("running on %s: %w", k.backend.info.Device, err)
-		}
-		for i, number := range numbers {
-			results[number] = some[i]
-		}
+	results, err := k.shape.InJobs(tasks, func(job *batch.Job) error { return k.runJob(ctx, job) })
+	if err != nil {
+		return nil, fmt.Errorf("running on %s: %w", k.backend.info.Device, err)
 	}
 	return results, nil
 }
 
-func (k *kernel) runAlike(ctx context.Context, tasks []engine.Task) (_ []engine.Result, err error) {
-	job, b := k.shape.NewJob(tasks), batches.Get().(*batch.Batch)
+func (k *kernel) runJob(ctx context.Context, job *batch.Job) (err error) {
+	b := batches.Get().(*batch.Batch)
 	for !job.Taken() {
 		b.Take(job, k.limits)
-		if d := tasks[0].Descent; d != nil {
-			err = k.descend(ctx, d.Update, b)
+		if u := job.Update(); u != nil {
+			err = k.descend(ctx, u, b)
 		} else if err = k.backend.worker.do(ctx, func(stream *driver.Stream) error { return k.run(ctx, stream, b) }); err == nil {
 			b.Merge()
 		}
 		if err != nil {
-			return nil, err // the batch is not used again, since a cancelled call may still be writing to it
+			return err // the batch is not used again, since a cancelled call may still be writing to it
 		}
 	}
 	batches.Put(b)
-	return job.Results(), nil
+	return nil
 }
 
 // run usually waits for the card once. Some turns are known only from the sums; if the launches

@@ -4,6 +4,8 @@ package executor
 
 import (
 	"context"
+	"sync"
+	"time"
 
 	"github.com/dpgpd/dpgpd/backend/cuda/internal/batch"
 	"github.com/dpgpd/dpgpd/backend/cuda/internal/driver"
@@ -27,6 +29,8 @@ func (b *Backend) load(write func() string, names []string, prepare func(*driver
 			return
 		}
 		defer close(m.ready)
+		b.loading.count(1)
+		defer b.loading.count(-1)
 		source := write()
 		image, err := b.compiler.Cached(source)
 		<-b.compiling
@@ -42,6 +46,26 @@ func (b *Backend) load(write func() string, names []string, prepare func(*driver
 		})
 	}()
 	return m
+}
+
+// stopwatch runs while any of some jobs does.
+type stopwatch struct {
+	mu      sync.Mutex
+	jobs    int
+	since   time.Time
+	elapsed time.Duration
+}
+
+// count notes jobs that begin or end, and returns the time so far.
+func (s *stopwatch) count(jobs int) time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := time.Now()
+	if s.jobs > 0 {
+		s.elapsed += now.Sub(s.since)
+	}
+	s.jobs, s.since = s.jobs+jobs, now
+	return s.elapsed
 }
 
 func (m *module) failed() bool {

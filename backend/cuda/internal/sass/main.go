@@ -1,8 +1,8 @@
 //go:build gpu
 
-// Sass compiles kernels with NVRTC and no GPU, and prints a table of docs/gpu.md. Given problem files,
+// Sass compiles kernels with NVRTC and no GPU, and tabulates their instructions and registers. Given problem files,
 // it takes the gradient kernels that train their networks; given none, every kernel that the methods run
-// on the built-in problems. It fails if a float32 kernel spills or loops in float64.
+// on the built-in problems. It fails if a float32 kernel or an update spills, or if the first loops in float64.
 package main
 
 import (
@@ -113,6 +113,24 @@ func check(p *engine.Program, capability int) (usage, error) {
 		return u, fmt.Errorf("sm_%d: %w", capability, err)
 	}
 	return u, nil
+}
+
+// checkUpdate inspects the kernel that runs between a descent's gradients.
+func checkUpdate(update *engine.Update) error {
+	for _, capability := range capabilities {
+		compiler, err := nvrtc.Open(newestCUDA, capability)
+		if err != nil {
+			return err
+		}
+		u, err := inspect(compiler, kernels.Update(update, engine.Float32))
+		if err != nil {
+			return err
+		}
+		if u.spills > 0 {
+			return fmt.Errorf("sm_%d: the update spills: it takes %d bytes of local memory", capability, u.spills)
+		}
+	}
+	return nil
 }
 
 // checkAll checks programs for the newest card.

@@ -42,7 +42,27 @@ func (r *recorder) Load(ctx context.Context, p *engine.Program) (engine.Kernel, 
 	if r.wanted != nil && r.wanted(general) {
 		return nil, errFound
 	}
-	return r.Backend.Load(ctx, p)
+	kernel, err := r.Backend.Load(ctx, p)
+	return updateChecker{kernel}, err
+}
+
+// updateChecker checks each update that it has not seen.
+type updateChecker struct{ engine.Kernel }
+
+var checkedUpdates sync.Map
+
+func (c updateChecker) Run(ctx context.Context, tasks []engine.Task) ([]engine.Result, error) {
+	for _, task := range tasks {
+		if task.Descent == nil {
+			continue
+		}
+		if _, seen := checkedUpdates.LoadOrStore(task.Descent.Key, true); !seen {
+			if err := checkUpdate(task.Descent.Update); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return c.Kernel.Run(ctx, tasks)
 }
 
 // programsOf trains on the CPU, to the end or until a wanted program comes. With no method, it takes the plain rollout.

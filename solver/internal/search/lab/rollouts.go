@@ -32,6 +32,9 @@ func (l *Lab) Preload(ctx context.Context, shapes ...Shape) {
 	var loads sync.WaitGroup
 	for _, shape := range shapes {
 		for of := range rounded {
+			if of == Practising && !shape.Linear() { // few problems need it
+				continue
+			}
 			if program, err := l.family(shape).programs[of](); err == nil {
 				loads.Go(func() { _, _ = l.On().Load(ctx, program) })
 			}

@@ -1,3 +1,0 @@
-package batch
-
-func (s *Shape) StepCost() int { return s.stepCost }

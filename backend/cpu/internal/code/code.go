@@ -4,7 +4,11 @@
 // lane, and cells, with one number for all. Its accumulator is a slot that lives in registers.
 package code
 
-import "github.com/dpgpd/dpgpd/internal/compiler/lane"
+import (
+	"strconv"
+
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
+)
 
 // Op is an operation on the accumulator x and the operands a and b.
 type Op uint8
@@ -61,22 +65,38 @@ const (
 
 	// These work on runs of Count slots. Where an operand is on the tape, it counts from the head.
 
-	Save      // Dst on the tape = A
-	Restore   // Dst = A on the tape
-	Ramp      // Dst = ramp(A)
-	RampSave  // Dst on the tape = A, and then A = ramp(A)
-	RampAgain // Dst = ramp(A on the tape)
-	RampBack  // Dst *= the ramp's slope at A on the tape; each of the sums from B on gains a slot of Dst
-	Spin      // multiplies and adds in registers, Count times, to measure the processor
+	Save    // Dst on the tape = A
+	Restore // Dst = A on the tape
+	Spin    // multiplies and adds in registers, Count times, to measure the processor
 
-	// Rows + h - 1 sets h slots from Dst on. The weights from B on hold h starting values, and then h
+	// Rows is the first of the ops on blocks. Each has one for every height h: see Tall.
+	// It sets h slots from Dst on to a product z. The weights from B on hold h starting values, and then h
 	// factors for each of Count slots from A on, and for each of More slots from C on.
 	Rows
-	// Outer + h - 1 adds, to the sums from Dst on, h slots from A on times Count groups of BlockWidth
-	// slots from B on. A sum is a vector, over which the lanes are spread.
-	Outer  = Rows + MaxHeight
+	// RowsRamp sets them to ramp(z). It has no More.
+	RowsRamp = Rows + MaxHeight
+	// RowsRecord is RowsRamp that also leaves z in h slots from Tape on.
+	RowsRecord = RowsRamp + MaxHeight
+	// RowsBack sets them to z times the ramp's slope at the slots from Tape on, which it replaces with
+	// their ramp. Each of h sums from Sums on gains a slot of Dst.
+	RowsBack = RowsRecord + MaxHeight
+	// Outer adds, to the sums from Sums on, h slots from A on times Count groups of BlockWidth
+	// slots from Tape on. A sum is a vector, over which the lanes are spread.
+	Outer  = RowsBack + MaxHeight
 	numOps = Outer + MaxHeight
 )
+
+// Tall is an op on blocks, for this many rows.
+func (op Op) Tall(height int) Op { return op + Op(height-1) }
+
+// Block undoes Tall. Any other op has no height.
+func (op Op) Block() (kind Op, height int) {
+	if op < Rows {
+		return op, 0
+	}
+	extra := (op - Rows) % MaxHeight
+	return op - extra, int(extra) + 1
+}
 
 // A block of a matrix product has up to MaxHeight rows, and BlockWidth vectors or columns.
 const (
@@ -116,11 +136,14 @@ var opNames = [numOps]string{
 	"Div", "DivInto", "Min", "Max", "Less", "LessEq", "Greater", "GreaterEq", "Equal",
 	"Product", "AddProduct", "SubProduct", "MulAdd", "MulSubFrom", "Select", "KeepIf", "ReplaceIf", "Exp",
 	"Log", "Sin", "Cos", "Tanh", "Pow", "Atan2", "Uniforms", "Normals",
-	"Lookup", "Turns", "Wind", "Save", "Restore", "Ramp", "RampSave", "RampAgain", "RampBack", "Spin",
-	"Rows1", "Rows2", "Rows3", "Rows4", "Rows5", "Rows6", "Outer1", "Outer2", "Outer3", "Outer4", "Outer5", "Outer6",
+	"Lookup", "Turns", "Wind", "Save", "Restore", "Spin",
+	Rows: "Rows", RowsRamp: "RowsRamp", RowsRecord: "RowsRecord", RowsBack: "RowsBack", Outer: "Outer",
 }
 
 func (f Form) String() string {
+	if kind, height := f.Op.Block(); height > 0 {
+		return opNames[kind] + strconv.Itoa(height)
+	}
 	suffix := [...]string{None: "", Slot: "_slot", Cell: "_cell", AbsSlot: "_abs", SquaredSlot: "_squared"}
 	return opNames[f.Op] + suffix[f.A] + suffix[f.B]
 }
@@ -170,6 +193,7 @@ func Forms() (forms []Form) {
 type Instr struct {
 	Handler      uint64 // the address of the form's machine code, on a vector path
 	A, B, C, Dst uint32
+	Tape, Sums   uint32 // of an op on blocks. Tape counts from the tape's head
 	Count, More  uint16
 	Form
 }

@@ -1,5 +1,7 @@
 package code
 
+import "iter"
+
 // Shape is how a vector path divides its work.
 type Shape struct {
 	VectorBytes int
@@ -25,10 +27,22 @@ func (s Shape) VectorLanes(lanes int) int { return lanes / s.Vectors }
 
 // Has reports whether the path has the registers for an op.
 func (s Shape) Has(op Op) bool {
-	if op >= Rows {
-		return int(op-Rows)%MaxHeight < s.Height
+	if _, height := op.Block(); height > 0 {
+		return height <= s.Height
 	}
 	return s.Rows || op <= Store || op > AddProductAll
+}
+
+// Cut yields the top and the height of runs of rows, as few and as nearly equal as a most height allows.
+func Cut(rows, most int) iter.Seq2[int, int] {
+	return func(yield func(top, height int) bool) {
+		count := (rows + most - 1) / most
+		for i := range count {
+			if top := i * rows / count; !yield(top, (i+1)*rows/count-top) {
+				return
+			}
+		}
+	}
 }
 
 // SlotBytes is the size of a slot.

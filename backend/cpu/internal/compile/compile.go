@@ -2,6 +2,7 @@
 package compile
 
 import (
+	"errors"
 	"fmt"
 	"math"
 
@@ -96,7 +97,7 @@ func (m *Image) Bodies() []*code.Routine {
 // layout numbers the slots that the routines share.
 type layout struct {
 	index, carry, uniforms, normals, adjoint int
-	units, unitAdjoints                      int   // the workspace of the network being run
+	units                                    int   // the workspace of the network being run: its units, or on the way back their adjoints
 	loopSlots                                []int // the workspace of the loop being run, by its depth
 	shared                                   int   // slots from here on are temporaries
 }
@@ -108,19 +109,18 @@ func newLayout(p *engine.Program) layout {
 	for _, part := range p.Parts() {
 		loops = loopRoom(loops, part, 0)
 		for _, at := range part.Calls() {
-			call := part.Code[at].Call // Outer reads whole groups of columns
-			workspace = max(workspace, call.Units()+max(call.Outputs, code.BlockWidth))
+			call := part.Code[at].Call
+			workspace = max(workspace, call.Units()+call.Outputs)
 		}
 	}
 	l := layout{index: 0, carry: 1}
 	l.uniforms = l.carry + p.Carry() + 1
 	l.normals = l.uniforms + room(engine.PortUniforms)
 	l.units = l.normals + room(engine.PortNormals)
-	l.unitAdjoints = l.units + workspace
-	l.adjoint, l.shared = l.unitAdjoints, l.unitAdjoints
+	l.adjoint = l.units + workspace
+	l.shared = l.adjoint
 	if p.Reverse != nil {
-		l.adjoint += workspace
-		l.shared = l.adjoint + len(p.Reverse.Back.Outputs)
+		l.shared += len(p.Reverse.Back.Outputs)
 	}
 	for _, operands := range loops {
 		l.loopSlots, l.shared = append(l.loopSlots, l.shared), l.shared+operands
@@ -168,6 +168,9 @@ func Program(p *engine.Program, shape code.Shape, lanes int) (*Image, error) {
 	}
 	c.defineStepper(&image.Step, p.Step, passPlain)
 	if p.Reverse != nil {
+		if !readsOnce(p.Reverse.Back) {
+			return nil, errors.New("the program goes back twice through one call of a network, which the cpu backend cannot do")
+		}
 		c.record = c.newRecord(p.Reverse.Back)
 		r := &Reverse{Adjoint: c.adjoint * lanes, RecordSize: c.record.size * lanes, Networks: c.record.ports * lanes}
 		c.defineStepper(&r.Record, p.Step, passRecord)

@@ -34,6 +34,7 @@ func (o operand) isSlot() bool { return o.mode != code.None && o.mode != code.Ce
 type instr struct {
 	op           code.Op
 	a, b, c, dst operand
+	tape, sums   operand
 	count, more  int
 }
 
@@ -64,7 +65,8 @@ func (l linker) encode(dst []code.Instr, list []instr) []code.Instr {
 	for _, in := range list {
 		form := code.Form{Op: in.op, A: in.a.mode, B: in.b.mode}
 		dst = append(dst, code.Instr{
-			Form: form, A: l.address(in.a), B: l.address(in.b), C: l.address(in.c), Dst: l.address(in.dst), Count: uint16(in.count), More: uint16(in.more),
+			Form: form, A: l.address(in.a), B: l.address(in.b), C: l.address(in.c), Dst: l.address(in.dst),
+			Tape: l.address(in.tape), Sums: l.address(in.sums), Count: uint16(in.count), More: uint16(in.more),
 		})
 	}
 	return dst

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/dpgpd/dpgpd/backend/cpu/internal/code"
@@ -24,7 +25,7 @@ func (l *lowering) call(v lane.Ref) {
 	switch {
 	case in.Op == lane.Backward:
 		l.backward(in.Call)
-		results = l.unitAdjoints
+		results = l.units
 	case l.pass == passBack:
 		l.convey(code.Restore, l.recorded(in.Call, in.Call.Units()), fixedSlot(results), in.Call.Outputs)
 	default:
@@ -64,17 +65,8 @@ func (l *lowering) gather(values []lane.Ref, first int) {
 	}
 }
 
-// blocks cuts rows into runs of nearly equal height, none taller than the registers allow.
-func (c *compiler) blocks(rows int) func(yield func(top, height int) bool) {
-	return func(yield func(top, height int) bool) {
-		count := (rows + c.shape.Height - 1) / c.shape.Height
-		for i := range count {
-			if top := i * rows / count; !yield(top, (i+1)*rows/count-top) {
-				return
-			}
-		}
-	}
-}
+// blocks cuts rows into runs no taller than the registers allow.
+func (c *compiler) blocks(rows int) iter.Seq2[int, int] { return code.Cut(rows, c.shape.Height) }
 
 // pack lays a matrix out for Rows: for each block, its starting values and then its columns. Column -1 is the start.
 func (c *compiler) pack(key matrixKey, rows, columns int, param func(row, column int) int) int {
@@ -91,30 +83,23 @@ func (c *compiler) pack(key matrixKey, rows, columns int, param func(row, column
 }
 
 func (l *lowering) forward(call *lane.Call) {
-	recording := l.pass == passRecord
 	l.gather(call.Operands, l.units)
-	if recording {
+	hidden := code.RowsRamp
+	if l.pass == passRecord {
+		hidden = code.RowsRecord
 		l.convey(code.Save, fixedSlot(l.units), l.recorded(call, 0), call.Inputs)
 	}
 	for _, layer := range call.Layers() {
-		l.multiplyBy(call, layer, func(unit, height int) {
-			if z := fixedSlot(l.units + unit); recording {
-				l.convey(code.RampSave, z, l.recorded(call, unit), height)
-			} else {
-				l.convey(code.Ramp, z, z, height)
-			}
-		})
+		l.multiplyBy(hidden, call, layer)
 	}
-	l.multiplyBy(call, call.Last(), func(unit, height int) {
-		if recording {
-			l.convey(code.Save, fixedSlot(l.units+unit), l.recorded(call, unit), height)
-		}
-	})
+	l.multiplyBy(code.Rows, call, call.Last())
+	if l.pass == passRecord {
+		l.convey(code.Save, fixedSlot(l.units+call.Units()), l.recorded(call, call.Units()), call.Outputs)
+	}
 }
 
-// multiplyBy runs a layer's product. Each block is finished at once, so that the tape's slow stores
-// overlap the next block's arithmetic.
-func (l *lowering) multiplyBy(call *lane.Call, layer lane.Layer, finish func(unit, height int)) {
+// multiplyBy runs a layer's product.
+func (l *lowering) multiplyBy(op code.Op, call *lane.Call, layer lane.Layer) {
 	first := call.First + layer.First
 	packed := l.pack(matrixKey{first: first, rows: layer.Rows, columns: layer.Columns, stride: layer.Stride}, layer.Rows, layer.Columns, func(row, column int) int {
 		if column < 0 && layer.Stride == layer.Columns {
@@ -124,34 +109,39 @@ func (l *lowering) multiplyBy(call *lane.Call, layer lane.Layer, finish func(uni
 	})
 	for top, height := range l.blocks(layer.Rows) {
 		l.push(instr{
-			op: code.Rows + code.Op(height-1), a: fixedSlot(l.units + layer.From), count: layer.Columns,
+			op: op.Tall(height), a: fixedSlot(l.units + layer.From), count: layer.Columns, tape: l.recorded(call, layer.To+top),
 			b: operand{region: inWeights, n: packed + top*(layer.Columns+1)}, dst: fixedSlot(l.units + layer.To + top),
 		})
-		finish(layer.To+top, height)
 	}
 }
 
+// backward uses the record up: each hidden unit on the tape becomes its ramp, for Outer to read there.
 func (l *lowering) backward(call *lane.Call) {
-	l.gather(call.Operands[1:], l.unitAdjoints+call.Units())
-	l.convey(code.Restore, l.recorded(call, 0), fixedSlot(l.units), call.Inputs)
-	l.convey(code.RampAgain, l.recorded(call, call.Inputs), fixedSlot(l.units+call.Inputs), call.Units()-call.Inputs)
-	l.addOuter(call, call.Last())
+	l.gather(call.Operands[1:], l.units+call.Units())
 	var above lane.Layer // the hidden layer that reads this one
 	for _, layer := range slices.Backward(call.Layers()) {
-		l.pull(call, layer.To, layer.Rows, above)
 		biases := len(l.sums)
 		for row := range layer.Rows {
 			l.sums = append(l.sums, int32(call.First+layer.First+row*layer.Stride+layer.Columns))
 		}
-		l.push(instr{op: code.RampBack, a: l.recorded(call, layer.To), b: operand{region: inSums, n: biases}, dst: fixedSlot(l.unitAdjoints + layer.To), count: layer.Rows})
-		l.addOuter(call, layer)
+		l.pull(code.RowsBack, call, layer.To, layer.Rows, above, biases)
+		l.addOuter(call, columnsOf(call.Last(), layer.To, layer.Rows)) // while those units are in the L1 cache
+		l.addOuter(call, above)
 		above = layer
 	}
-	l.pull(call, 0, call.Inputs, above)
+	l.pull(code.Rows, call, 0, call.Inputs, above, 0)
+	l.addOuter(call, above)
+	l.addOuter(call, columnsOf(call.Last(), 0, call.Inputs))
+}
+
+// columnsOf is the part of a layer that reads a run of units.
+func columnsOf(layer lane.Layer, unit, count int) lane.Layer {
+	layer.First, layer.From, layer.Columns = layer.First+unit-layer.From, unit, count
+	return layer
 }
 
 // pull gives a run of units their adjoints, from those of the outputs and of the layer above.
-func (l *lowering) pull(call *lane.Call, unit, count int, above lane.Layer) {
+func (l *lowering) pull(op code.Op, call *lane.Call, unit, count int, above lane.Layer, biases int) {
 	last, columns := call.Last(), call.Outputs+above.Rows
 	key := matrixKey{call.First + above.First, above.Rows, count, above.Stride, true, call.First + unit, last.Rows, last.Stride}
 	packed := l.pack(key, count, columns, func(row, column int) int {
@@ -166,8 +156,9 @@ func (l *lowering) pull(call *lane.Call, unit, count int, above lane.Layer) {
 	})
 	for top, height := range l.blocks(count) {
 		l.push(instr{
-			op: code.Rows + code.Op(height-1), a: fixedSlot(l.unitAdjoints + last.To), count: last.Rows, c: fixedSlot(l.unitAdjoints + above.To), more: above.Rows,
-			b: operand{region: inWeights, n: packed + top*(columns+1)}, dst: fixedSlot(l.unitAdjoints + unit + top),
+			op: op.Tall(height), a: fixedSlot(l.units + last.To), count: last.Rows, c: fixedSlot(l.units + above.To), more: above.Rows,
+			b: operand{region: inWeights, n: packed + top*(columns+1)}, dst: fixedSlot(l.units + unit + top),
+			tape: l.recorded(call, unit+top), sums: operand{region: inSums, n: biases + top},
 		})
 	}
 }
@@ -177,8 +168,8 @@ func (l *lowering) addOuter(call *lane.Call, layer lane.Layer) {
 	groups := (layer.Columns + code.BlockWidth - 1) / code.BlockWidth
 	for top, height := range l.blocks(layer.Rows) {
 		l.push(instr{
-			op: code.Outer + code.Op(height-1), a: fixedSlot(l.unitAdjoints + layer.To + top), b: fixedSlot(l.units + layer.From),
-			dst: operand{region: inSums, n: len(l.sums)}, count: groups,
+			op: code.Outer.Tall(height), a: fixedSlot(l.units + layer.To + top), tape: l.recorded(call, layer.From),
+			sums: operand{region: inSums, n: len(l.sums)}, count: groups,
 		})
 		for n := range groups * height * code.BlockWidth {
 			row, column := top+n/code.BlockWidth%height, n/(height*code.BlockWidth)*code.BlockWidth+n%code.BlockWidth

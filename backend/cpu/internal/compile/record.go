@@ -55,6 +55,20 @@ func (l layout) newRecord(back *lane.Program) record {
 	return r
 }
 
+// readsOnce reports whether each network's record serves at most one Backward, which uses it up.
+func readsOnce(back *lane.Program) bool {
+	read := map[int]bool{}
+	for _, at := range back.Calls() {
+		if in := &back.Code[at]; in.Op == lane.Backward {
+			if read[in.Call.Site] {
+				return false
+			}
+			read[in.Call.Site] = true
+		}
+	}
+	return true
+}
+
 // around puts a step's code between the moves of its record.
 func (r record) around(step []instr, p pass) []instr {
 	if p == passPlain {

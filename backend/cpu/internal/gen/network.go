@@ -8,15 +8,13 @@ import (
 
 // network writes the handlers that work on runs of slots.
 func (r *routine) network(op code.Op) {
-	switch {
-	case op >= code.Outer:
-		r.outer(int(op-code.Outer) + 1)
-	case op >= code.Rows:
-		r.rows(int(op-code.Rows) + 1)
-	case op == code.Spin:
+	switch kind, height := op.Block(); {
+	case kind == code.Outer:
+		r.outer(height)
+	case kind >= code.Rows:
+		r.rows(kind, height)
+	case kind == code.Spin:
 		r.spin()
-	case op == code.RampBack:
-		r.rampBack()
 	default:
 		r.convey(op)
 	}
@@ -46,55 +44,15 @@ func (r *routine) vector(p pointer, slot, n int) address {
 	return address{p, slot*r.SlotBytes() + n*r.VectorBytes}
 }
 
-// convey writes the ops that take slots from A to Dst, one of which may be on the tape.
+// convey writes Save or Restore.
 func (r *routine) convey(op code.Op) {
-	r.open(pointerA, fieldA, op == code.Restore || op == code.RampAgain)
-	r.open(pointerDst, fieldDst, op == code.Save || op == code.RampSave)
+	r.open(pointerA, fieldA, op == code.Restore)
+	r.open(pointerDst, fieldDst, op == code.Save)
 	r.count(fieldCount, func() {
-		var ramp func(vec) vec
-		if op != code.Save && op != code.Restore {
-			ramp = r.ramp()
-		}
 		for n := range r.live {
-			x, to := r.load(r.vector(pointerA, 0, n)), r.vector(pointerDst, 0, n)
-			if op == code.RampSave {
-				r.store(to, x)
-				to.base = pointerA
-			}
-			if ramp != nil {
-				x = ramp(x)
-			}
-			r.store(to, x)
+			r.store(r.vector(pointerDst, 0, n), r.load(r.vector(pointerA, 0, n)))
 		}
 	}, stride{pointerA, r.SlotBytes()}, stride{pointerDst, r.SlotBytes()})
-}
-
-func (r *routine) rampSlope() func(z vec) vec {
-	zero, one := r.number(0), r.number(1)
-	return func(z vec) vec { return r.op(opMin, r.op(opMax, z, zero), one) }
-}
-
-func (r *routine) ramp() func(z vec) vec {
-	slopeOf, half := r.rampSlope(), r.number(0.5)
-	return func(z vec) vec {
-		slope := slopeOf(z)
-		return r.mul(slope, r.fnma(slope, half, z))
-	}
-}
-
-func (r *routine) rampBack() {
-	r.open(pointerA, fieldA, true)
-	r.open(pointerB, fieldB, false)
-	r.open(pointerDst, fieldDst, false)
-	r.count(fieldCount, func() {
-		slopeOf, sum := r.rampSlope(), r.load(at(pointerB, 0))
-		for n := range r.live {
-			adjoint := r.mul(slopeOf(r.load(r.vector(pointerA, 0, n))), r.load(r.vector(pointerDst, 0, n)))
-			r.store(r.vector(pointerDst, 0, n), adjoint)
-			sum = r.add(sum, adjoint)
-		}
-		r.store(at(pointerB, 0), sum)
-	}, stride{pointerA, r.SlotBytes()}, stride{pointerB, r.VectorBytes}, stride{pointerDst, r.SlotBytes()})
 }
 
 // accumulateBlock adds lefts × rights to the pinned registers, which hold the block by rows.
@@ -112,13 +70,17 @@ func (r *routine) accumulateBlock(height, width int, left, right func(i int) vec
 }
 
 // rows keeps a block of rows by vectors in registers, while it passes over all the columns.
-func (r *routine) rows(height int) {
+func (r *routine) rows(kind code.Op, height int) {
 	width := code.BlockWidth
 	if 2*height <= r.Height {
 		width *= 2
 	}
 	weight := func(row int) vec { return r.broadcast(address{pointerB, row * r.size}) }
 	nextWeights := stride{pointerB, height * r.size}
+	runs := [][2]uintptr{{fieldA, fieldCount}, {fieldC, fieldMore}}
+	if kind == code.RowsRamp || kind == code.RowsRecord {
+		runs = runs[:1]
+	}
 	r.open(pointerDst, fieldDst, false)
 	for first := 0; first < r.live; first += width {
 		width = min(width, r.live-first)
@@ -128,37 +90,100 @@ func (r *routine) rows(height int) {
 			r.pin(n, weight(n/width))
 		}
 		r.write(r.point(pointerB, address{pointerB, nextWeights.bytes}))
-		for _, run := range [][2]uintptr{{fieldA, fieldCount}, {fieldC, fieldMore}} {
+		for _, run := range runs {
 			r.open(pointerA, run[0], false)
 			r.count(run[1], func() {
 				r.accumulateBlock(height, width, weight, func(n int) vec { return r.load(r.vector(pointerA, 0, first+n)) })
-				r.fetchAhead()
+				if kind != code.RowsRamp {
+					r.fetchAhead()
+				}
 			}, stride{pointerA, r.SlotBytes()}, nextWeights)
 		}
-		for n := range height * width {
-			r.store(r.vector(pointerDst, n/width, first+n%width), r.register(n))
+		r.finishBlock(kind, height, first, width)
+	}
+}
+
+// finishBlock takes a block from the registers to memory. Its vectors are those of a slot from first on.
+func (r *routine) finishBlock(kind code.Op, height, first, width int) {
+	if kind == code.RowsRecord || kind == code.RowsBack {
+		r.open(pointerA, fieldTape, true)
+	}
+	if kind == code.RowsBack {
+		r.open(pointerB, fieldSums, false)
+	}
+	var one, half vec
+	if kind != code.Rows {
+		one, half = r.number(1), r.number(0.5)
+	}
+	// AVX2 has no register left to keep the zero in.
+	slopeAt := func(z vec) vec { return r.op(opMin, r.op(opMax, z, r.number(0)), one) }
+	ramp := func(z, slope vec) vec { return r.mul(slope, r.fnma(slope, half, z)) }
+	for n := range height * width {
+		row, column := n/width, n%width
+		x, dst, tape := r.register(n), r.vector(pointerDst, row, first+column), r.vector(pointerA, row, first+column)
+		switch kind {
+		case code.Rows:
+			r.store(dst, x)
+		case code.RowsRecord:
+			r.store(tape, x)
+			fallthrough
+		case code.RowsRamp:
+			r.store(dst, ramp(x, slopeAt(x)))
+		default:
+			z := r.load(tape)
+			slope := slopeAt(z)
+			r.pin(n, r.mul(slope, x))
+			r.store(dst, x)
+			r.store(tape, ramp(z, slope))
+		}
+	}
+	if kind == code.RowsBack {
+		for row := range height {
+			bias := r.vector(pointerB, 0, row)
+			sum := r.load(bias)
+			for column := range width {
+				sum = r.add(sum, r.register(row*width+column))
+			}
+			r.store(bias, sum)
 		}
 	}
 }
 
-// outer keeps a block of rows by columns in registers, while it passes over all the lanes.
+// bandHeight is the most rows that outer works on at once. The stores of a taller band's sums come in
+// a burst too long for the processor to hide behind the next band's arithmetic.
+const bandHeight = 3
+
+// outer takes each group of columns through the block's bands, while the group is in the L1 cache.
 func (r *routine) outer(height int) {
-	r.reserved = height * code.BlockWidth
 	r.open(pointerA, fieldA, false)
-	r.open(pointerB, fieldB, false)
-	r.open(pointerDst, fieldDst, false)
+	r.open(pointerB, fieldTape, true)
+	r.open(pointerDst, fieldSums, false)
 	r.count(fieldCount, func() {
-		for n := range r.reserved {
-			r.pin(n, r.load(r.vector(pointerDst, 0, n)))
+		for top, rows := range code.Cut(height, bandHeight) {
+			r.outerBand(top, rows)
 		}
-		for n := range r.live {
-			of := func(p pointer) func(int) vec { return func(slot int) vec { return r.load(r.vector(p, slot, n)) } }
-			r.accumulateBlock(height, code.BlockWidth, of(pointerA), of(pointerB))
+	}, stride{pointerB, code.BlockWidth * r.SlotBytes()}, stride{pointerDst, height * code.BlockWidth * r.VectorBytes})
+}
+
+// outerBand keeps the sums of some rows by a group of columns in registers, while it passes over all the lanes.
+func (r *routine) outerBand(top, height int) {
+	sums := height * code.BlockWidth
+	sum := func(n int) address { return r.vector(pointerDst, 0, top*code.BlockWidth+n) }
+	r.reserved = max(r.reserved, sums)
+	for n := range sums {
+		r.pin(n, r.load(sum(n)))
+	}
+	for n := range r.live {
+		r.accumulateBlock(height, code.BlockWidth,
+			func(row int) vec { return r.load(r.vector(pointerA, top+row, n)) },
+			func(column int) vec { return r.load(r.vector(pointerB, column, n)) })
+		if n%code.BlockWidth == 0 {
+			r.fetchAhead()
 		}
-		for n := range r.reserved {
-			r.store(r.vector(pointerDst, 0, n), r.register(n))
-		}
-	}, stride{pointerB, code.BlockWidth * r.SlotBytes()}, stride{pointerDst, r.reserved * r.VectorBytes})
+	}
+	for n := range sums {
+		r.store(sum(n), r.register(n))
+	}
 }
 
 func (r *routine) spin() {

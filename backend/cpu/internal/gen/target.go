@@ -77,6 +77,8 @@ const (
 	fieldB     = unsafe.Offsetof(code.Instr{}.B)
 	fieldDst   = unsafe.Offsetof(code.Instr{}.Dst)
 	fieldC     = unsafe.Offsetof(code.Instr{}.C)
+	fieldTape  = unsafe.Offsetof(code.Instr{}.Tape)
+	fieldSums  = unsafe.Offsetof(code.Instr{}.Sums)
 	fieldCount = unsafe.Offsetof(code.Instr{}.Count)
 	fieldMore  = unsafe.Offsetof(code.Instr{}.More)
 	frameTape  = unsafe.Offsetof(code.Frame{}.Tape)

@@ -8,10 +8,10 @@ TEXT neon_f32_Halt<>(SB), NOSPLIT|NOFRAME, $0-0
 
 TEXT neon_f32_Jump<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVWU 8(R0), R4
-	MOVD $32, R5
+	MOVD $40, R5
 	MUL R5, R4
 	ADD R4, R0
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Pick_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -21,7 +21,7 @@ TEXT neon_f32_Pick_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD R6<<2, R1, R6
 	MOVW (R4)(R3<<2), R9
 	MOVW R9, (R6)
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Store<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -43,7 +43,7 @@ TEXT neon_f32_Store<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ F13, 208(R6)
 	FMOVQ F14, 224(R6)
 	FMOVQ F15, 240(R6)
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Load_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -65,7 +65,7 @@ TEXT neon_f32_Load_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 208(R4), F13
 	FMOVQ 224(R4), F14
 	FMOVQ 240(R4), F15
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Load_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -88,7 +88,7 @@ TEXT neon_f32_Load_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	VMOV V0.B16, V13.B16
 	VMOV V0.B16, V14.B16
 	VMOV V0.B16, V15.B16
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Load_abs<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -128,7 +128,7 @@ TEXT neon_f32_Load_abs<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e301e2e // and [14 17 16]
 	FMOVQ 240(R4), F16
 	WORD $0x4e301e2f // and [15 17 16]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Load_squared<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -166,7 +166,7 @@ TEXT neon_f32_Load_squared<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e30de0e // fmul [14 16 16]
 	FMOVQ 240(R4), F16
 	WORD $0x6e30de0f // fmul [15 16 16]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Neg<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -188,7 +188,7 @@ TEXT neon_f32_Neg<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e301dad // eor [13 13 16]
 	WORD $0x6e301dce // eor [14 14 16]
 	WORD $0x6e301def // eor [15 15 16]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Abs<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -210,7 +210,7 @@ TEXT neon_f32_Abs<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e301dad // and [13 13 16]
 	WORD $0x4e301dce // and [14 14 16]
 	WORD $0x4e301def // and [15 15 16]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Square<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -230,7 +230,7 @@ TEXT neon_f32_Square<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e2dddad // fmul [13 13 13]
 	WORD $0x6e2eddce // fmul [14 14 14]
 	WORD $0x6e2fddef // fmul [15 15 15]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Sqrt<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -250,7 +250,7 @@ TEXT neon_f32_Sqrt<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6ea1f9ad // fsqrt [13 13]
 	WORD $0x6ea1f9ce // fsqrt [14 14]
 	WORD $0x6ea1f9ef // fsqrt [15 15]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Floor<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -270,7 +270,7 @@ TEXT neon_f32_Floor<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e2199ad // frintm [13 13]
 	WORD $0x4e2199ce // frintm [14 14]
 	WORD $0x4e2199ef // frintm [15 15]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Add_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -308,7 +308,7 @@ TEXT neon_f32_Add_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e30d5ce // fadd [14 14 16]
 	FMOVQ 240(R4), F16
 	WORD $0x4e30d5ef // fadd [15 15 16]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Add_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -332,7 +332,7 @@ TEXT neon_f32_Add_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e30d5ad // fadd [13 13 16]
 	WORD $0x4e30d5ce // fadd [14 14 16]
 	WORD $0x4e30d5ef // fadd [15 15 16]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Add_abs<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -388,7 +388,7 @@ TEXT neon_f32_Add_abs<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F16
 	WORD $0x4e301e31 // and [17 17 16]
 	WORD $0x4e31d5ef // fadd [15 15 17]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Add_squared<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -426,7 +426,7 @@ TEXT neon_f32_Add_squared<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e30ce0e // fmla [14 16 16]
 	FMOVQ 240(R4), F16
 	WORD $0x4e30ce0f // fmla [15 16 16]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Sub_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -464,7 +464,7 @@ TEXT neon_f32_Sub_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4eb0d5ce // fsub [14 14 16]
 	FMOVQ 240(R4), F16
 	WORD $0x4eb0d5ef // fsub [15 15 16]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Sub_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -488,7 +488,7 @@ TEXT neon_f32_Sub_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4eb0d5ad // fsub [13 13 16]
 	WORD $0x4eb0d5ce // fsub [14 14 16]
 	WORD $0x4eb0d5ef // fsub [15 15 16]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Sub_abs<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -544,7 +544,7 @@ TEXT neon_f32_Sub_abs<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F16
 	WORD $0x4e301e31 // and [17 17 16]
 	WORD $0x4eb1d5ef // fsub [15 15 17]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Sub_squared<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -582,7 +582,7 @@ TEXT neon_f32_Sub_squared<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4eb0ce0e // fmls [14 16 16]
 	FMOVQ 240(R4), F16
 	WORD $0x4eb0ce0f // fmls [15 16 16]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_SubFrom_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -620,7 +620,7 @@ TEXT neon_f32_SubFrom_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4eaed60e // fsub [14 16 14]
 	FMOVQ 240(R4), F16
 	WORD $0x4eafd60f // fsub [15 16 15]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_SubFrom_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -644,7 +644,7 @@ TEXT neon_f32_SubFrom_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4eadd60d // fsub [13 16 13]
 	WORD $0x4eaed60e // fsub [14 16 14]
 	WORD $0x4eafd60f // fsub [15 16 15]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_SubFrom_abs<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -700,7 +700,7 @@ TEXT neon_f32_SubFrom_abs<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F16
 	WORD $0x4e301e31 // and [17 17 16]
 	WORD $0x4eafd62f // fsub [15 17 15]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_SubFrom_squared<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -754,7 +754,7 @@ TEXT neon_f32_SubFrom_squared<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F16
 	WORD $0x6e30de10 // fmul [16 16 16]
 	WORD $0x4eafd60f // fsub [15 16 15]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Mul_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -792,7 +792,7 @@ TEXT neon_f32_Mul_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e30ddce // fmul [14 14 16]
 	FMOVQ 240(R4), F16
 	WORD $0x6e30ddef // fmul [15 15 16]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Mul_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -816,7 +816,7 @@ TEXT neon_f32_Mul_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e30ddad // fmul [13 13 16]
 	WORD $0x6e30ddce // fmul [14 14 16]
 	WORD $0x6e30ddef // fmul [15 15 16]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Mul_abs<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -872,7 +872,7 @@ TEXT neon_f32_Mul_abs<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F16
 	WORD $0x4e301e31 // and [17 17 16]
 	WORD $0x6e31ddef // fmul [15 15 17]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Mul_squared<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -926,7 +926,7 @@ TEXT neon_f32_Mul_squared<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F16
 	WORD $0x6e30de10 // fmul [16 16 16]
 	WORD $0x6e30ddef // fmul [15 15 16]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Div_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -964,7 +964,7 @@ TEXT neon_f32_Div_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e30fdce // fdiv [14 14 16]
 	FMOVQ 240(R4), F16
 	WORD $0x6e30fdef // fdiv [15 15 16]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Div_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -988,7 +988,7 @@ TEXT neon_f32_Div_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e30fdad // fdiv [13 13 16]
 	WORD $0x6e30fdce // fdiv [14 14 16]
 	WORD $0x6e30fdef // fdiv [15 15 16]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_DivInto_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1026,7 +1026,7 @@ TEXT neon_f32_DivInto_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e2efe0e // fdiv [14 16 14]
 	FMOVQ 240(R4), F16
 	WORD $0x6e2ffe0f // fdiv [15 16 15]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_DivInto_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1050,7 +1050,7 @@ TEXT neon_f32_DivInto_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e2dfe0d // fdiv [13 16 13]
 	WORD $0x6e2efe0e // fdiv [14 16 14]
 	WORD $0x6e2ffe0f // fdiv [15 16 15]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Min_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1088,7 +1088,7 @@ TEXT neon_f32_Min_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4eb0f5ce // fmin [14 14 16]
 	FMOVQ 240(R4), F16
 	WORD $0x4eb0f5ef // fmin [15 15 16]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Min_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1112,7 +1112,7 @@ TEXT neon_f32_Min_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4eb0f5ad // fmin [13 13 16]
 	WORD $0x4eb0f5ce // fmin [14 14 16]
 	WORD $0x4eb0f5ef // fmin [15 15 16]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Max_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1150,7 +1150,7 @@ TEXT neon_f32_Max_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e30f5ce // fmax [14 14 16]
 	FMOVQ 240(R4), F16
 	WORD $0x4e30f5ef // fmax [15 15 16]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Max_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1174,7 +1174,7 @@ TEXT neon_f32_Max_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e30f5ad // fmax [13 13 16]
 	WORD $0x4e30f5ce // fmax [14 14 16]
 	WORD $0x4e30f5ef // fmax [15 15 16]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Less_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1248,7 +1248,7 @@ TEXT neon_f32_Less_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6eafe613 // fcmgt [19 16 15]
 	VMOV V18.B16, V15.B16
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Less_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1308,7 +1308,7 @@ TEXT neon_f32_Less_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6eafe613 // fcmgt [19 16 15]
 	VMOV V18.B16, V15.B16
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_LessEq_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1382,7 +1382,7 @@ TEXT neon_f32_LessEq_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e2fe613 // fcmge [19 16 15]
 	VMOV V18.B16, V15.B16
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_LessEq_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1442,7 +1442,7 @@ TEXT neon_f32_LessEq_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e2fe613 // fcmge [19 16 15]
 	VMOV V18.B16, V15.B16
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Greater_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1516,7 +1516,7 @@ TEXT neon_f32_Greater_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6eb0e5f3 // fcmgt [19 15 16]
 	VMOV V18.B16, V15.B16
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Greater_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1576,7 +1576,7 @@ TEXT neon_f32_Greater_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6eb0e5f3 // fcmgt [19 15 16]
 	VMOV V18.B16, V15.B16
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_GreaterEq_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1650,7 +1650,7 @@ TEXT neon_f32_GreaterEq_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e30e5f3 // fcmge [19 15 16]
 	VMOV V18.B16, V15.B16
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_GreaterEq_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1710,7 +1710,7 @@ TEXT neon_f32_GreaterEq_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e30e5f3 // fcmge [19 15 16]
 	VMOV V18.B16, V15.B16
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Equal_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1784,7 +1784,7 @@ TEXT neon_f32_Equal_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e2fe613 // fcmeq [19 16 15]
 	VMOV V18.B16, V15.B16
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Equal_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1844,7 +1844,7 @@ TEXT neon_f32_Equal_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e2fe613 // fcmeq [19 16 15]
 	VMOV V18.B16, V15.B16
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Product_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1900,7 +1900,7 @@ TEXT neon_f32_Product_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F16
 	FMOVQ 240(R5), F17
 	WORD $0x6e31de0f // fmul [15 16 17]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Product_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -1942,7 +1942,7 @@ TEXT neon_f32_Product_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e31de0e // fmul [14 16 17]
 	FMOVQ 240(R4), F17
 	WORD $0x6e31de0f // fmul [15 16 17]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Product_abs_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2016,7 +2016,7 @@ TEXT neon_f32_Product_abs_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e301e31 // and [17 17 16]
 	FMOVQ 240(R5), F16
 	WORD $0x6e30de2f // fmul [15 17 16]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Product_abs_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2076,7 +2076,7 @@ TEXT neon_f32_Product_abs_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F17
 	WORD $0x4e311e52 // and [18 18 17]
 	WORD $0x6e32de0f // fmul [15 16 18]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Product_squared_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2148,7 +2148,7 @@ TEXT neon_f32_Product_squared_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e30de10 // fmul [16 16 16]
 	FMOVQ 240(R5), F17
 	WORD $0x6e31de0f // fmul [15 16 17]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Product_squared_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2206,7 +2206,7 @@ TEXT neon_f32_Product_squared_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F17
 	WORD $0x6e31de31 // fmul [17 17 17]
 	WORD $0x6e31de0f // fmul [15 16 17]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_AddProduct_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2262,7 +2262,7 @@ TEXT neon_f32_AddProduct_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F16
 	FMOVQ 240(R5), F17
 	WORD $0x4e31ce0f // fmla [15 16 17]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_AddProduct_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2304,7 +2304,7 @@ TEXT neon_f32_AddProduct_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e31ce0e // fmla [14 16 17]
 	FMOVQ 240(R4), F17
 	WORD $0x4e31ce0f // fmla [15 16 17]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_AddProduct_abs_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2378,7 +2378,7 @@ TEXT neon_f32_AddProduct_abs_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e301e31 // and [17 17 16]
 	FMOVQ 240(R5), F16
 	WORD $0x4e30ce2f // fmla [15 17 16]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_AddProduct_abs_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2438,7 +2438,7 @@ TEXT neon_f32_AddProduct_abs_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F17
 	WORD $0x4e311e52 // and [18 18 17]
 	WORD $0x4e32ce0f // fmla [15 16 18]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_AddProduct_squared_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2510,7 +2510,7 @@ TEXT neon_f32_AddProduct_squared_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e30de10 // fmul [16 16 16]
 	FMOVQ 240(R5), F17
 	WORD $0x4e31ce0f // fmla [15 16 17]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_AddProduct_squared_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2568,7 +2568,7 @@ TEXT neon_f32_AddProduct_squared_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F17
 	WORD $0x6e31de31 // fmul [17 17 17]
 	WORD $0x4e31ce0f // fmla [15 16 17]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_SubProduct_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2624,7 +2624,7 @@ TEXT neon_f32_SubProduct_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F16
 	FMOVQ 240(R5), F17
 	WORD $0x4eb1ce0f // fmls [15 16 17]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_SubProduct_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2666,7 +2666,7 @@ TEXT neon_f32_SubProduct_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4eb1ce0e // fmls [14 16 17]
 	FMOVQ 240(R4), F17
 	WORD $0x4eb1ce0f // fmls [15 16 17]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_SubProduct_abs_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2740,7 +2740,7 @@ TEXT neon_f32_SubProduct_abs_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e301e31 // and [17 17 16]
 	FMOVQ 240(R5), F16
 	WORD $0x4eb0ce2f // fmls [15 17 16]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_SubProduct_abs_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2800,7 +2800,7 @@ TEXT neon_f32_SubProduct_abs_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F17
 	WORD $0x4e311e52 // and [18 18 17]
 	WORD $0x4eb2ce0f // fmls [15 16 18]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_SubProduct_squared_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2872,7 +2872,7 @@ TEXT neon_f32_SubProduct_squared_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6e30de10 // fmul [16 16 16]
 	FMOVQ 240(R5), F17
 	WORD $0x4eb1ce0f // fmls [15 16 17]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_SubProduct_squared_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2930,7 +2930,7 @@ TEXT neon_f32_SubProduct_squared_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F17
 	WORD $0x6e31de31 // fmul [17 17 17]
 	WORD $0x4eb1ce0f // fmls [15 16 17]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_MulAdd_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -3018,7 +3018,7 @@ TEXT neon_f32_MulAdd_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	VMOV V17.B16, V18.B16
 	WORD $0x4e30cdf2 // fmla [18 15 16]
 	VMOV V18.B16, V15.B16
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_MulAdd_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -3092,7 +3092,7 @@ TEXT neon_f32_MulAdd_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	VMOV V16.B16, V18.B16
 	WORD $0x4e31cdf2 // fmla [18 15 17]
 	VMOV V18.B16, V15.B16
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_MulAdd_cell_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -3166,7 +3166,7 @@ TEXT neon_f32_MulAdd_cell_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	VMOV V17.B16, V18.B16
 	WORD $0x4e30cdf2 // fmla [18 15 16]
 	VMOV V18.B16, V15.B16
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_MulAdd_cell_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -3226,7 +3226,7 @@ TEXT neon_f32_MulAdd_cell_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	VMOV V17.B16, V18.B16
 	WORD $0x4e30cdf2 // fmla [18 15 16]
 	VMOV V18.B16, V15.B16
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_MulSubFrom_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -3314,7 +3314,7 @@ TEXT neon_f32_MulSubFrom_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	VMOV V17.B16, V18.B16
 	WORD $0x4eb0cdf2 // fmls [18 15 16]
 	VMOV V18.B16, V15.B16
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_MulSubFrom_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -3388,7 +3388,7 @@ TEXT neon_f32_MulSubFrom_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	VMOV V16.B16, V18.B16
 	WORD $0x4eb1cdf2 // fmls [18 15 17]
 	VMOV V18.B16, V15.B16
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_MulSubFrom_cell_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -3462,7 +3462,7 @@ TEXT neon_f32_MulSubFrom_cell_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	VMOV V17.B16, V18.B16
 	WORD $0x4eb0cdf2 // fmls [18 15 16]
 	VMOV V18.B16, V15.B16
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_MulSubFrom_cell_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -3522,7 +3522,7 @@ TEXT neon_f32_MulSubFrom_cell_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	VMOV V17.B16, V18.B16
 	WORD $0x4eb0cdf2 // fmls [18 15 16]
 	VMOV V18.B16, V15.B16
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Select_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -3612,7 +3612,7 @@ TEXT neon_f32_Select_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e32e5f3 // fcmeq [19 15 18]
 	VMOV V16.B16, V15.B16
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Select_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -3688,7 +3688,7 @@ TEXT neon_f32_Select_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e32e5f3 // fcmeq [19 15 18]
 	VMOV V17.B16, V15.B16
 	WORD $0x6eb31e0f // bit [15 16 19]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Select_cell_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -3764,7 +3764,7 @@ TEXT neon_f32_Select_cell_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e32e5f3 // fcmeq [19 15 18]
 	VMOV V16.B16, V15.B16
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Select_cell_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -3826,7 +3826,7 @@ TEXT neon_f32_Select_cell_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x4e32e5f3 // fcmeq [19 15 18]
 	VMOV V16.B16, V15.B16
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_KeepIf_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -3900,7 +3900,7 @@ TEXT neon_f32_KeepIf_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R5), F17
 	WORD $0x4e32e613 // fcmeq [19 16 18]
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_KeepIf_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -3960,7 +3960,7 @@ TEXT neon_f32_KeepIf_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F17
 	WORD $0x4e32e633 // fcmeq [19 17 18]
 	WORD $0x6eb31e0f // bit [15 16 19]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_KeepIf_cell_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -4020,7 +4020,7 @@ TEXT neon_f32_KeepIf_cell_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R5), F17
 	WORD $0x4e32e613 // fcmeq [19 16 18]
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_KeepIf_cell_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -4066,7 +4066,7 @@ TEXT neon_f32_KeepIf_cell_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6eb31e2e // bit [14 17 19]
 	WORD $0x4e32e613 // fcmeq [19 16 18]
 	WORD $0x6eb31e2f // bit [15 17 19]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_ReplaceIf_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -4140,7 +4140,7 @@ TEXT neon_f32_ReplaceIf_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R5), F17
 	WORD $0x4e32e613 // fcmeq [19 16 18]
 	WORD $0x6ef31e2f // bif [15 17 19]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_ReplaceIf_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -4200,7 +4200,7 @@ TEXT neon_f32_ReplaceIf_slot_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R4), F17
 	WORD $0x4e32e633 // fcmeq [19 17 18]
 	WORD $0x6ef31e0f // bif [15 16 19]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_ReplaceIf_cell_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -4260,7 +4260,7 @@ TEXT neon_f32_ReplaceIf_cell_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 240(R5), F17
 	WORD $0x4e32e613 // fcmeq [19 16 18]
 	WORD $0x6ef31e2f // bif [15 17 19]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_ReplaceIf_cell_cell<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -4306,7 +4306,7 @@ TEXT neon_f32_ReplaceIf_cell_cell<>(SB), NOSPLIT|NOFRAME, $0-0
 	WORD $0x6ef31e2e // bif [14 17 19]
 	WORD $0x4e32e613 // fcmeq [19 16 18]
 	WORD $0x6ef31e2f // bif [15 17 19]
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Exp_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -4557,7 +4557,7 @@ TEXT neon_f32_Exp_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD $128, R6, R6
 	SUBS $1, R8
 	BNE loop2
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Log_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -4863,7 +4863,7 @@ TEXT neon_f32_Log_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD $128, R6, R6
 	SUBS $1, R8
 	BNE loop2
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Sin_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -5075,7 +5075,7 @@ TEXT neon_f32_Sin_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	CMN $1, R9
 	BEQ 2(PC)
 	RET
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Cos_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -5287,7 +5287,7 @@ TEXT neon_f32_Cos_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	CMN $1, R9
 	BEQ 2(PC)
 	RET
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Tanh_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -5559,7 +5559,7 @@ TEXT neon_f32_Tanh_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD $128, R6, R6
 	SUBS $1, R8
 	BNE loop2
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Pow_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -5922,7 +5922,7 @@ TEXT neon_f32_Pow_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	CMN $1, R9
 	BEQ 2(PC)
 	RET
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Atan2_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -6170,7 +6170,7 @@ TEXT neon_f32_Atan2_slot_slot<>(SB), NOSPLIT|NOFRAME, $0-0
 	CMN $1, R9
 	BEQ 2(PC)
 	RET
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Uniforms<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -6728,7 +6728,7 @@ TEXT neon_f32_Uniforms<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVWU 2132(R4), R9
 	ADDW $1, R9
 	MOVW R9, 2132(R4)
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Normals<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -7678,7 +7678,7 @@ TEXT neon_f32_Normals<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVWU 2132(R4), R9
 	ADDW $1, R9
 	MOVW R9, 2132(R4)
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Lookup_slot<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -7692,7 +7692,7 @@ TEXT neon_f32_Wind<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVWU 6428(R2), R9
 	ADDW R4, R9
 	MOVW R9, 6428(R2)
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Save<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -7702,7 +7702,7 @@ TEXT neon_f32_Save<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD R6<<2, R1, R6
 	MOVWU 6428(R2), R9
 	ADD R9<<2, R6, R6
-	MOVHU 24(R0), R8
+	MOVHU 32(R0), R8
 	CBZ R8, loop3_end
 	loop3:
 	FMOVQ 0(R4), F0
@@ -7742,7 +7742,7 @@ TEXT neon_f32_Save<>(SB), NOSPLIT|NOFRAME, $0-0
 	SUBS $1, R8
 	BNE loop3
 	loop3_end:
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Restore<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -7752,7 +7752,7 @@ TEXT neon_f32_Restore<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD R9<<2, R4, R4
 	MOVWU 20(R0), R6
 	ADD R6<<2, R1, R6
-	MOVHU 24(R0), R8
+	MOVHU 32(R0), R8
 	CBZ R8, loop3_end
 	loop3:
 	FMOVQ 0(R4), F0
@@ -7792,520 +7792,7 @@ TEXT neon_f32_Restore<>(SB), NOSPLIT|NOFRAME, $0-0
 	SUBS $1, R8
 	BNE loop3
 	loop3_end:
-	MOVD.W 32(R0), R9
-	JMP (R9)
-
-TEXT neon_f32_Ramp<>(SB), NOSPLIT|NOFRAME, $0-0
-	MOVWU 8(R0), R4
-	ADD R4<<2, R1, R4
-	MOVWU 20(R0), R6
-	ADD R6<<2, R1, R6
-	MOVHU 24(R0), R8
-	CBZ R8, loop2_end
-	loop2:
-	MOVD $constants<>+24(SB), R9
-	VLD1R (R9), [V0.S4]
-	MOVD $constants<>+16(SB), R9
-	VLD1R (R9), [V1.S4]
-	MOVD $constants<>+112(SB), R9
-	VLD1R (R9), [V2.S4]
-	FMOVQ 0(R4), F3
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 0(R6)
-	FMOVQ 16(R4), F3
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 16(R6)
-	FMOVQ 32(R4), F3
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 32(R6)
-	FMOVQ 48(R4), F3
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 48(R6)
-	FMOVQ 64(R4), F3
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 64(R6)
-	FMOVQ 80(R4), F3
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 80(R6)
-	FMOVQ 96(R4), F3
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 96(R6)
-	FMOVQ 112(R4), F3
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 112(R6)
-	FMOVQ 128(R4), F3
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 128(R6)
-	FMOVQ 144(R4), F3
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 144(R6)
-	FMOVQ 160(R4), F3
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 160(R6)
-	FMOVQ 176(R4), F3
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 176(R6)
-	FMOVQ 192(R4), F3
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 192(R6)
-	FMOVQ 208(R4), F3
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 208(R6)
-	FMOVQ 224(R4), F3
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 224(R6)
-	FMOVQ 240(R4), F3
-	WORD $0x4e20f460 // fmax [0 3 0]
-	WORD $0x4ea1f400 // fmin [0 0 1]
-	WORD $0x4ea2cc03 // fmls [3 0 2]
-	WORD $0x6e23dc00 // fmul [0 0 3]
-	FMOVQ F0, 240(R6)
-	ADD $256, R4, R4
-	ADD $256, R6, R6
-	SUBS $1, R8
-	BNE loop2
-	loop2_end:
-	MOVD.W 32(R0), R9
-	JMP (R9)
-
-TEXT neon_f32_RampSave<>(SB), NOSPLIT|NOFRAME, $0-0
-	MOVWU 8(R0), R4
-	ADD R4<<2, R1, R4
-	MOVWU 20(R0), R6
-	ADD R6<<2, R1, R6
-	MOVWU 6428(R2), R9
-	ADD R9<<2, R6, R6
-	MOVHU 24(R0), R8
-	CBZ R8, loop3_end
-	loop3:
-	MOVD $constants<>+24(SB), R9
-	VLD1R (R9), [V0.S4]
-	MOVD $constants<>+16(SB), R9
-	VLD1R (R9), [V1.S4]
-	MOVD $constants<>+112(SB), R9
-	VLD1R (R9), [V2.S4]
-	FMOVQ 0(R4), F3
-	FMOVQ F3, 0(R6)
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 0(R4)
-	FMOVQ 16(R4), F3
-	FMOVQ F3, 16(R6)
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 16(R4)
-	FMOVQ 32(R4), F3
-	FMOVQ F3, 32(R6)
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 32(R4)
-	FMOVQ 48(R4), F3
-	FMOVQ F3, 48(R6)
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 48(R4)
-	FMOVQ 64(R4), F3
-	FMOVQ F3, 64(R6)
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 64(R4)
-	FMOVQ 80(R4), F3
-	FMOVQ F3, 80(R6)
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 80(R4)
-	FMOVQ 96(R4), F3
-	FMOVQ F3, 96(R6)
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 96(R4)
-	FMOVQ 112(R4), F3
-	FMOVQ F3, 112(R6)
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 112(R4)
-	FMOVQ 128(R4), F3
-	FMOVQ F3, 128(R6)
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 128(R4)
-	FMOVQ 144(R4), F3
-	FMOVQ F3, 144(R6)
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 144(R4)
-	FMOVQ 160(R4), F3
-	FMOVQ F3, 160(R6)
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 160(R4)
-	FMOVQ 176(R4), F3
-	FMOVQ F3, 176(R6)
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 176(R4)
-	FMOVQ 192(R4), F3
-	FMOVQ F3, 192(R6)
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 192(R4)
-	FMOVQ 208(R4), F3
-	FMOVQ F3, 208(R6)
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 208(R4)
-	FMOVQ 224(R4), F3
-	FMOVQ F3, 224(R6)
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 224(R4)
-	FMOVQ 240(R4), F3
-	FMOVQ F3, 240(R6)
-	WORD $0x4e20f460 // fmax [0 3 0]
-	WORD $0x4ea1f400 // fmin [0 0 1]
-	WORD $0x4ea2cc03 // fmls [3 0 2]
-	WORD $0x6e23dc00 // fmul [0 0 3]
-	FMOVQ F0, 240(R4)
-	ADD $256, R4, R4
-	ADD $256, R6, R6
-	SUBS $1, R8
-	BNE loop3
-	loop3_end:
-	MOVD.W 32(R0), R9
-	JMP (R9)
-
-TEXT neon_f32_RampAgain<>(SB), NOSPLIT|NOFRAME, $0-0
-	MOVWU 8(R0), R4
-	ADD R4<<2, R1, R4
-	MOVWU 6428(R2), R9
-	ADD R9<<2, R4, R4
-	MOVWU 20(R0), R6
-	ADD R6<<2, R1, R6
-	MOVHU 24(R0), R8
-	CBZ R8, loop3_end
-	loop3:
-	MOVD $constants<>+24(SB), R9
-	VLD1R (R9), [V0.S4]
-	MOVD $constants<>+16(SB), R9
-	VLD1R (R9), [V1.S4]
-	MOVD $constants<>+112(SB), R9
-	VLD1R (R9), [V2.S4]
-	FMOVQ 0(R4), F3
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 0(R6)
-	FMOVQ 16(R4), F3
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 16(R6)
-	FMOVQ 32(R4), F3
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 32(R6)
-	FMOVQ 48(R4), F3
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 48(R6)
-	FMOVQ 64(R4), F3
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 64(R6)
-	FMOVQ 80(R4), F3
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 80(R6)
-	FMOVQ 96(R4), F3
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 96(R6)
-	FMOVQ 112(R4), F3
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 112(R6)
-	FMOVQ 128(R4), F3
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 128(R6)
-	FMOVQ 144(R4), F3
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 144(R6)
-	FMOVQ 160(R4), F3
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 160(R6)
-	FMOVQ 176(R4), F3
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 176(R6)
-	FMOVQ 192(R4), F3
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 192(R6)
-	FMOVQ 208(R4), F3
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 208(R6)
-	FMOVQ 224(R4), F3
-	WORD $0x4e20f464 // fmax [4 3 0]
-	WORD $0x4ea1f484 // fmin [4 4 1]
-	WORD $0x4ea2cc83 // fmls [3 4 2]
-	WORD $0x6e23dc84 // fmul [4 4 3]
-	FMOVQ F4, 224(R6)
-	FMOVQ 240(R4), F3
-	WORD $0x4e20f460 // fmax [0 3 0]
-	WORD $0x4ea1f400 // fmin [0 0 1]
-	WORD $0x4ea2cc03 // fmls [3 0 2]
-	WORD $0x6e23dc00 // fmul [0 0 3]
-	FMOVQ F0, 240(R6)
-	ADD $256, R4, R4
-	ADD $256, R6, R6
-	SUBS $1, R8
-	BNE loop3
-	loop3_end:
-	MOVD.W 32(R0), R9
-	JMP (R9)
-
-TEXT neon_f32_RampBack<>(SB), NOSPLIT|NOFRAME, $0-0
-	MOVWU 8(R0), R4
-	ADD R4<<2, R1, R4
-	MOVWU 6428(R2), R9
-	ADD R9<<2, R4, R4
-	MOVWU 12(R0), R5
-	ADD R5<<2, R1, R5
-	MOVWU 20(R0), R6
-	ADD R6<<2, R1, R6
-	MOVHU 24(R0), R8
-	CBZ R8, loop4_end
-	loop4:
-	MOVD $constants<>+24(SB), R9
-	VLD1R (R9), [V0.S4]
-	MOVD $constants<>+16(SB), R9
-	VLD1R (R9), [V1.S4]
-	FMOVQ 0(R5), F2
-	FMOVQ 0(R4), F3
-	WORD $0x4e20f463 // fmax [3 3 0]
-	WORD $0x4ea1f463 // fmin [3 3 1]
-	FMOVQ 0(R6), F4
-	WORD $0x6e24dc63 // fmul [3 3 4]
-	FMOVQ F3, 0(R6)
-	WORD $0x4e23d442 // fadd [2 2 3]
-	FMOVQ 16(R4), F3
-	WORD $0x4e20f463 // fmax [3 3 0]
-	WORD $0x4ea1f463 // fmin [3 3 1]
-	FMOVQ 16(R6), F4
-	WORD $0x6e24dc63 // fmul [3 3 4]
-	FMOVQ F3, 16(R6)
-	WORD $0x4e23d442 // fadd [2 2 3]
-	FMOVQ 32(R4), F3
-	WORD $0x4e20f463 // fmax [3 3 0]
-	WORD $0x4ea1f463 // fmin [3 3 1]
-	FMOVQ 32(R6), F4
-	WORD $0x6e24dc63 // fmul [3 3 4]
-	FMOVQ F3, 32(R6)
-	WORD $0x4e23d442 // fadd [2 2 3]
-	FMOVQ 48(R4), F3
-	WORD $0x4e20f463 // fmax [3 3 0]
-	WORD $0x4ea1f463 // fmin [3 3 1]
-	FMOVQ 48(R6), F4
-	WORD $0x6e24dc63 // fmul [3 3 4]
-	FMOVQ F3, 48(R6)
-	WORD $0x4e23d442 // fadd [2 2 3]
-	FMOVQ 64(R4), F3
-	WORD $0x4e20f463 // fmax [3 3 0]
-	WORD $0x4ea1f463 // fmin [3 3 1]
-	FMOVQ 64(R6), F4
-	WORD $0x6e24dc63 // fmul [3 3 4]
-	FMOVQ F3, 64(R6)
-	WORD $0x4e23d442 // fadd [2 2 3]
-	FMOVQ 80(R4), F3
-	WORD $0x4e20f463 // fmax [3 3 0]
-	WORD $0x4ea1f463 // fmin [3 3 1]
-	FMOVQ 80(R6), F4
-	WORD $0x6e24dc63 // fmul [3 3 4]
-	FMOVQ F3, 80(R6)
-	WORD $0x4e23d442 // fadd [2 2 3]
-	FMOVQ 96(R4), F3
-	WORD $0x4e20f463 // fmax [3 3 0]
-	WORD $0x4ea1f463 // fmin [3 3 1]
-	FMOVQ 96(R6), F4
-	WORD $0x6e24dc63 // fmul [3 3 4]
-	FMOVQ F3, 96(R6)
-	WORD $0x4e23d442 // fadd [2 2 3]
-	FMOVQ 112(R4), F3
-	WORD $0x4e20f463 // fmax [3 3 0]
-	WORD $0x4ea1f463 // fmin [3 3 1]
-	FMOVQ 112(R6), F4
-	WORD $0x6e24dc63 // fmul [3 3 4]
-	FMOVQ F3, 112(R6)
-	WORD $0x4e23d442 // fadd [2 2 3]
-	FMOVQ 128(R4), F3
-	WORD $0x4e20f463 // fmax [3 3 0]
-	WORD $0x4ea1f463 // fmin [3 3 1]
-	FMOVQ 128(R6), F4
-	WORD $0x6e24dc63 // fmul [3 3 4]
-	FMOVQ F3, 128(R6)
-	WORD $0x4e23d442 // fadd [2 2 3]
-	FMOVQ 144(R4), F3
-	WORD $0x4e20f463 // fmax [3 3 0]
-	WORD $0x4ea1f463 // fmin [3 3 1]
-	FMOVQ 144(R6), F4
-	WORD $0x6e24dc63 // fmul [3 3 4]
-	FMOVQ F3, 144(R6)
-	WORD $0x4e23d442 // fadd [2 2 3]
-	FMOVQ 160(R4), F3
-	WORD $0x4e20f463 // fmax [3 3 0]
-	WORD $0x4ea1f463 // fmin [3 3 1]
-	FMOVQ 160(R6), F4
-	WORD $0x6e24dc63 // fmul [3 3 4]
-	FMOVQ F3, 160(R6)
-	WORD $0x4e23d442 // fadd [2 2 3]
-	FMOVQ 176(R4), F3
-	WORD $0x4e20f463 // fmax [3 3 0]
-	WORD $0x4ea1f463 // fmin [3 3 1]
-	FMOVQ 176(R6), F4
-	WORD $0x6e24dc63 // fmul [3 3 4]
-	FMOVQ F3, 176(R6)
-	WORD $0x4e23d442 // fadd [2 2 3]
-	FMOVQ 192(R4), F3
-	WORD $0x4e20f463 // fmax [3 3 0]
-	WORD $0x4ea1f463 // fmin [3 3 1]
-	FMOVQ 192(R6), F4
-	WORD $0x6e24dc63 // fmul [3 3 4]
-	FMOVQ F3, 192(R6)
-	WORD $0x4e23d442 // fadd [2 2 3]
-	FMOVQ 208(R4), F3
-	WORD $0x4e20f463 // fmax [3 3 0]
-	WORD $0x4ea1f463 // fmin [3 3 1]
-	FMOVQ 208(R6), F4
-	WORD $0x6e24dc63 // fmul [3 3 4]
-	FMOVQ F3, 208(R6)
-	WORD $0x4e23d442 // fadd [2 2 3]
-	FMOVQ 224(R4), F3
-	WORD $0x4e20f463 // fmax [3 3 0]
-	WORD $0x4ea1f463 // fmin [3 3 1]
-	FMOVQ 224(R6), F4
-	WORD $0x6e24dc63 // fmul [3 3 4]
-	FMOVQ F3, 224(R6)
-	WORD $0x4e23d442 // fadd [2 2 3]
-	FMOVQ 240(R4), F3
-	WORD $0x4e20f463 // fmax [3 3 0]
-	WORD $0x4ea1f463 // fmin [3 3 1]
-	FMOVQ 240(R6), F0
-	WORD $0x6e20dc63 // fmul [3 3 0]
-	FMOVQ F3, 240(R6)
-	WORD $0x4e23d442 // fadd [2 2 3]
-	FMOVQ F2, 0(R5)
-	ADD $256, R4, R4
-	ADD $16, R5, R5
-	ADD $256, R6, R6
-	SUBS $1, R8
-	BNE loop4
-	loop4_end:
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Spin<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -8359,7 +7846,7 @@ TEXT neon_f32_Spin<>(SB), NOSPLIT|NOFRAME, $0-0
 	VLD1R (R9), [V23.S4]
 	MOVD $constants<>+16(SB), R9
 	VLD1R (R9), [V24.S4]
-	MOVHU 24(R0), R8
+	MOVHU 32(R0), R8
 	CBZ R8, loop25_end
 	loop25:
 	WORD $0x4e20cc01 // fmla [1 0 0]
@@ -8389,7 +7876,7 @@ TEXT neon_f32_Spin<>(SB), NOSPLIT|NOFRAME, $0-0
 	SUBS $1, R8
 	BNE loop25
 	loop25_end:
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Rows1<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -8416,7 +7903,7 @@ TEXT neon_f32_Rows1<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD $4, R5, R5
 	MOVWU 8(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 24(R0), R8
+	MOVHU 32(R0), R8
 	CBZ R8, loop12_end
 	loop12:
 	ADD $0, R5, R9
@@ -8444,7 +7931,7 @@ TEXT neon_f32_Rows1<>(SB), NOSPLIT|NOFRAME, $0-0
 	loop12_end:
 	MOVWU 16(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 26(R0), R8
+	MOVHU 34(R0), R8
 	CBZ R8, loop34_end
 	loop34:
 	ADD $0, R5, R9
@@ -8499,7 +7986,7 @@ TEXT neon_f32_Rows1<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD $4, R5, R5
 	MOVWU 8(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 24(R0), R8
+	MOVHU 32(R0), R8
 	CBZ R8, loop74_end
 	loop74:
 	ADD $0, R5, R9
@@ -8527,7 +8014,7 @@ TEXT neon_f32_Rows1<>(SB), NOSPLIT|NOFRAME, $0-0
 	loop74_end:
 	MOVWU 16(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 26(R0), R8
+	MOVHU 34(R0), R8
 	CBZ R8, loop96_end
 	loop96:
 	ADD $0, R5, R9
@@ -8561,7 +8048,7 @@ TEXT neon_f32_Rows1<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ F5, 208(R6)
 	FMOVQ F6, 224(R6)
 	FMOVQ F7, 240(R6)
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Rows2<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -8604,7 +8091,7 @@ TEXT neon_f32_Rows2<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD $8, R5, R5
 	MOVWU 8(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 24(R0), R8
+	MOVHU 32(R0), R8
 	CBZ R8, loop20_end
 	loop20:
 	ADD $0, R5, R9
@@ -8642,7 +8129,7 @@ TEXT neon_f32_Rows2<>(SB), NOSPLIT|NOFRAME, $0-0
 	loop20_end:
 	MOVWU 16(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 26(R0), R8
+	MOVHU 34(R0), R8
 	CBZ R8, loop51_end
 	loop51:
 	ADD $0, R5, R9
@@ -8731,7 +8218,7 @@ TEXT neon_f32_Rows2<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD $8, R5, R5
 	MOVWU 8(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 24(R0), R8
+	MOVHU 32(R0), R8
 	CBZ R8, loop116_end
 	loop116:
 	ADD $0, R5, R9
@@ -8769,7 +8256,7 @@ TEXT neon_f32_Rows2<>(SB), NOSPLIT|NOFRAME, $0-0
 	loop116_end:
 	MOVWU 16(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 26(R0), R8
+	MOVHU 34(R0), R8
 	CBZ R8, loop147_end
 	loop147:
 	ADD $0, R5, R9
@@ -8821,7 +8308,7 @@ TEXT neon_f32_Rows2<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ F13, 464(R6)
 	FMOVQ F14, 480(R6)
 	FMOVQ F15, 496(R6)
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Rows3<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -8880,7 +8367,7 @@ TEXT neon_f32_Rows3<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD $12, R5, R5
 	MOVWU 8(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 24(R0), R8
+	MOVHU 32(R0), R8
 	CBZ R8, loop28_end
 	loop28:
 	ADD $0, R5, R9
@@ -8928,7 +8415,7 @@ TEXT neon_f32_Rows3<>(SB), NOSPLIT|NOFRAME, $0-0
 	loop28_end:
 	MOVWU 16(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 26(R0), R8
+	MOVHU 34(R0), R8
 	CBZ R8, loop68_end
 	loop68:
 	ADD $0, R5, R9
@@ -9051,7 +8538,7 @@ TEXT neon_f32_Rows3<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD $12, R5, R5
 	MOVWU 8(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 24(R0), R8
+	MOVHU 32(R0), R8
 	CBZ R8, loop158_end
 	loop158:
 	ADD $0, R5, R9
@@ -9099,7 +8586,7 @@ TEXT neon_f32_Rows3<>(SB), NOSPLIT|NOFRAME, $0-0
 	loop158_end:
 	MOVWU 16(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 26(R0), R8
+	MOVHU 34(R0), R8
 	CBZ R8, loop198_end
 	loop198:
 	ADD $0, R5, R9
@@ -9169,7 +8656,7 @@ TEXT neon_f32_Rows3<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ F21, 720(R6)
 	FMOVQ F22, 736(R6)
 	FMOVQ F23, 752(R6)
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Rows4<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -9212,7 +8699,7 @@ TEXT neon_f32_Rows4<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD $16, R5, R5
 	MOVWU 8(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 24(R0), R8
+	MOVHU 32(R0), R8
 	CBZ R8, loop20_end
 	loop20:
 	ADD $0, R5, R9
@@ -9250,7 +8737,7 @@ TEXT neon_f32_Rows4<>(SB), NOSPLIT|NOFRAME, $0-0
 	loop20_end:
 	MOVWU 16(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 26(R0), R8
+	MOVHU 34(R0), R8
 	CBZ R8, loop49_end
 	loop49:
 	ADD $0, R5, R9
@@ -9339,7 +8826,7 @@ TEXT neon_f32_Rows4<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD $16, R5, R5
 	MOVWU 8(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 24(R0), R8
+	MOVHU 32(R0), R8
 	CBZ R8, loop112_end
 	loop112:
 	ADD $0, R5, R9
@@ -9377,7 +8864,7 @@ TEXT neon_f32_Rows4<>(SB), NOSPLIT|NOFRAME, $0-0
 	loop112_end:
 	MOVWU 16(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 26(R0), R8
+	MOVHU 34(R0), R8
 	CBZ R8, loop141_end
 	loop141:
 	ADD $0, R5, R9
@@ -9466,7 +8953,7 @@ TEXT neon_f32_Rows4<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD $16, R5, R5
 	MOVWU 8(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 24(R0), R8
+	MOVHU 32(R0), R8
 	CBZ R8, loop204_end
 	loop204:
 	ADD $0, R5, R9
@@ -9504,7 +8991,7 @@ TEXT neon_f32_Rows4<>(SB), NOSPLIT|NOFRAME, $0-0
 	loop204_end:
 	MOVWU 16(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 26(R0), R8
+	MOVHU 34(R0), R8
 	CBZ R8, loop233_end
 	loop233:
 	ADD $0, R5, R9
@@ -9593,7 +9080,7 @@ TEXT neon_f32_Rows4<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD $16, R5, R5
 	MOVWU 8(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 24(R0), R8
+	MOVHU 32(R0), R8
 	CBZ R8, loop296_end
 	loop296:
 	ADD $0, R5, R9
@@ -9631,7 +9118,7 @@ TEXT neon_f32_Rows4<>(SB), NOSPLIT|NOFRAME, $0-0
 	loop296_end:
 	MOVWU 16(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 26(R0), R8
+	MOVHU 34(R0), R8
 	CBZ R8, loop325_end
 	loop325:
 	ADD $0, R5, R9
@@ -9683,7 +9170,7 @@ TEXT neon_f32_Rows4<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ F13, 976(R6)
 	FMOVQ F14, 992(R6)
 	FMOVQ F15, 1008(R6)
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Rows5<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -9734,7 +9221,7 @@ TEXT neon_f32_Rows5<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD $20, R5, R5
 	MOVWU 8(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 24(R0), R8
+	MOVHU 32(R0), R8
 	CBZ R8, loop24_end
 	loop24:
 	ADD $0, R5, R9
@@ -9778,7 +9265,7 @@ TEXT neon_f32_Rows5<>(SB), NOSPLIT|NOFRAME, $0-0
 	loop24_end:
 	MOVWU 16(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 26(R0), R8
+	MOVHU 34(R0), R8
 	CBZ R8, loop58_end
 	loop58:
 	ADD $0, R5, R9
@@ -9885,7 +9372,7 @@ TEXT neon_f32_Rows5<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD $20, R5, R5
 	MOVWU 8(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 24(R0), R8
+	MOVHU 32(R0), R8
 	CBZ R8, loop134_end
 	loop134:
 	ADD $0, R5, R9
@@ -9929,7 +9416,7 @@ TEXT neon_f32_Rows5<>(SB), NOSPLIT|NOFRAME, $0-0
 	loop134_end:
 	MOVWU 16(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 26(R0), R8
+	MOVHU 34(R0), R8
 	CBZ R8, loop168_end
 	loop168:
 	ADD $0, R5, R9
@@ -10036,7 +9523,7 @@ TEXT neon_f32_Rows5<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD $20, R5, R5
 	MOVWU 8(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 24(R0), R8
+	MOVHU 32(R0), R8
 	CBZ R8, loop244_end
 	loop244:
 	ADD $0, R5, R9
@@ -10080,7 +9567,7 @@ TEXT neon_f32_Rows5<>(SB), NOSPLIT|NOFRAME, $0-0
 	loop244_end:
 	MOVWU 16(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 26(R0), R8
+	MOVHU 34(R0), R8
 	CBZ R8, loop278_end
 	loop278:
 	ADD $0, R5, R9
@@ -10187,7 +9674,7 @@ TEXT neon_f32_Rows5<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD $20, R5, R5
 	MOVWU 8(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 24(R0), R8
+	MOVHU 32(R0), R8
 	CBZ R8, loop354_end
 	loop354:
 	ADD $0, R5, R9
@@ -10231,7 +9718,7 @@ TEXT neon_f32_Rows5<>(SB), NOSPLIT|NOFRAME, $0-0
 	loop354_end:
 	MOVWU 16(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 26(R0), R8
+	MOVHU 34(R0), R8
 	CBZ R8, loop388_end
 	loop388:
 	ADD $0, R5, R9
@@ -10293,7 +9780,7 @@ TEXT neon_f32_Rows5<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ F17, 1232(R6)
 	FMOVQ F18, 1248(R6)
 	FMOVQ F19, 1264(R6)
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Rows6<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -10352,7 +9839,7 @@ TEXT neon_f32_Rows6<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD $24, R5, R5
 	MOVWU 8(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 24(R0), R8
+	MOVHU 32(R0), R8
 	CBZ R8, loop28_end
 	loop28:
 	ADD $0, R5, R9
@@ -10402,7 +9889,7 @@ TEXT neon_f32_Rows6<>(SB), NOSPLIT|NOFRAME, $0-0
 	loop28_end:
 	MOVWU 16(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 26(R0), R8
+	MOVHU 34(R0), R8
 	CBZ R8, loop67_end
 	loop67:
 	ADD $0, R5, R9
@@ -10527,7 +10014,7 @@ TEXT neon_f32_Rows6<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD $24, R5, R5
 	MOVWU 8(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 24(R0), R8
+	MOVHU 32(R0), R8
 	CBZ R8, loop156_end
 	loop156:
 	ADD $0, R5, R9
@@ -10577,7 +10064,7 @@ TEXT neon_f32_Rows6<>(SB), NOSPLIT|NOFRAME, $0-0
 	loop156_end:
 	MOVWU 16(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 26(R0), R8
+	MOVHU 34(R0), R8
 	CBZ R8, loop195_end
 	loop195:
 	ADD $0, R5, R9
@@ -10702,7 +10189,7 @@ TEXT neon_f32_Rows6<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD $24, R5, R5
 	MOVWU 8(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 24(R0), R8
+	MOVHU 32(R0), R8
 	CBZ R8, loop284_end
 	loop284:
 	ADD $0, R5, R9
@@ -10752,7 +10239,7 @@ TEXT neon_f32_Rows6<>(SB), NOSPLIT|NOFRAME, $0-0
 	loop284_end:
 	MOVWU 16(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 26(R0), R8
+	MOVHU 34(R0), R8
 	CBZ R8, loop323_end
 	loop323:
 	ADD $0, R5, R9
@@ -10877,7 +10364,7 @@ TEXT neon_f32_Rows6<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD $24, R5, R5
 	MOVWU 8(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 24(R0), R8
+	MOVHU 32(R0), R8
 	CBZ R8, loop412_end
 	loop412:
 	ADD $0, R5, R9
@@ -10927,7 +10414,7 @@ TEXT neon_f32_Rows6<>(SB), NOSPLIT|NOFRAME, $0-0
 	loop412_end:
 	MOVWU 16(R0), R4
 	ADD R4<<2, R1, R4
-	MOVHU 26(R0), R8
+	MOVHU 34(R0), R8
 	CBZ R8, loop451_end
 	loop451:
 	ADD $0, R5, R9
@@ -10999,19 +10486,15279 @@ TEXT neon_f32_Rows6<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ F21, 1488(R6)
 	FMOVQ F22, 1504(R6)
 	FMOVQ F23, 1520(R6)
-	MOVD.W 32(R0), R9
+	MOVD.W 40(R0), R9
+	JMP (R9)
+
+TEXT neon_f32_RowsRamp1<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 20(R0), R6
+	ADD R6<<2, R1, R6
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $4, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop12_end
+	loop12:
+	ADD $0, R5, R9
+	VLD1R (R9), [V8.S4]
+	FMOVQ 0(R4), F9
+	WORD $0x4e29cd00 // fmla [0 8 9]
+	FMOVQ 16(R4), F9
+	WORD $0x4e29cd01 // fmla [1 8 9]
+	FMOVQ 32(R4), F9
+	WORD $0x4e29cd02 // fmla [2 8 9]
+	FMOVQ 48(R4), F9
+	WORD $0x4e29cd03 // fmla [3 8 9]
+	FMOVQ 64(R4), F9
+	WORD $0x4e29cd04 // fmla [4 8 9]
+	FMOVQ 80(R4), F9
+	WORD $0x4e29cd05 // fmla [5 8 9]
+	FMOVQ 96(R4), F9
+	WORD $0x4e29cd06 // fmla [6 8 9]
+	FMOVQ 112(R4), F9
+	WORD $0x4e29cd07 // fmla [7 8 9]
+	ADD $256, R4, R4
+	ADD $4, R5, R5
+	SUBS $1, R8
+	BNE loop12
+	loop12_end:
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V8.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V9.S4]
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af40a // fmax [10 0 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V0.B16, V11.B16
+	WORD $0x4ea9cd4b // fmls [11 10 9]
+	WORD $0x6e2bdd4a // fmul [10 10 11]
+	FMOVQ F10, 0(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af42a // fmax [10 1 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V1.B16, V11.B16
+	WORD $0x4ea9cd4b // fmls [11 10 9]
+	WORD $0x6e2bdd4a // fmul [10 10 11]
+	FMOVQ F10, 16(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af44a // fmax [10 2 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V2.B16, V11.B16
+	WORD $0x4ea9cd4b // fmls [11 10 9]
+	WORD $0x6e2bdd4a // fmul [10 10 11]
+	FMOVQ F10, 32(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af46a // fmax [10 3 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V3.B16, V11.B16
+	WORD $0x4ea9cd4b // fmls [11 10 9]
+	WORD $0x6e2bdd4a // fmul [10 10 11]
+	FMOVQ F10, 48(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af48a // fmax [10 4 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V4.B16, V11.B16
+	WORD $0x4ea9cd4b // fmls [11 10 9]
+	WORD $0x6e2bdd4a // fmul [10 10 11]
+	FMOVQ F10, 64(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af4aa // fmax [10 5 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V5.B16, V11.B16
+	WORD $0x4ea9cd4b // fmls [11 10 9]
+	WORD $0x6e2bdd4a // fmul [10 10 11]
+	FMOVQ F10, 80(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af4ca // fmax [10 6 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V6.B16, V11.B16
+	WORD $0x4ea9cd4b // fmls [11 10 9]
+	WORD $0x6e2bdd4a // fmul [10 10 11]
+	FMOVQ F10, 96(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af4ea // fmax [10 7 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V7.B16, V8.B16
+	WORD $0x4ea9cd48 // fmls [8 10 9]
+	WORD $0x6e28dd4a // fmul [10 10 8]
+	FMOVQ F10, 112(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $4, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop94_end
+	loop94:
+	ADD $0, R5, R9
+	VLD1R (R9), [V8.S4]
+	FMOVQ 128(R4), F9
+	WORD $0x4e29cd00 // fmla [0 8 9]
+	FMOVQ 144(R4), F9
+	WORD $0x4e29cd01 // fmla [1 8 9]
+	FMOVQ 160(R4), F9
+	WORD $0x4e29cd02 // fmla [2 8 9]
+	FMOVQ 176(R4), F9
+	WORD $0x4e29cd03 // fmla [3 8 9]
+	FMOVQ 192(R4), F9
+	WORD $0x4e29cd04 // fmla [4 8 9]
+	FMOVQ 208(R4), F9
+	WORD $0x4e29cd05 // fmla [5 8 9]
+	FMOVQ 224(R4), F9
+	WORD $0x4e29cd06 // fmla [6 8 9]
+	FMOVQ 240(R4), F9
+	WORD $0x4e29cd07 // fmla [7 8 9]
+	ADD $256, R4, R4
+	ADD $4, R5, R5
+	SUBS $1, R8
+	BNE loop94
+	loop94_end:
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V8.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V9.S4]
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af40a // fmax [10 0 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V0.B16, V11.B16
+	WORD $0x4ea9cd4b // fmls [11 10 9]
+	WORD $0x6e2bdd4a // fmul [10 10 11]
+	FMOVQ F10, 128(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af42a // fmax [10 1 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V1.B16, V11.B16
+	WORD $0x4ea9cd4b // fmls [11 10 9]
+	WORD $0x6e2bdd4a // fmul [10 10 11]
+	FMOVQ F10, 144(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af44a // fmax [10 2 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V2.B16, V11.B16
+	WORD $0x4ea9cd4b // fmls [11 10 9]
+	WORD $0x6e2bdd4a // fmul [10 10 11]
+	FMOVQ F10, 160(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af46a // fmax [10 3 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V3.B16, V11.B16
+	WORD $0x4ea9cd4b // fmls [11 10 9]
+	WORD $0x6e2bdd4a // fmul [10 10 11]
+	FMOVQ F10, 176(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af48a // fmax [10 4 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V4.B16, V11.B16
+	WORD $0x4ea9cd4b // fmls [11 10 9]
+	WORD $0x6e2bdd4a // fmul [10 10 11]
+	FMOVQ F10, 192(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af4aa // fmax [10 5 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V5.B16, V11.B16
+	WORD $0x4ea9cd4b // fmls [11 10 9]
+	WORD $0x6e2bdd4a // fmul [10 10 11]
+	FMOVQ F10, 208(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af4ca // fmax [10 6 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V6.B16, V11.B16
+	WORD $0x4ea9cd4b // fmls [11 10 9]
+	WORD $0x6e2bdd4a // fmul [10 10 11]
+	FMOVQ F10, 224(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af4ea // fmax [10 7 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V7.B16, V8.B16
+	WORD $0x4ea9cd48 // fmls [8 10 9]
+	WORD $0x6e28dd4a // fmul [10 10 8]
+	FMOVQ F10, 240(R6)
+	MOVD.W 40(R0), R9
+	JMP (R9)
+
+TEXT neon_f32_RowsRamp2<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 20(R0), R6
+	ADD R6<<2, R1, R6
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $8, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop20_end
+	loop20:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V17.S4]
+	FMOVQ 0(R4), F18
+	WORD $0x4e32ce00 // fmla [0 16 18]
+	WORD $0x4e32ce28 // fmla [8 17 18]
+	FMOVQ 16(R4), F18
+	WORD $0x4e32ce01 // fmla [1 16 18]
+	WORD $0x4e32ce29 // fmla [9 17 18]
+	FMOVQ 32(R4), F18
+	WORD $0x4e32ce02 // fmla [2 16 18]
+	WORD $0x4e32ce2a // fmla [10 17 18]
+	FMOVQ 48(R4), F18
+	WORD $0x4e32ce03 // fmla [3 16 18]
+	WORD $0x4e32ce2b // fmla [11 17 18]
+	FMOVQ 64(R4), F18
+	WORD $0x4e32ce04 // fmla [4 16 18]
+	WORD $0x4e32ce2c // fmla [12 17 18]
+	FMOVQ 80(R4), F18
+	WORD $0x4e32ce05 // fmla [5 16 18]
+	WORD $0x4e32ce2d // fmla [13 17 18]
+	FMOVQ 96(R4), F18
+	WORD $0x4e32ce06 // fmla [6 16 18]
+	WORD $0x4e32ce2e // fmla [14 17 18]
+	FMOVQ 112(R4), F18
+	WORD $0x4e32ce07 // fmla [7 16 18]
+	WORD $0x4e32ce2f // fmla [15 17 18]
+	ADD $256, R4, R4
+	ADD $8, R5, R5
+	SUBS $1, R8
+	BNE loop20
+	loop20_end:
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V16.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V17.S4]
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f412 // fmax [18 0 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V0.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 0(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f432 // fmax [18 1 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V1.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 16(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f452 // fmax [18 2 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V2.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 32(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f472 // fmax [18 3 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V3.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 48(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f492 // fmax [18 4 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V4.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 64(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4b2 // fmax [18 5 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V5.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 80(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4d2 // fmax [18 6 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V6.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 96(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4f2 // fmax [18 7 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V7.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 112(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f512 // fmax [18 8 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V8.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 256(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f532 // fmax [18 9 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V9.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 272(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f552 // fmax [18 10 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V10.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 288(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f572 // fmax [18 11 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V11.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 304(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f592 // fmax [18 12 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V12.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 320(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5b2 // fmax [18 13 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V13.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 336(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5d2 // fmax [18 14 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V14.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 352(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5f2 // fmax [18 15 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V15.B16, V16.B16
+	WORD $0x4eb1ce50 // fmls [16 18 17]
+	WORD $0x6e30de52 // fmul [18 18 16]
+	FMOVQ F18, 368(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $8, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop167_end
+	loop167:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V17.S4]
+	FMOVQ 128(R4), F18
+	WORD $0x4e32ce00 // fmla [0 16 18]
+	WORD $0x4e32ce28 // fmla [8 17 18]
+	FMOVQ 144(R4), F18
+	WORD $0x4e32ce01 // fmla [1 16 18]
+	WORD $0x4e32ce29 // fmla [9 17 18]
+	FMOVQ 160(R4), F18
+	WORD $0x4e32ce02 // fmla [2 16 18]
+	WORD $0x4e32ce2a // fmla [10 17 18]
+	FMOVQ 176(R4), F18
+	WORD $0x4e32ce03 // fmla [3 16 18]
+	WORD $0x4e32ce2b // fmla [11 17 18]
+	FMOVQ 192(R4), F18
+	WORD $0x4e32ce04 // fmla [4 16 18]
+	WORD $0x4e32ce2c // fmla [12 17 18]
+	FMOVQ 208(R4), F18
+	WORD $0x4e32ce05 // fmla [5 16 18]
+	WORD $0x4e32ce2d // fmla [13 17 18]
+	FMOVQ 224(R4), F18
+	WORD $0x4e32ce06 // fmla [6 16 18]
+	WORD $0x4e32ce2e // fmla [14 17 18]
+	FMOVQ 240(R4), F18
+	WORD $0x4e32ce07 // fmla [7 16 18]
+	WORD $0x4e32ce2f // fmla [15 17 18]
+	ADD $256, R4, R4
+	ADD $8, R5, R5
+	SUBS $1, R8
+	BNE loop167
+	loop167_end:
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V16.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V17.S4]
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f412 // fmax [18 0 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V0.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 128(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f432 // fmax [18 1 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V1.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 144(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f452 // fmax [18 2 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V2.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 160(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f472 // fmax [18 3 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V3.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 176(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f492 // fmax [18 4 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V4.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 192(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4b2 // fmax [18 5 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V5.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 208(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4d2 // fmax [18 6 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V6.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 224(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4f2 // fmax [18 7 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V7.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 240(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f512 // fmax [18 8 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V8.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 384(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f532 // fmax [18 9 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V9.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 400(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f552 // fmax [18 10 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V10.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 416(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f572 // fmax [18 11 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V11.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 432(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f592 // fmax [18 12 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V12.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 448(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5b2 // fmax [18 13 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V13.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 464(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5d2 // fmax [18 14 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V14.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 480(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5f2 // fmax [18 15 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V15.B16, V16.B16
+	WORD $0x4eb1ce50 // fmls [16 18 17]
+	WORD $0x6e30de52 // fmul [18 18 16]
+	FMOVQ F18, 496(R6)
+	MOVD.W 40(R0), R9
+	JMP (R9)
+
+TEXT neon_f32_RowsRamp3<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 20(R0), R6
+	ADD R6<<2, R1, R6
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V19.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $12, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop28_end
+	loop28:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V25.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V26.S4]
+	FMOVQ 0(R4), F27
+	WORD $0x4e3bcf00 // fmla [0 24 27]
+	WORD $0x4e3bcf28 // fmla [8 25 27]
+	WORD $0x4e3bcf50 // fmla [16 26 27]
+	FMOVQ 16(R4), F27
+	WORD $0x4e3bcf01 // fmla [1 24 27]
+	WORD $0x4e3bcf29 // fmla [9 25 27]
+	WORD $0x4e3bcf51 // fmla [17 26 27]
+	FMOVQ 32(R4), F27
+	WORD $0x4e3bcf02 // fmla [2 24 27]
+	WORD $0x4e3bcf2a // fmla [10 25 27]
+	WORD $0x4e3bcf52 // fmla [18 26 27]
+	FMOVQ 48(R4), F27
+	WORD $0x4e3bcf03 // fmla [3 24 27]
+	WORD $0x4e3bcf2b // fmla [11 25 27]
+	WORD $0x4e3bcf53 // fmla [19 26 27]
+	FMOVQ 64(R4), F27
+	WORD $0x4e3bcf04 // fmla [4 24 27]
+	WORD $0x4e3bcf2c // fmla [12 25 27]
+	WORD $0x4e3bcf54 // fmla [20 26 27]
+	FMOVQ 80(R4), F27
+	WORD $0x4e3bcf05 // fmla [5 24 27]
+	WORD $0x4e3bcf2d // fmla [13 25 27]
+	WORD $0x4e3bcf55 // fmla [21 26 27]
+	FMOVQ 96(R4), F27
+	WORD $0x4e3bcf06 // fmla [6 24 27]
+	WORD $0x4e3bcf2e // fmla [14 25 27]
+	WORD $0x4e3bcf56 // fmla [22 26 27]
+	FMOVQ 112(R4), F27
+	WORD $0x4e3bcf07 // fmla [7 24 27]
+	WORD $0x4e3bcf2f // fmla [15 25 27]
+	WORD $0x4e3bcf57 // fmla [23 26 27]
+	ADD $256, R4, R4
+	ADD $12, R5, R5
+	SUBS $1, R8
+	BNE loop28
+	loop28_end:
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V24.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V25.S4]
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af41a // fmax [26 0 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V0.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 0(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af43a // fmax [26 1 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V1.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 16(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af45a // fmax [26 2 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V2.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 32(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af47a // fmax [26 3 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V3.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 48(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af49a // fmax [26 4 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V4.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 64(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4ba // fmax [26 5 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V5.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 80(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4da // fmax [26 6 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V6.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 96(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4fa // fmax [26 7 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V7.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 112(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af51a // fmax [26 8 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V8.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 256(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af53a // fmax [26 9 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V9.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 272(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af55a // fmax [26 10 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V10.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 288(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af57a // fmax [26 11 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V11.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 304(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af59a // fmax [26 12 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V12.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 320(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5ba // fmax [26 13 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V13.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 336(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5da // fmax [26 14 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V14.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 352(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5fa // fmax [26 15 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V15.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 368(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af61a // fmax [26 16 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V16.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 512(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af63a // fmax [26 17 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V17.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 528(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af65a // fmax [26 18 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V18.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 544(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af67a // fmax [26 19 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V19.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 560(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af69a // fmax [26 20 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V20.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 576(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6ba // fmax [26 21 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V21.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 592(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6da // fmax [26 22 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V22.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 608(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6fa // fmax [26 23 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V23.B16, V24.B16
+	WORD $0x4eb9cf58 // fmls [24 26 25]
+	WORD $0x6e38df5a // fmul [26 26 24]
+	FMOVQ F26, 624(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V19.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $12, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop240_end
+	loop240:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V25.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V26.S4]
+	FMOVQ 128(R4), F27
+	WORD $0x4e3bcf00 // fmla [0 24 27]
+	WORD $0x4e3bcf28 // fmla [8 25 27]
+	WORD $0x4e3bcf50 // fmla [16 26 27]
+	FMOVQ 144(R4), F27
+	WORD $0x4e3bcf01 // fmla [1 24 27]
+	WORD $0x4e3bcf29 // fmla [9 25 27]
+	WORD $0x4e3bcf51 // fmla [17 26 27]
+	FMOVQ 160(R4), F27
+	WORD $0x4e3bcf02 // fmla [2 24 27]
+	WORD $0x4e3bcf2a // fmla [10 25 27]
+	WORD $0x4e3bcf52 // fmla [18 26 27]
+	FMOVQ 176(R4), F27
+	WORD $0x4e3bcf03 // fmla [3 24 27]
+	WORD $0x4e3bcf2b // fmla [11 25 27]
+	WORD $0x4e3bcf53 // fmla [19 26 27]
+	FMOVQ 192(R4), F27
+	WORD $0x4e3bcf04 // fmla [4 24 27]
+	WORD $0x4e3bcf2c // fmla [12 25 27]
+	WORD $0x4e3bcf54 // fmla [20 26 27]
+	FMOVQ 208(R4), F27
+	WORD $0x4e3bcf05 // fmla [5 24 27]
+	WORD $0x4e3bcf2d // fmla [13 25 27]
+	WORD $0x4e3bcf55 // fmla [21 26 27]
+	FMOVQ 224(R4), F27
+	WORD $0x4e3bcf06 // fmla [6 24 27]
+	WORD $0x4e3bcf2e // fmla [14 25 27]
+	WORD $0x4e3bcf56 // fmla [22 26 27]
+	FMOVQ 240(R4), F27
+	WORD $0x4e3bcf07 // fmla [7 24 27]
+	WORD $0x4e3bcf2f // fmla [15 25 27]
+	WORD $0x4e3bcf57 // fmla [23 26 27]
+	ADD $256, R4, R4
+	ADD $12, R5, R5
+	SUBS $1, R8
+	BNE loop240
+	loop240_end:
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V24.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V25.S4]
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af41a // fmax [26 0 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V0.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 128(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af43a // fmax [26 1 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V1.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 144(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af45a // fmax [26 2 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V2.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 160(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af47a // fmax [26 3 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V3.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 176(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af49a // fmax [26 4 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V4.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 192(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4ba // fmax [26 5 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V5.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 208(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4da // fmax [26 6 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V6.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 224(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4fa // fmax [26 7 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V7.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 240(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af51a // fmax [26 8 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V8.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 384(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af53a // fmax [26 9 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V9.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 400(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af55a // fmax [26 10 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V10.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 416(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af57a // fmax [26 11 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V11.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 432(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af59a // fmax [26 12 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V12.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 448(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5ba // fmax [26 13 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V13.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 464(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5da // fmax [26 14 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V14.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 480(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5fa // fmax [26 15 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V15.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 496(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af61a // fmax [26 16 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V16.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 640(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af63a // fmax [26 17 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V17.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 656(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af65a // fmax [26 18 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V18.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 672(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af67a // fmax [26 19 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V19.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 688(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af69a // fmax [26 20 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V20.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 704(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6ba // fmax [26 21 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V21.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 720(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6da // fmax [26 22 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V22.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 736(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6fa // fmax [26 23 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V23.B16, V24.B16
+	WORD $0x4eb9cf58 // fmls [24 26 25]
+	WORD $0x6e38df5a // fmul [26 26 24]
+	FMOVQ F26, 752(R6)
+	MOVD.W 40(R0), R9
+	JMP (R9)
+
+TEXT neon_f32_RowsRamp4<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 20(R0), R6
+	ADD R6<<2, R1, R6
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop20_end
+	loop20:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V19.S4]
+	FMOVQ 0(R4), F20
+	WORD $0x4e34ce00 // fmla [0 16 20]
+	WORD $0x4e34ce24 // fmla [4 17 20]
+	WORD $0x4e34ce48 // fmla [8 18 20]
+	WORD $0x4e34ce6c // fmla [12 19 20]
+	FMOVQ 16(R4), F20
+	WORD $0x4e34ce01 // fmla [1 16 20]
+	WORD $0x4e34ce25 // fmla [5 17 20]
+	WORD $0x4e34ce49 // fmla [9 18 20]
+	WORD $0x4e34ce6d // fmla [13 19 20]
+	FMOVQ 32(R4), F20
+	WORD $0x4e34ce02 // fmla [2 16 20]
+	WORD $0x4e34ce26 // fmla [6 17 20]
+	WORD $0x4e34ce4a // fmla [10 18 20]
+	WORD $0x4e34ce6e // fmla [14 19 20]
+	FMOVQ 48(R4), F20
+	WORD $0x4e34ce03 // fmla [3 16 20]
+	WORD $0x4e34ce27 // fmla [7 17 20]
+	WORD $0x4e34ce4b // fmla [11 18 20]
+	WORD $0x4e34ce6f // fmla [15 19 20]
+	ADD $256, R4, R4
+	ADD $16, R5, R5
+	SUBS $1, R8
+	BNE loop20
+	loop20_end:
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V16.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V17.S4]
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f412 // fmax [18 0 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V0.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 0(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f432 // fmax [18 1 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V1.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 16(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f452 // fmax [18 2 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V2.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 32(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f472 // fmax [18 3 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V3.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 48(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f492 // fmax [18 4 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V4.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 256(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4b2 // fmax [18 5 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V5.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 272(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4d2 // fmax [18 6 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V6.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 288(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4f2 // fmax [18 7 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V7.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 304(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f512 // fmax [18 8 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V8.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 512(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f532 // fmax [18 9 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V9.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 528(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f552 // fmax [18 10 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V10.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 544(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f572 // fmax [18 11 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V11.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 560(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f592 // fmax [18 12 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V12.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 768(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5b2 // fmax [18 13 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V13.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 784(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5d2 // fmax [18 14 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V14.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 800(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5f2 // fmax [18 15 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V15.B16, V16.B16
+	WORD $0x4eb1ce50 // fmls [16 18 17]
+	WORD $0x6e30de52 // fmul [18 18 16]
+	FMOVQ F18, 816(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop165_end
+	loop165:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V19.S4]
+	FMOVQ 64(R4), F20
+	WORD $0x4e34ce00 // fmla [0 16 20]
+	WORD $0x4e34ce24 // fmla [4 17 20]
+	WORD $0x4e34ce48 // fmla [8 18 20]
+	WORD $0x4e34ce6c // fmla [12 19 20]
+	FMOVQ 80(R4), F20
+	WORD $0x4e34ce01 // fmla [1 16 20]
+	WORD $0x4e34ce25 // fmla [5 17 20]
+	WORD $0x4e34ce49 // fmla [9 18 20]
+	WORD $0x4e34ce6d // fmla [13 19 20]
+	FMOVQ 96(R4), F20
+	WORD $0x4e34ce02 // fmla [2 16 20]
+	WORD $0x4e34ce26 // fmla [6 17 20]
+	WORD $0x4e34ce4a // fmla [10 18 20]
+	WORD $0x4e34ce6e // fmla [14 19 20]
+	FMOVQ 112(R4), F20
+	WORD $0x4e34ce03 // fmla [3 16 20]
+	WORD $0x4e34ce27 // fmla [7 17 20]
+	WORD $0x4e34ce4b // fmla [11 18 20]
+	WORD $0x4e34ce6f // fmla [15 19 20]
+	ADD $256, R4, R4
+	ADD $16, R5, R5
+	SUBS $1, R8
+	BNE loop165
+	loop165_end:
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V16.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V17.S4]
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f412 // fmax [18 0 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V0.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 64(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f432 // fmax [18 1 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V1.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 80(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f452 // fmax [18 2 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V2.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 96(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f472 // fmax [18 3 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V3.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 112(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f492 // fmax [18 4 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V4.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 320(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4b2 // fmax [18 5 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V5.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 336(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4d2 // fmax [18 6 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V6.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 352(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4f2 // fmax [18 7 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V7.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 368(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f512 // fmax [18 8 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V8.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 576(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f532 // fmax [18 9 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V9.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 592(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f552 // fmax [18 10 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V10.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 608(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f572 // fmax [18 11 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V11.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 624(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f592 // fmax [18 12 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V12.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 832(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5b2 // fmax [18 13 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V13.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 848(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5d2 // fmax [18 14 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V14.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 864(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5f2 // fmax [18 15 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V15.B16, V16.B16
+	WORD $0x4eb1ce50 // fmls [16 18 17]
+	WORD $0x6e30de52 // fmul [18 18 16]
+	FMOVQ F18, 880(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop310_end
+	loop310:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V19.S4]
+	FMOVQ 128(R4), F20
+	WORD $0x4e34ce00 // fmla [0 16 20]
+	WORD $0x4e34ce24 // fmla [4 17 20]
+	WORD $0x4e34ce48 // fmla [8 18 20]
+	WORD $0x4e34ce6c // fmla [12 19 20]
+	FMOVQ 144(R4), F20
+	WORD $0x4e34ce01 // fmla [1 16 20]
+	WORD $0x4e34ce25 // fmla [5 17 20]
+	WORD $0x4e34ce49 // fmla [9 18 20]
+	WORD $0x4e34ce6d // fmla [13 19 20]
+	FMOVQ 160(R4), F20
+	WORD $0x4e34ce02 // fmla [2 16 20]
+	WORD $0x4e34ce26 // fmla [6 17 20]
+	WORD $0x4e34ce4a // fmla [10 18 20]
+	WORD $0x4e34ce6e // fmla [14 19 20]
+	FMOVQ 176(R4), F20
+	WORD $0x4e34ce03 // fmla [3 16 20]
+	WORD $0x4e34ce27 // fmla [7 17 20]
+	WORD $0x4e34ce4b // fmla [11 18 20]
+	WORD $0x4e34ce6f // fmla [15 19 20]
+	ADD $256, R4, R4
+	ADD $16, R5, R5
+	SUBS $1, R8
+	BNE loop310
+	loop310_end:
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V16.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V17.S4]
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f412 // fmax [18 0 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V0.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 128(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f432 // fmax [18 1 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V1.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 144(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f452 // fmax [18 2 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V2.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 160(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f472 // fmax [18 3 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V3.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 176(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f492 // fmax [18 4 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V4.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 384(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4b2 // fmax [18 5 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V5.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 400(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4d2 // fmax [18 6 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V6.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 416(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4f2 // fmax [18 7 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V7.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 432(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f512 // fmax [18 8 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V8.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 640(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f532 // fmax [18 9 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V9.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 656(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f552 // fmax [18 10 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V10.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 672(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f572 // fmax [18 11 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V11.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 688(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f592 // fmax [18 12 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V12.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 896(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5b2 // fmax [18 13 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V13.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 912(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5d2 // fmax [18 14 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V14.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 928(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5f2 // fmax [18 15 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V15.B16, V16.B16
+	WORD $0x4eb1ce50 // fmls [16 18 17]
+	WORD $0x6e30de52 // fmul [18 18 16]
+	FMOVQ F18, 944(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop455_end
+	loop455:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V19.S4]
+	FMOVQ 192(R4), F20
+	WORD $0x4e34ce00 // fmla [0 16 20]
+	WORD $0x4e34ce24 // fmla [4 17 20]
+	WORD $0x4e34ce48 // fmla [8 18 20]
+	WORD $0x4e34ce6c // fmla [12 19 20]
+	FMOVQ 208(R4), F20
+	WORD $0x4e34ce01 // fmla [1 16 20]
+	WORD $0x4e34ce25 // fmla [5 17 20]
+	WORD $0x4e34ce49 // fmla [9 18 20]
+	WORD $0x4e34ce6d // fmla [13 19 20]
+	FMOVQ 224(R4), F20
+	WORD $0x4e34ce02 // fmla [2 16 20]
+	WORD $0x4e34ce26 // fmla [6 17 20]
+	WORD $0x4e34ce4a // fmla [10 18 20]
+	WORD $0x4e34ce6e // fmla [14 19 20]
+	FMOVQ 240(R4), F20
+	WORD $0x4e34ce03 // fmla [3 16 20]
+	WORD $0x4e34ce27 // fmla [7 17 20]
+	WORD $0x4e34ce4b // fmla [11 18 20]
+	WORD $0x4e34ce6f // fmla [15 19 20]
+	ADD $256, R4, R4
+	ADD $16, R5, R5
+	SUBS $1, R8
+	BNE loop455
+	loop455_end:
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V16.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V17.S4]
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f412 // fmax [18 0 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V0.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 192(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f432 // fmax [18 1 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V1.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 208(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f452 // fmax [18 2 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V2.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 224(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f472 // fmax [18 3 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V3.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 240(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f492 // fmax [18 4 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V4.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 448(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4b2 // fmax [18 5 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V5.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 464(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4d2 // fmax [18 6 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V6.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 480(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4f2 // fmax [18 7 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V7.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 496(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f512 // fmax [18 8 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V8.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 704(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f532 // fmax [18 9 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V9.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 720(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f552 // fmax [18 10 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V10.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 736(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f572 // fmax [18 11 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V11.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 752(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f592 // fmax [18 12 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V12.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 960(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5b2 // fmax [18 13 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V13.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 976(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5d2 // fmax [18 14 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V14.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 992(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5f2 // fmax [18 15 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V15.B16, V16.B16
+	WORD $0x4eb1ce50 // fmls [16 18 17]
+	WORD $0x6e30de52 // fmul [18 18 16]
+	FMOVQ F18, 1008(R6)
+	MOVD.W 40(R0), R9
+	JMP (R9)
+
+TEXT neon_f32_RowsRamp5<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 20(R0), R6
+	ADD R6<<2, R1, R6
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V19.S4]
+	ADD $20, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop24_end
+	loop24:
+	ADD $0, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V24.S4]
+	FMOVQ 0(R4), F25
+	WORD $0x4e39ce80 // fmla [0 20 25]
+	WORD $0x4e39cea4 // fmla [4 21 25]
+	WORD $0x4e39cec8 // fmla [8 22 25]
+	WORD $0x4e39ceec // fmla [12 23 25]
+	WORD $0x4e39cf10 // fmla [16 24 25]
+	FMOVQ 16(R4), F25
+	WORD $0x4e39ce81 // fmla [1 20 25]
+	WORD $0x4e39cea5 // fmla [5 21 25]
+	WORD $0x4e39cec9 // fmla [9 22 25]
+	WORD $0x4e39ceed // fmla [13 23 25]
+	WORD $0x4e39cf11 // fmla [17 24 25]
+	FMOVQ 32(R4), F25
+	WORD $0x4e39ce82 // fmla [2 20 25]
+	WORD $0x4e39cea6 // fmla [6 21 25]
+	WORD $0x4e39ceca // fmla [10 22 25]
+	WORD $0x4e39ceee // fmla [14 23 25]
+	WORD $0x4e39cf12 // fmla [18 24 25]
+	FMOVQ 48(R4), F25
+	WORD $0x4e39ce83 // fmla [3 20 25]
+	WORD $0x4e39cea7 // fmla [7 21 25]
+	WORD $0x4e39cecb // fmla [11 22 25]
+	WORD $0x4e39ceef // fmla [15 23 25]
+	WORD $0x4e39cf13 // fmla [19 24 25]
+	ADD $256, R4, R4
+	ADD $20, R5, R5
+	SUBS $1, R8
+	BNE loop24
+	loop24_end:
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V20.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V21.S4]
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f416 // fmax [22 0 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V0.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 0(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f436 // fmax [22 1 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V1.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 16(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f456 // fmax [22 2 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V2.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 32(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f476 // fmax [22 3 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V3.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 48(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f496 // fmax [22 4 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V4.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 256(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f4b6 // fmax [22 5 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V5.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 272(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f4d6 // fmax [22 6 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V6.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 288(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f4f6 // fmax [22 7 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V7.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 304(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f516 // fmax [22 8 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V8.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 512(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f536 // fmax [22 9 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V9.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 528(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f556 // fmax [22 10 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V10.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 544(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f576 // fmax [22 11 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V11.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 560(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f596 // fmax [22 12 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V12.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 768(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f5b6 // fmax [22 13 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V13.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 784(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f5d6 // fmax [22 14 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V14.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 800(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f5f6 // fmax [22 15 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V15.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 816(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f616 // fmax [22 16 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V16.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 1024(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f636 // fmax [22 17 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V17.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 1040(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f656 // fmax [22 18 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V18.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 1056(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f676 // fmax [22 19 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V19.B16, V20.B16
+	WORD $0x4eb5ced4 // fmls [20 22 21]
+	WORD $0x6e34ded6 // fmul [22 22 20]
+	FMOVQ F22, 1072(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V19.S4]
+	ADD $20, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop202_end
+	loop202:
+	ADD $0, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V24.S4]
+	FMOVQ 64(R4), F25
+	WORD $0x4e39ce80 // fmla [0 20 25]
+	WORD $0x4e39cea4 // fmla [4 21 25]
+	WORD $0x4e39cec8 // fmla [8 22 25]
+	WORD $0x4e39ceec // fmla [12 23 25]
+	WORD $0x4e39cf10 // fmla [16 24 25]
+	FMOVQ 80(R4), F25
+	WORD $0x4e39ce81 // fmla [1 20 25]
+	WORD $0x4e39cea5 // fmla [5 21 25]
+	WORD $0x4e39cec9 // fmla [9 22 25]
+	WORD $0x4e39ceed // fmla [13 23 25]
+	WORD $0x4e39cf11 // fmla [17 24 25]
+	FMOVQ 96(R4), F25
+	WORD $0x4e39ce82 // fmla [2 20 25]
+	WORD $0x4e39cea6 // fmla [6 21 25]
+	WORD $0x4e39ceca // fmla [10 22 25]
+	WORD $0x4e39ceee // fmla [14 23 25]
+	WORD $0x4e39cf12 // fmla [18 24 25]
+	FMOVQ 112(R4), F25
+	WORD $0x4e39ce83 // fmla [3 20 25]
+	WORD $0x4e39cea7 // fmla [7 21 25]
+	WORD $0x4e39cecb // fmla [11 22 25]
+	WORD $0x4e39ceef // fmla [15 23 25]
+	WORD $0x4e39cf13 // fmla [19 24 25]
+	ADD $256, R4, R4
+	ADD $20, R5, R5
+	SUBS $1, R8
+	BNE loop202
+	loop202_end:
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V20.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V21.S4]
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f416 // fmax [22 0 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V0.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 64(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f436 // fmax [22 1 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V1.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 80(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f456 // fmax [22 2 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V2.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 96(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f476 // fmax [22 3 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V3.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 112(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f496 // fmax [22 4 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V4.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 320(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f4b6 // fmax [22 5 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V5.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 336(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f4d6 // fmax [22 6 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V6.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 352(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f4f6 // fmax [22 7 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V7.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 368(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f516 // fmax [22 8 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V8.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 576(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f536 // fmax [22 9 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V9.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 592(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f556 // fmax [22 10 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V10.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 608(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f576 // fmax [22 11 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V11.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 624(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f596 // fmax [22 12 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V12.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 832(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f5b6 // fmax [22 13 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V13.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 848(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f5d6 // fmax [22 14 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V14.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 864(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f5f6 // fmax [22 15 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V15.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 880(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f616 // fmax [22 16 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V16.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 1088(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f636 // fmax [22 17 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V17.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 1104(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f656 // fmax [22 18 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V18.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 1120(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f676 // fmax [22 19 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V19.B16, V20.B16
+	WORD $0x4eb5ced4 // fmls [20 22 21]
+	WORD $0x6e34ded6 // fmul [22 22 20]
+	FMOVQ F22, 1136(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V19.S4]
+	ADD $20, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop380_end
+	loop380:
+	ADD $0, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V24.S4]
+	FMOVQ 128(R4), F25
+	WORD $0x4e39ce80 // fmla [0 20 25]
+	WORD $0x4e39cea4 // fmla [4 21 25]
+	WORD $0x4e39cec8 // fmla [8 22 25]
+	WORD $0x4e39ceec // fmla [12 23 25]
+	WORD $0x4e39cf10 // fmla [16 24 25]
+	FMOVQ 144(R4), F25
+	WORD $0x4e39ce81 // fmla [1 20 25]
+	WORD $0x4e39cea5 // fmla [5 21 25]
+	WORD $0x4e39cec9 // fmla [9 22 25]
+	WORD $0x4e39ceed // fmla [13 23 25]
+	WORD $0x4e39cf11 // fmla [17 24 25]
+	FMOVQ 160(R4), F25
+	WORD $0x4e39ce82 // fmla [2 20 25]
+	WORD $0x4e39cea6 // fmla [6 21 25]
+	WORD $0x4e39ceca // fmla [10 22 25]
+	WORD $0x4e39ceee // fmla [14 23 25]
+	WORD $0x4e39cf12 // fmla [18 24 25]
+	FMOVQ 176(R4), F25
+	WORD $0x4e39ce83 // fmla [3 20 25]
+	WORD $0x4e39cea7 // fmla [7 21 25]
+	WORD $0x4e39cecb // fmla [11 22 25]
+	WORD $0x4e39ceef // fmla [15 23 25]
+	WORD $0x4e39cf13 // fmla [19 24 25]
+	ADD $256, R4, R4
+	ADD $20, R5, R5
+	SUBS $1, R8
+	BNE loop380
+	loop380_end:
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V20.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V21.S4]
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f416 // fmax [22 0 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V0.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 128(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f436 // fmax [22 1 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V1.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 144(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f456 // fmax [22 2 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V2.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 160(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f476 // fmax [22 3 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V3.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 176(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f496 // fmax [22 4 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V4.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 384(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f4b6 // fmax [22 5 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V5.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 400(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f4d6 // fmax [22 6 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V6.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 416(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f4f6 // fmax [22 7 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V7.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 432(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f516 // fmax [22 8 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V8.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 640(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f536 // fmax [22 9 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V9.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 656(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f556 // fmax [22 10 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V10.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 672(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f576 // fmax [22 11 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V11.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 688(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f596 // fmax [22 12 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V12.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 896(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f5b6 // fmax [22 13 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V13.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 912(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f5d6 // fmax [22 14 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V14.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 928(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f5f6 // fmax [22 15 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V15.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 944(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f616 // fmax [22 16 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V16.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 1152(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f636 // fmax [22 17 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V17.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 1168(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f656 // fmax [22 18 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V18.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 1184(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f676 // fmax [22 19 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V19.B16, V20.B16
+	WORD $0x4eb5ced4 // fmls [20 22 21]
+	WORD $0x6e34ded6 // fmul [22 22 20]
+	FMOVQ F22, 1200(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V19.S4]
+	ADD $20, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop558_end
+	loop558:
+	ADD $0, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V24.S4]
+	FMOVQ 192(R4), F25
+	WORD $0x4e39ce80 // fmla [0 20 25]
+	WORD $0x4e39cea4 // fmla [4 21 25]
+	WORD $0x4e39cec8 // fmla [8 22 25]
+	WORD $0x4e39ceec // fmla [12 23 25]
+	WORD $0x4e39cf10 // fmla [16 24 25]
+	FMOVQ 208(R4), F25
+	WORD $0x4e39ce81 // fmla [1 20 25]
+	WORD $0x4e39cea5 // fmla [5 21 25]
+	WORD $0x4e39cec9 // fmla [9 22 25]
+	WORD $0x4e39ceed // fmla [13 23 25]
+	WORD $0x4e39cf11 // fmla [17 24 25]
+	FMOVQ 224(R4), F25
+	WORD $0x4e39ce82 // fmla [2 20 25]
+	WORD $0x4e39cea6 // fmla [6 21 25]
+	WORD $0x4e39ceca // fmla [10 22 25]
+	WORD $0x4e39ceee // fmla [14 23 25]
+	WORD $0x4e39cf12 // fmla [18 24 25]
+	FMOVQ 240(R4), F25
+	WORD $0x4e39ce83 // fmla [3 20 25]
+	WORD $0x4e39cea7 // fmla [7 21 25]
+	WORD $0x4e39cecb // fmla [11 22 25]
+	WORD $0x4e39ceef // fmla [15 23 25]
+	WORD $0x4e39cf13 // fmla [19 24 25]
+	ADD $256, R4, R4
+	ADD $20, R5, R5
+	SUBS $1, R8
+	BNE loop558
+	loop558_end:
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V20.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V21.S4]
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f416 // fmax [22 0 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V0.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 192(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f436 // fmax [22 1 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V1.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 208(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f456 // fmax [22 2 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V2.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 224(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f476 // fmax [22 3 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V3.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 240(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f496 // fmax [22 4 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V4.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 448(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f4b6 // fmax [22 5 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V5.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 464(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f4d6 // fmax [22 6 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V6.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 480(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f4f6 // fmax [22 7 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V7.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 496(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f516 // fmax [22 8 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V8.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 704(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f536 // fmax [22 9 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V9.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 720(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f556 // fmax [22 10 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V10.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 736(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f576 // fmax [22 11 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V11.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 752(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f596 // fmax [22 12 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V12.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 960(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f5b6 // fmax [22 13 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V13.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 976(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f5d6 // fmax [22 14 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V14.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 992(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f5f6 // fmax [22 15 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V15.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 1008(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f616 // fmax [22 16 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V16.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 1216(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f636 // fmax [22 17 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V17.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 1232(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f656 // fmax [22 18 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V18.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 1248(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f676 // fmax [22 19 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V19.B16, V20.B16
+	WORD $0x4eb5ced4 // fmls [20 22 21]
+	WORD $0x6e34ded6 // fmul [22 22 20]
+	FMOVQ F22, 1264(R6)
+	MOVD.W 40(R0), R9
+	JMP (R9)
+
+TEXT neon_f32_RowsRamp6<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 20(R0), R6
+	ADD R6<<2, R1, R6
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V19.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $24, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop28_end
+	loop28:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V25.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V26.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V27.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V28.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V29.S4]
+	FMOVQ 0(R4), F30
+	WORD $0x4e3ecf00 // fmla [0 24 30]
+	WORD $0x4e3ecf24 // fmla [4 25 30]
+	WORD $0x4e3ecf48 // fmla [8 26 30]
+	WORD $0x4e3ecf6c // fmla [12 27 30]
+	WORD $0x4e3ecf90 // fmla [16 28 30]
+	WORD $0x4e3ecfb4 // fmla [20 29 30]
+	FMOVQ 16(R4), F30
+	WORD $0x4e3ecf01 // fmla [1 24 30]
+	WORD $0x4e3ecf25 // fmla [5 25 30]
+	WORD $0x4e3ecf49 // fmla [9 26 30]
+	WORD $0x4e3ecf6d // fmla [13 27 30]
+	WORD $0x4e3ecf91 // fmla [17 28 30]
+	WORD $0x4e3ecfb5 // fmla [21 29 30]
+	FMOVQ 32(R4), F30
+	WORD $0x4e3ecf02 // fmla [2 24 30]
+	WORD $0x4e3ecf26 // fmla [6 25 30]
+	WORD $0x4e3ecf4a // fmla [10 26 30]
+	WORD $0x4e3ecf6e // fmla [14 27 30]
+	WORD $0x4e3ecf92 // fmla [18 28 30]
+	WORD $0x4e3ecfb6 // fmla [22 29 30]
+	FMOVQ 48(R4), F30
+	WORD $0x4e3ecf03 // fmla [3 24 30]
+	WORD $0x4e3ecf27 // fmla [7 25 30]
+	WORD $0x4e3ecf4b // fmla [11 26 30]
+	WORD $0x4e3ecf6f // fmla [15 27 30]
+	WORD $0x4e3ecf93 // fmla [19 28 30]
+	WORD $0x4e3ecfb7 // fmla [23 29 30]
+	ADD $256, R4, R4
+	ADD $24, R5, R5
+	SUBS $1, R8
+	BNE loop28
+	loop28_end:
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V24.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V25.S4]
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af41a // fmax [26 0 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V0.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 0(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af43a // fmax [26 1 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V1.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 16(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af45a // fmax [26 2 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V2.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 32(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af47a // fmax [26 3 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V3.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 48(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af49a // fmax [26 4 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V4.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 256(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4ba // fmax [26 5 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V5.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 272(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4da // fmax [26 6 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V6.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 288(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4fa // fmax [26 7 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V7.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 304(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af51a // fmax [26 8 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V8.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 512(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af53a // fmax [26 9 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V9.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 528(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af55a // fmax [26 10 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V10.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 544(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af57a // fmax [26 11 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V11.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 560(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af59a // fmax [26 12 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V12.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 768(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5ba // fmax [26 13 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V13.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 784(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5da // fmax [26 14 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V14.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 800(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5fa // fmax [26 15 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V15.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 816(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af61a // fmax [26 16 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V16.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1024(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af63a // fmax [26 17 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V17.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1040(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af65a // fmax [26 18 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V18.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1056(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af67a // fmax [26 19 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V19.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1072(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af69a // fmax [26 20 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V20.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1280(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6ba // fmax [26 21 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V21.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1296(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6da // fmax [26 22 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V22.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1312(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6fa // fmax [26 23 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V23.B16, V24.B16
+	WORD $0x4eb9cf58 // fmls [24 26 25]
+	WORD $0x6e38df5a // fmul [26 26 24]
+	FMOVQ F26, 1328(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V19.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $24, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop239_end
+	loop239:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V25.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V26.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V27.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V28.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V29.S4]
+	FMOVQ 64(R4), F30
+	WORD $0x4e3ecf00 // fmla [0 24 30]
+	WORD $0x4e3ecf24 // fmla [4 25 30]
+	WORD $0x4e3ecf48 // fmla [8 26 30]
+	WORD $0x4e3ecf6c // fmla [12 27 30]
+	WORD $0x4e3ecf90 // fmla [16 28 30]
+	WORD $0x4e3ecfb4 // fmla [20 29 30]
+	FMOVQ 80(R4), F30
+	WORD $0x4e3ecf01 // fmla [1 24 30]
+	WORD $0x4e3ecf25 // fmla [5 25 30]
+	WORD $0x4e3ecf49 // fmla [9 26 30]
+	WORD $0x4e3ecf6d // fmla [13 27 30]
+	WORD $0x4e3ecf91 // fmla [17 28 30]
+	WORD $0x4e3ecfb5 // fmla [21 29 30]
+	FMOVQ 96(R4), F30
+	WORD $0x4e3ecf02 // fmla [2 24 30]
+	WORD $0x4e3ecf26 // fmla [6 25 30]
+	WORD $0x4e3ecf4a // fmla [10 26 30]
+	WORD $0x4e3ecf6e // fmla [14 27 30]
+	WORD $0x4e3ecf92 // fmla [18 28 30]
+	WORD $0x4e3ecfb6 // fmla [22 29 30]
+	FMOVQ 112(R4), F30
+	WORD $0x4e3ecf03 // fmla [3 24 30]
+	WORD $0x4e3ecf27 // fmla [7 25 30]
+	WORD $0x4e3ecf4b // fmla [11 26 30]
+	WORD $0x4e3ecf6f // fmla [15 27 30]
+	WORD $0x4e3ecf93 // fmla [19 28 30]
+	WORD $0x4e3ecfb7 // fmla [23 29 30]
+	ADD $256, R4, R4
+	ADD $24, R5, R5
+	SUBS $1, R8
+	BNE loop239
+	loop239_end:
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V24.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V25.S4]
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af41a // fmax [26 0 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V0.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 64(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af43a // fmax [26 1 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V1.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 80(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af45a // fmax [26 2 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V2.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 96(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af47a // fmax [26 3 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V3.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 112(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af49a // fmax [26 4 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V4.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 320(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4ba // fmax [26 5 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V5.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 336(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4da // fmax [26 6 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V6.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 352(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4fa // fmax [26 7 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V7.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 368(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af51a // fmax [26 8 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V8.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 576(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af53a // fmax [26 9 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V9.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 592(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af55a // fmax [26 10 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V10.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 608(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af57a // fmax [26 11 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V11.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 624(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af59a // fmax [26 12 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V12.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 832(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5ba // fmax [26 13 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V13.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 848(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5da // fmax [26 14 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V14.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 864(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5fa // fmax [26 15 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V15.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 880(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af61a // fmax [26 16 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V16.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1088(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af63a // fmax [26 17 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V17.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1104(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af65a // fmax [26 18 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V18.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1120(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af67a // fmax [26 19 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V19.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1136(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af69a // fmax [26 20 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V20.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1344(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6ba // fmax [26 21 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V21.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1360(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6da // fmax [26 22 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V22.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1376(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6fa // fmax [26 23 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V23.B16, V24.B16
+	WORD $0x4eb9cf58 // fmls [24 26 25]
+	WORD $0x6e38df5a // fmul [26 26 24]
+	FMOVQ F26, 1392(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V19.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $24, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop450_end
+	loop450:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V25.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V26.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V27.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V28.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V29.S4]
+	FMOVQ 128(R4), F30
+	WORD $0x4e3ecf00 // fmla [0 24 30]
+	WORD $0x4e3ecf24 // fmla [4 25 30]
+	WORD $0x4e3ecf48 // fmla [8 26 30]
+	WORD $0x4e3ecf6c // fmla [12 27 30]
+	WORD $0x4e3ecf90 // fmla [16 28 30]
+	WORD $0x4e3ecfb4 // fmla [20 29 30]
+	FMOVQ 144(R4), F30
+	WORD $0x4e3ecf01 // fmla [1 24 30]
+	WORD $0x4e3ecf25 // fmla [5 25 30]
+	WORD $0x4e3ecf49 // fmla [9 26 30]
+	WORD $0x4e3ecf6d // fmla [13 27 30]
+	WORD $0x4e3ecf91 // fmla [17 28 30]
+	WORD $0x4e3ecfb5 // fmla [21 29 30]
+	FMOVQ 160(R4), F30
+	WORD $0x4e3ecf02 // fmla [2 24 30]
+	WORD $0x4e3ecf26 // fmla [6 25 30]
+	WORD $0x4e3ecf4a // fmla [10 26 30]
+	WORD $0x4e3ecf6e // fmla [14 27 30]
+	WORD $0x4e3ecf92 // fmla [18 28 30]
+	WORD $0x4e3ecfb6 // fmla [22 29 30]
+	FMOVQ 176(R4), F30
+	WORD $0x4e3ecf03 // fmla [3 24 30]
+	WORD $0x4e3ecf27 // fmla [7 25 30]
+	WORD $0x4e3ecf4b // fmla [11 26 30]
+	WORD $0x4e3ecf6f // fmla [15 27 30]
+	WORD $0x4e3ecf93 // fmla [19 28 30]
+	WORD $0x4e3ecfb7 // fmla [23 29 30]
+	ADD $256, R4, R4
+	ADD $24, R5, R5
+	SUBS $1, R8
+	BNE loop450
+	loop450_end:
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V24.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V25.S4]
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af41a // fmax [26 0 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V0.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 128(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af43a // fmax [26 1 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V1.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 144(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af45a // fmax [26 2 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V2.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 160(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af47a // fmax [26 3 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V3.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 176(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af49a // fmax [26 4 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V4.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 384(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4ba // fmax [26 5 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V5.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 400(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4da // fmax [26 6 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V6.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 416(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4fa // fmax [26 7 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V7.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 432(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af51a // fmax [26 8 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V8.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 640(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af53a // fmax [26 9 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V9.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 656(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af55a // fmax [26 10 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V10.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 672(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af57a // fmax [26 11 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V11.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 688(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af59a // fmax [26 12 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V12.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 896(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5ba // fmax [26 13 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V13.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 912(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5da // fmax [26 14 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V14.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 928(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5fa // fmax [26 15 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V15.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 944(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af61a // fmax [26 16 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V16.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1152(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af63a // fmax [26 17 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V17.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1168(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af65a // fmax [26 18 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V18.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1184(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af67a // fmax [26 19 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V19.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1200(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af69a // fmax [26 20 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V20.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1408(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6ba // fmax [26 21 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V21.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1424(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6da // fmax [26 22 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V22.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1440(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6fa // fmax [26 23 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V23.B16, V24.B16
+	WORD $0x4eb9cf58 // fmls [24 26 25]
+	WORD $0x6e38df5a // fmul [26 26 24]
+	FMOVQ F26, 1456(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V19.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $24, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop661_end
+	loop661:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V25.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V26.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V27.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V28.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V29.S4]
+	FMOVQ 192(R4), F30
+	WORD $0x4e3ecf00 // fmla [0 24 30]
+	WORD $0x4e3ecf24 // fmla [4 25 30]
+	WORD $0x4e3ecf48 // fmla [8 26 30]
+	WORD $0x4e3ecf6c // fmla [12 27 30]
+	WORD $0x4e3ecf90 // fmla [16 28 30]
+	WORD $0x4e3ecfb4 // fmla [20 29 30]
+	FMOVQ 208(R4), F30
+	WORD $0x4e3ecf01 // fmla [1 24 30]
+	WORD $0x4e3ecf25 // fmla [5 25 30]
+	WORD $0x4e3ecf49 // fmla [9 26 30]
+	WORD $0x4e3ecf6d // fmla [13 27 30]
+	WORD $0x4e3ecf91 // fmla [17 28 30]
+	WORD $0x4e3ecfb5 // fmla [21 29 30]
+	FMOVQ 224(R4), F30
+	WORD $0x4e3ecf02 // fmla [2 24 30]
+	WORD $0x4e3ecf26 // fmla [6 25 30]
+	WORD $0x4e3ecf4a // fmla [10 26 30]
+	WORD $0x4e3ecf6e // fmla [14 27 30]
+	WORD $0x4e3ecf92 // fmla [18 28 30]
+	WORD $0x4e3ecfb6 // fmla [22 29 30]
+	FMOVQ 240(R4), F30
+	WORD $0x4e3ecf03 // fmla [3 24 30]
+	WORD $0x4e3ecf27 // fmla [7 25 30]
+	WORD $0x4e3ecf4b // fmla [11 26 30]
+	WORD $0x4e3ecf6f // fmla [15 27 30]
+	WORD $0x4e3ecf93 // fmla [19 28 30]
+	WORD $0x4e3ecfb7 // fmla [23 29 30]
+	ADD $256, R4, R4
+	ADD $24, R5, R5
+	SUBS $1, R8
+	BNE loop661
+	loop661_end:
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V24.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V25.S4]
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af41a // fmax [26 0 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V0.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 192(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af43a // fmax [26 1 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V1.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 208(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af45a // fmax [26 2 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V2.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 224(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af47a // fmax [26 3 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V3.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 240(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af49a // fmax [26 4 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V4.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 448(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4ba // fmax [26 5 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V5.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 464(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4da // fmax [26 6 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V6.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 480(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4fa // fmax [26 7 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V7.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 496(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af51a // fmax [26 8 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V8.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 704(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af53a // fmax [26 9 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V9.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 720(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af55a // fmax [26 10 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V10.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 736(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af57a // fmax [26 11 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V11.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 752(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af59a // fmax [26 12 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V12.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 960(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5ba // fmax [26 13 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V13.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 976(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5da // fmax [26 14 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V14.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 992(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5fa // fmax [26 15 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V15.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1008(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af61a // fmax [26 16 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V16.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1216(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af63a // fmax [26 17 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V17.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1232(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af65a // fmax [26 18 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V18.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1248(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af67a // fmax [26 19 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V19.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1264(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af69a // fmax [26 20 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V20.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1472(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6ba // fmax [26 21 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V21.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1488(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6da // fmax [26 22 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V22.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1504(R6)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6fa // fmax [26 23 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V23.B16, V24.B16
+	WORD $0x4eb9cf58 // fmls [24 26 25]
+	WORD $0x6e38df5a // fmul [26 26 24]
+	FMOVQ F26, 1520(R6)
+	MOVD.W 40(R0), R9
+	JMP (R9)
+
+TEXT neon_f32_RowsRecord1<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 20(R0), R6
+	ADD R6<<2, R1, R6
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $4, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop12_end
+	loop12:
+	ADD $0, R5, R9
+	VLD1R (R9), [V8.S4]
+	FMOVQ 0(R4), F9
+	WORD $0x4e29cd00 // fmla [0 8 9]
+	FMOVQ 16(R4), F9
+	WORD $0x4e29cd01 // fmla [1 8 9]
+	FMOVQ 32(R4), F9
+	WORD $0x4e29cd02 // fmla [2 8 9]
+	FMOVQ 48(R4), F9
+	WORD $0x4e29cd03 // fmla [3 8 9]
+	FMOVQ 64(R4), F9
+	WORD $0x4e29cd04 // fmla [4 8 9]
+	FMOVQ 80(R4), F9
+	WORD $0x4e29cd05 // fmla [5 8 9]
+	FMOVQ 96(R4), F9
+	WORD $0x4e29cd06 // fmla [6 8 9]
+	FMOVQ 112(R4), F9
+	WORD $0x4e29cd07 // fmla [7 8 9]
+	ADD $256, R4, R4
+	ADD $4, R5, R5
+	SUBS $1, R8
+	BNE loop12
+	loop12_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V8.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V9.S4]
+	FMOVQ F0, 0(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af40a // fmax [10 0 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V0.B16, V11.B16
+	WORD $0x4ea9cd4b // fmls [11 10 9]
+	WORD $0x6e2bdd4a // fmul [10 10 11]
+	FMOVQ F10, 0(R6)
+	FMOVQ F1, 16(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af42a // fmax [10 1 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V1.B16, V11.B16
+	WORD $0x4ea9cd4b // fmls [11 10 9]
+	WORD $0x6e2bdd4a // fmul [10 10 11]
+	FMOVQ F10, 16(R6)
+	FMOVQ F2, 32(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af44a // fmax [10 2 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V2.B16, V11.B16
+	WORD $0x4ea9cd4b // fmls [11 10 9]
+	WORD $0x6e2bdd4a // fmul [10 10 11]
+	FMOVQ F10, 32(R6)
+	FMOVQ F3, 48(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af46a // fmax [10 3 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V3.B16, V11.B16
+	WORD $0x4ea9cd4b // fmls [11 10 9]
+	WORD $0x6e2bdd4a // fmul [10 10 11]
+	FMOVQ F10, 48(R6)
+	FMOVQ F4, 64(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af48a // fmax [10 4 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V4.B16, V11.B16
+	WORD $0x4ea9cd4b // fmls [11 10 9]
+	WORD $0x6e2bdd4a // fmul [10 10 11]
+	FMOVQ F10, 64(R6)
+	FMOVQ F5, 80(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af4aa // fmax [10 5 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V5.B16, V11.B16
+	WORD $0x4ea9cd4b // fmls [11 10 9]
+	WORD $0x6e2bdd4a // fmul [10 10 11]
+	FMOVQ F10, 80(R6)
+	FMOVQ F6, 96(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af4ca // fmax [10 6 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V6.B16, V11.B16
+	WORD $0x4ea9cd4b // fmls [11 10 9]
+	WORD $0x6e2bdd4a // fmul [10 10 11]
+	FMOVQ F10, 96(R6)
+	FMOVQ F7, 112(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af4ea // fmax [10 7 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V7.B16, V8.B16
+	WORD $0x4ea9cd48 // fmls [8 10 9]
+	WORD $0x6e28dd4a // fmul [10 10 8]
+	FMOVQ F10, 112(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $4, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop104_end
+	loop104:
+	ADD $0, R5, R9
+	VLD1R (R9), [V8.S4]
+	FMOVQ 128(R4), F9
+	WORD $0x4e29cd00 // fmla [0 8 9]
+	FMOVQ 144(R4), F9
+	WORD $0x4e29cd01 // fmla [1 8 9]
+	FMOVQ 160(R4), F9
+	WORD $0x4e29cd02 // fmla [2 8 9]
+	FMOVQ 176(R4), F9
+	WORD $0x4e29cd03 // fmla [3 8 9]
+	FMOVQ 192(R4), F9
+	WORD $0x4e29cd04 // fmla [4 8 9]
+	FMOVQ 208(R4), F9
+	WORD $0x4e29cd05 // fmla [5 8 9]
+	FMOVQ 224(R4), F9
+	WORD $0x4e29cd06 // fmla [6 8 9]
+	FMOVQ 240(R4), F9
+	WORD $0x4e29cd07 // fmla [7 8 9]
+	ADD $256, R4, R4
+	ADD $4, R5, R5
+	SUBS $1, R8
+	BNE loop104
+	loop104_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V8.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V9.S4]
+	FMOVQ F0, 128(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af40a // fmax [10 0 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V0.B16, V11.B16
+	WORD $0x4ea9cd4b // fmls [11 10 9]
+	WORD $0x6e2bdd4a // fmul [10 10 11]
+	FMOVQ F10, 128(R6)
+	FMOVQ F1, 144(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af42a // fmax [10 1 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V1.B16, V11.B16
+	WORD $0x4ea9cd4b // fmls [11 10 9]
+	WORD $0x6e2bdd4a // fmul [10 10 11]
+	FMOVQ F10, 144(R6)
+	FMOVQ F2, 160(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af44a // fmax [10 2 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V2.B16, V11.B16
+	WORD $0x4ea9cd4b // fmls [11 10 9]
+	WORD $0x6e2bdd4a // fmul [10 10 11]
+	FMOVQ F10, 160(R6)
+	FMOVQ F3, 176(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af46a // fmax [10 3 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V3.B16, V11.B16
+	WORD $0x4ea9cd4b // fmls [11 10 9]
+	WORD $0x6e2bdd4a // fmul [10 10 11]
+	FMOVQ F10, 176(R6)
+	FMOVQ F4, 192(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af48a // fmax [10 4 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V4.B16, V11.B16
+	WORD $0x4ea9cd4b // fmls [11 10 9]
+	WORD $0x6e2bdd4a // fmul [10 10 11]
+	FMOVQ F10, 192(R6)
+	FMOVQ F5, 208(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af4aa // fmax [10 5 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V5.B16, V11.B16
+	WORD $0x4ea9cd4b // fmls [11 10 9]
+	WORD $0x6e2bdd4a // fmul [10 10 11]
+	FMOVQ F10, 208(R6)
+	FMOVQ F6, 224(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af4ca // fmax [10 6 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V6.B16, V11.B16
+	WORD $0x4ea9cd4b // fmls [11 10 9]
+	WORD $0x6e2bdd4a // fmul [10 10 11]
+	FMOVQ F10, 224(R6)
+	FMOVQ F7, 240(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V10.S4]
+	WORD $0x4e2af4ea // fmax [10 7 10]
+	WORD $0x4ea8f54a // fmin [10 10 8]
+	VMOV V7.B16, V8.B16
+	WORD $0x4ea9cd48 // fmls [8 10 9]
+	WORD $0x6e28dd4a // fmul [10 10 8]
+	FMOVQ F10, 240(R6)
+	MOVD.W 40(R0), R9
+	JMP (R9)
+
+TEXT neon_f32_RowsRecord2<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 20(R0), R6
+	ADD R6<<2, R1, R6
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $8, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop20_end
+	loop20:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V17.S4]
+	FMOVQ 0(R4), F18
+	WORD $0x4e32ce00 // fmla [0 16 18]
+	WORD $0x4e32ce28 // fmla [8 17 18]
+	FMOVQ 16(R4), F18
+	WORD $0x4e32ce01 // fmla [1 16 18]
+	WORD $0x4e32ce29 // fmla [9 17 18]
+	FMOVQ 32(R4), F18
+	WORD $0x4e32ce02 // fmla [2 16 18]
+	WORD $0x4e32ce2a // fmla [10 17 18]
+	FMOVQ 48(R4), F18
+	WORD $0x4e32ce03 // fmla [3 16 18]
+	WORD $0x4e32ce2b // fmla [11 17 18]
+	FMOVQ 64(R4), F18
+	WORD $0x4e32ce04 // fmla [4 16 18]
+	WORD $0x4e32ce2c // fmla [12 17 18]
+	FMOVQ 80(R4), F18
+	WORD $0x4e32ce05 // fmla [5 16 18]
+	WORD $0x4e32ce2d // fmla [13 17 18]
+	FMOVQ 96(R4), F18
+	WORD $0x4e32ce06 // fmla [6 16 18]
+	WORD $0x4e32ce2e // fmla [14 17 18]
+	FMOVQ 112(R4), F18
+	WORD $0x4e32ce07 // fmla [7 16 18]
+	WORD $0x4e32ce2f // fmla [15 17 18]
+	ADD $256, R4, R4
+	ADD $8, R5, R5
+	SUBS $1, R8
+	BNE loop20
+	loop20_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V16.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V17.S4]
+	FMOVQ F0, 0(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f412 // fmax [18 0 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V0.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 0(R6)
+	FMOVQ F1, 16(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f432 // fmax [18 1 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V1.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 16(R6)
+	FMOVQ F2, 32(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f452 // fmax [18 2 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V2.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 32(R6)
+	FMOVQ F3, 48(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f472 // fmax [18 3 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V3.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 48(R6)
+	FMOVQ F4, 64(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f492 // fmax [18 4 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V4.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 64(R6)
+	FMOVQ F5, 80(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4b2 // fmax [18 5 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V5.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 80(R6)
+	FMOVQ F6, 96(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4d2 // fmax [18 6 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V6.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 96(R6)
+	FMOVQ F7, 112(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4f2 // fmax [18 7 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V7.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 112(R6)
+	FMOVQ F8, 256(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f512 // fmax [18 8 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V8.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 256(R6)
+	FMOVQ F9, 272(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f532 // fmax [18 9 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V9.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 272(R6)
+	FMOVQ F10, 288(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f552 // fmax [18 10 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V10.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 288(R6)
+	FMOVQ F11, 304(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f572 // fmax [18 11 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V11.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 304(R6)
+	FMOVQ F12, 320(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f592 // fmax [18 12 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V12.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 320(R6)
+	FMOVQ F13, 336(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5b2 // fmax [18 13 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V13.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 336(R6)
+	FMOVQ F14, 352(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5d2 // fmax [18 14 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V14.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 352(R6)
+	FMOVQ F15, 368(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5f2 // fmax [18 15 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V15.B16, V16.B16
+	WORD $0x4eb1ce50 // fmls [16 18 17]
+	WORD $0x6e30de52 // fmul [18 18 16]
+	FMOVQ F18, 368(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $8, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop185_end
+	loop185:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V17.S4]
+	FMOVQ 128(R4), F18
+	WORD $0x4e32ce00 // fmla [0 16 18]
+	WORD $0x4e32ce28 // fmla [8 17 18]
+	FMOVQ 144(R4), F18
+	WORD $0x4e32ce01 // fmla [1 16 18]
+	WORD $0x4e32ce29 // fmla [9 17 18]
+	FMOVQ 160(R4), F18
+	WORD $0x4e32ce02 // fmla [2 16 18]
+	WORD $0x4e32ce2a // fmla [10 17 18]
+	FMOVQ 176(R4), F18
+	WORD $0x4e32ce03 // fmla [3 16 18]
+	WORD $0x4e32ce2b // fmla [11 17 18]
+	FMOVQ 192(R4), F18
+	WORD $0x4e32ce04 // fmla [4 16 18]
+	WORD $0x4e32ce2c // fmla [12 17 18]
+	FMOVQ 208(R4), F18
+	WORD $0x4e32ce05 // fmla [5 16 18]
+	WORD $0x4e32ce2d // fmla [13 17 18]
+	FMOVQ 224(R4), F18
+	WORD $0x4e32ce06 // fmla [6 16 18]
+	WORD $0x4e32ce2e // fmla [14 17 18]
+	FMOVQ 240(R4), F18
+	WORD $0x4e32ce07 // fmla [7 16 18]
+	WORD $0x4e32ce2f // fmla [15 17 18]
+	ADD $256, R4, R4
+	ADD $8, R5, R5
+	SUBS $1, R8
+	BNE loop185
+	loop185_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V16.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V17.S4]
+	FMOVQ F0, 128(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f412 // fmax [18 0 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V0.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 128(R6)
+	FMOVQ F1, 144(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f432 // fmax [18 1 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V1.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 144(R6)
+	FMOVQ F2, 160(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f452 // fmax [18 2 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V2.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 160(R6)
+	FMOVQ F3, 176(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f472 // fmax [18 3 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V3.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 176(R6)
+	FMOVQ F4, 192(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f492 // fmax [18 4 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V4.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 192(R6)
+	FMOVQ F5, 208(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4b2 // fmax [18 5 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V5.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 208(R6)
+	FMOVQ F6, 224(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4d2 // fmax [18 6 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V6.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 224(R6)
+	FMOVQ F7, 240(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4f2 // fmax [18 7 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V7.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 240(R6)
+	FMOVQ F8, 384(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f512 // fmax [18 8 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V8.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 384(R6)
+	FMOVQ F9, 400(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f532 // fmax [18 9 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V9.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 400(R6)
+	FMOVQ F10, 416(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f552 // fmax [18 10 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V10.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 416(R6)
+	FMOVQ F11, 432(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f572 // fmax [18 11 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V11.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 432(R6)
+	FMOVQ F12, 448(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f592 // fmax [18 12 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V12.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 448(R6)
+	FMOVQ F13, 464(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5b2 // fmax [18 13 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V13.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 464(R6)
+	FMOVQ F14, 480(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5d2 // fmax [18 14 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V14.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 480(R6)
+	FMOVQ F15, 496(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5f2 // fmax [18 15 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V15.B16, V16.B16
+	WORD $0x4eb1ce50 // fmls [16 18 17]
+	WORD $0x6e30de52 // fmul [18 18 16]
+	FMOVQ F18, 496(R6)
+	MOVD.W 40(R0), R9
+	JMP (R9)
+
+TEXT neon_f32_RowsRecord3<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 20(R0), R6
+	ADD R6<<2, R1, R6
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V19.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $12, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop28_end
+	loop28:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V25.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V26.S4]
+	FMOVQ 0(R4), F27
+	WORD $0x4e3bcf00 // fmla [0 24 27]
+	WORD $0x4e3bcf28 // fmla [8 25 27]
+	WORD $0x4e3bcf50 // fmla [16 26 27]
+	FMOVQ 16(R4), F27
+	WORD $0x4e3bcf01 // fmla [1 24 27]
+	WORD $0x4e3bcf29 // fmla [9 25 27]
+	WORD $0x4e3bcf51 // fmla [17 26 27]
+	FMOVQ 32(R4), F27
+	WORD $0x4e3bcf02 // fmla [2 24 27]
+	WORD $0x4e3bcf2a // fmla [10 25 27]
+	WORD $0x4e3bcf52 // fmla [18 26 27]
+	FMOVQ 48(R4), F27
+	WORD $0x4e3bcf03 // fmla [3 24 27]
+	WORD $0x4e3bcf2b // fmla [11 25 27]
+	WORD $0x4e3bcf53 // fmla [19 26 27]
+	FMOVQ 64(R4), F27
+	WORD $0x4e3bcf04 // fmla [4 24 27]
+	WORD $0x4e3bcf2c // fmla [12 25 27]
+	WORD $0x4e3bcf54 // fmla [20 26 27]
+	FMOVQ 80(R4), F27
+	WORD $0x4e3bcf05 // fmla [5 24 27]
+	WORD $0x4e3bcf2d // fmla [13 25 27]
+	WORD $0x4e3bcf55 // fmla [21 26 27]
+	FMOVQ 96(R4), F27
+	WORD $0x4e3bcf06 // fmla [6 24 27]
+	WORD $0x4e3bcf2e // fmla [14 25 27]
+	WORD $0x4e3bcf56 // fmla [22 26 27]
+	FMOVQ 112(R4), F27
+	WORD $0x4e3bcf07 // fmla [7 24 27]
+	WORD $0x4e3bcf2f // fmla [15 25 27]
+	WORD $0x4e3bcf57 // fmla [23 26 27]
+	ADD $256, R4, R4
+	ADD $12, R5, R5
+	SUBS $1, R8
+	BNE loop28
+	loop28_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V24.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V25.S4]
+	FMOVQ F0, 0(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af41a // fmax [26 0 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V0.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 0(R6)
+	FMOVQ F1, 16(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af43a // fmax [26 1 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V1.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 16(R6)
+	FMOVQ F2, 32(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af45a // fmax [26 2 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V2.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 32(R6)
+	FMOVQ F3, 48(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af47a // fmax [26 3 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V3.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 48(R6)
+	FMOVQ F4, 64(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af49a // fmax [26 4 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V4.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 64(R6)
+	FMOVQ F5, 80(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4ba // fmax [26 5 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V5.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 80(R6)
+	FMOVQ F6, 96(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4da // fmax [26 6 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V6.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 96(R6)
+	FMOVQ F7, 112(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4fa // fmax [26 7 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V7.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 112(R6)
+	FMOVQ F8, 256(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af51a // fmax [26 8 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V8.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 256(R6)
+	FMOVQ F9, 272(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af53a // fmax [26 9 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V9.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 272(R6)
+	FMOVQ F10, 288(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af55a // fmax [26 10 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V10.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 288(R6)
+	FMOVQ F11, 304(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af57a // fmax [26 11 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V11.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 304(R6)
+	FMOVQ F12, 320(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af59a // fmax [26 12 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V12.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 320(R6)
+	FMOVQ F13, 336(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5ba // fmax [26 13 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V13.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 336(R6)
+	FMOVQ F14, 352(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5da // fmax [26 14 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V14.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 352(R6)
+	FMOVQ F15, 368(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5fa // fmax [26 15 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V15.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 368(R6)
+	FMOVQ F16, 512(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af61a // fmax [26 16 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V16.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 512(R6)
+	FMOVQ F17, 528(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af63a // fmax [26 17 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V17.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 528(R6)
+	FMOVQ F18, 544(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af65a // fmax [26 18 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V18.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 544(R6)
+	FMOVQ F19, 560(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af67a // fmax [26 19 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V19.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 560(R6)
+	FMOVQ F20, 576(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af69a // fmax [26 20 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V20.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 576(R6)
+	FMOVQ F21, 592(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6ba // fmax [26 21 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V21.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 592(R6)
+	FMOVQ F22, 608(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6da // fmax [26 22 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V22.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 608(R6)
+	FMOVQ F23, 624(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6fa // fmax [26 23 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V23.B16, V24.B16
+	WORD $0x4eb9cf58 // fmls [24 26 25]
+	WORD $0x6e38df5a // fmul [26 26 24]
+	FMOVQ F26, 624(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V19.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $12, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop266_end
+	loop266:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V25.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V26.S4]
+	FMOVQ 128(R4), F27
+	WORD $0x4e3bcf00 // fmla [0 24 27]
+	WORD $0x4e3bcf28 // fmla [8 25 27]
+	WORD $0x4e3bcf50 // fmla [16 26 27]
+	FMOVQ 144(R4), F27
+	WORD $0x4e3bcf01 // fmla [1 24 27]
+	WORD $0x4e3bcf29 // fmla [9 25 27]
+	WORD $0x4e3bcf51 // fmla [17 26 27]
+	FMOVQ 160(R4), F27
+	WORD $0x4e3bcf02 // fmla [2 24 27]
+	WORD $0x4e3bcf2a // fmla [10 25 27]
+	WORD $0x4e3bcf52 // fmla [18 26 27]
+	FMOVQ 176(R4), F27
+	WORD $0x4e3bcf03 // fmla [3 24 27]
+	WORD $0x4e3bcf2b // fmla [11 25 27]
+	WORD $0x4e3bcf53 // fmla [19 26 27]
+	FMOVQ 192(R4), F27
+	WORD $0x4e3bcf04 // fmla [4 24 27]
+	WORD $0x4e3bcf2c // fmla [12 25 27]
+	WORD $0x4e3bcf54 // fmla [20 26 27]
+	FMOVQ 208(R4), F27
+	WORD $0x4e3bcf05 // fmla [5 24 27]
+	WORD $0x4e3bcf2d // fmla [13 25 27]
+	WORD $0x4e3bcf55 // fmla [21 26 27]
+	FMOVQ 224(R4), F27
+	WORD $0x4e3bcf06 // fmla [6 24 27]
+	WORD $0x4e3bcf2e // fmla [14 25 27]
+	WORD $0x4e3bcf56 // fmla [22 26 27]
+	FMOVQ 240(R4), F27
+	WORD $0x4e3bcf07 // fmla [7 24 27]
+	WORD $0x4e3bcf2f // fmla [15 25 27]
+	WORD $0x4e3bcf57 // fmla [23 26 27]
+	ADD $256, R4, R4
+	ADD $12, R5, R5
+	SUBS $1, R8
+	BNE loop266
+	loop266_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V24.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V25.S4]
+	FMOVQ F0, 128(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af41a // fmax [26 0 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V0.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 128(R6)
+	FMOVQ F1, 144(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af43a // fmax [26 1 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V1.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 144(R6)
+	FMOVQ F2, 160(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af45a // fmax [26 2 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V2.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 160(R6)
+	FMOVQ F3, 176(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af47a // fmax [26 3 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V3.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 176(R6)
+	FMOVQ F4, 192(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af49a // fmax [26 4 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V4.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 192(R6)
+	FMOVQ F5, 208(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4ba // fmax [26 5 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V5.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 208(R6)
+	FMOVQ F6, 224(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4da // fmax [26 6 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V6.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 224(R6)
+	FMOVQ F7, 240(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4fa // fmax [26 7 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V7.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 240(R6)
+	FMOVQ F8, 384(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af51a // fmax [26 8 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V8.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 384(R6)
+	FMOVQ F9, 400(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af53a // fmax [26 9 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V9.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 400(R6)
+	FMOVQ F10, 416(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af55a // fmax [26 10 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V10.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 416(R6)
+	FMOVQ F11, 432(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af57a // fmax [26 11 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V11.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 432(R6)
+	FMOVQ F12, 448(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af59a // fmax [26 12 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V12.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 448(R6)
+	FMOVQ F13, 464(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5ba // fmax [26 13 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V13.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 464(R6)
+	FMOVQ F14, 480(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5da // fmax [26 14 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V14.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 480(R6)
+	FMOVQ F15, 496(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5fa // fmax [26 15 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V15.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 496(R6)
+	FMOVQ F16, 640(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af61a // fmax [26 16 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V16.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 640(R6)
+	FMOVQ F17, 656(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af63a // fmax [26 17 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V17.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 656(R6)
+	FMOVQ F18, 672(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af65a // fmax [26 18 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V18.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 672(R6)
+	FMOVQ F19, 688(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af67a // fmax [26 19 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V19.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 688(R6)
+	FMOVQ F20, 704(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af69a // fmax [26 20 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V20.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 704(R6)
+	FMOVQ F21, 720(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6ba // fmax [26 21 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V21.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 720(R6)
+	FMOVQ F22, 736(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6da // fmax [26 22 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V22.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 736(R6)
+	FMOVQ F23, 752(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6fa // fmax [26 23 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V23.B16, V24.B16
+	WORD $0x4eb9cf58 // fmls [24 26 25]
+	WORD $0x6e38df5a // fmul [26 26 24]
+	FMOVQ F26, 752(R6)
+	MOVD.W 40(R0), R9
+	JMP (R9)
+
+TEXT neon_f32_RowsRecord4<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 20(R0), R6
+	ADD R6<<2, R1, R6
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop20_end
+	loop20:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V19.S4]
+	FMOVQ 0(R4), F20
+	WORD $0x4e34ce00 // fmla [0 16 20]
+	WORD $0x4e34ce24 // fmla [4 17 20]
+	WORD $0x4e34ce48 // fmla [8 18 20]
+	WORD $0x4e34ce6c // fmla [12 19 20]
+	FMOVQ 16(R4), F20
+	WORD $0x4e34ce01 // fmla [1 16 20]
+	WORD $0x4e34ce25 // fmla [5 17 20]
+	WORD $0x4e34ce49 // fmla [9 18 20]
+	WORD $0x4e34ce6d // fmla [13 19 20]
+	FMOVQ 32(R4), F20
+	WORD $0x4e34ce02 // fmla [2 16 20]
+	WORD $0x4e34ce26 // fmla [6 17 20]
+	WORD $0x4e34ce4a // fmla [10 18 20]
+	WORD $0x4e34ce6e // fmla [14 19 20]
+	FMOVQ 48(R4), F20
+	WORD $0x4e34ce03 // fmla [3 16 20]
+	WORD $0x4e34ce27 // fmla [7 17 20]
+	WORD $0x4e34ce4b // fmla [11 18 20]
+	WORD $0x4e34ce6f // fmla [15 19 20]
+	ADD $256, R4, R4
+	ADD $16, R5, R5
+	SUBS $1, R8
+	BNE loop20
+	loop20_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V16.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V17.S4]
+	FMOVQ F0, 0(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f412 // fmax [18 0 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V0.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 0(R6)
+	FMOVQ F1, 16(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f432 // fmax [18 1 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V1.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 16(R6)
+	FMOVQ F2, 32(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f452 // fmax [18 2 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V2.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 32(R6)
+	FMOVQ F3, 48(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f472 // fmax [18 3 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V3.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 48(R6)
+	FMOVQ F4, 256(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f492 // fmax [18 4 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V4.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 256(R6)
+	FMOVQ F5, 272(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4b2 // fmax [18 5 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V5.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 272(R6)
+	FMOVQ F6, 288(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4d2 // fmax [18 6 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V6.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 288(R6)
+	FMOVQ F7, 304(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4f2 // fmax [18 7 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V7.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 304(R6)
+	FMOVQ F8, 512(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f512 // fmax [18 8 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V8.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 512(R6)
+	FMOVQ F9, 528(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f532 // fmax [18 9 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V9.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 528(R6)
+	FMOVQ F10, 544(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f552 // fmax [18 10 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V10.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 544(R6)
+	FMOVQ F11, 560(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f572 // fmax [18 11 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V11.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 560(R6)
+	FMOVQ F12, 768(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f592 // fmax [18 12 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V12.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 768(R6)
+	FMOVQ F13, 784(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5b2 // fmax [18 13 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V13.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 784(R6)
+	FMOVQ F14, 800(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5d2 // fmax [18 14 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V14.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 800(R6)
+	FMOVQ F15, 816(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5f2 // fmax [18 15 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V15.B16, V16.B16
+	WORD $0x4eb1ce50 // fmls [16 18 17]
+	WORD $0x6e30de52 // fmul [18 18 16]
+	FMOVQ F18, 816(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop183_end
+	loop183:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V19.S4]
+	FMOVQ 64(R4), F20
+	WORD $0x4e34ce00 // fmla [0 16 20]
+	WORD $0x4e34ce24 // fmla [4 17 20]
+	WORD $0x4e34ce48 // fmla [8 18 20]
+	WORD $0x4e34ce6c // fmla [12 19 20]
+	FMOVQ 80(R4), F20
+	WORD $0x4e34ce01 // fmla [1 16 20]
+	WORD $0x4e34ce25 // fmla [5 17 20]
+	WORD $0x4e34ce49 // fmla [9 18 20]
+	WORD $0x4e34ce6d // fmla [13 19 20]
+	FMOVQ 96(R4), F20
+	WORD $0x4e34ce02 // fmla [2 16 20]
+	WORD $0x4e34ce26 // fmla [6 17 20]
+	WORD $0x4e34ce4a // fmla [10 18 20]
+	WORD $0x4e34ce6e // fmla [14 19 20]
+	FMOVQ 112(R4), F20
+	WORD $0x4e34ce03 // fmla [3 16 20]
+	WORD $0x4e34ce27 // fmla [7 17 20]
+	WORD $0x4e34ce4b // fmla [11 18 20]
+	WORD $0x4e34ce6f // fmla [15 19 20]
+	ADD $256, R4, R4
+	ADD $16, R5, R5
+	SUBS $1, R8
+	BNE loop183
+	loop183_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V16.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V17.S4]
+	FMOVQ F0, 64(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f412 // fmax [18 0 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V0.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 64(R6)
+	FMOVQ F1, 80(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f432 // fmax [18 1 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V1.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 80(R6)
+	FMOVQ F2, 96(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f452 // fmax [18 2 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V2.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 96(R6)
+	FMOVQ F3, 112(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f472 // fmax [18 3 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V3.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 112(R6)
+	FMOVQ F4, 320(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f492 // fmax [18 4 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V4.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 320(R6)
+	FMOVQ F5, 336(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4b2 // fmax [18 5 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V5.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 336(R6)
+	FMOVQ F6, 352(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4d2 // fmax [18 6 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V6.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 352(R6)
+	FMOVQ F7, 368(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4f2 // fmax [18 7 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V7.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 368(R6)
+	FMOVQ F8, 576(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f512 // fmax [18 8 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V8.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 576(R6)
+	FMOVQ F9, 592(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f532 // fmax [18 9 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V9.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 592(R6)
+	FMOVQ F10, 608(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f552 // fmax [18 10 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V10.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 608(R6)
+	FMOVQ F11, 624(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f572 // fmax [18 11 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V11.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 624(R6)
+	FMOVQ F12, 832(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f592 // fmax [18 12 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V12.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 832(R6)
+	FMOVQ F13, 848(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5b2 // fmax [18 13 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V13.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 848(R6)
+	FMOVQ F14, 864(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5d2 // fmax [18 14 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V14.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 864(R6)
+	FMOVQ F15, 880(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5f2 // fmax [18 15 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V15.B16, V16.B16
+	WORD $0x4eb1ce50 // fmls [16 18 17]
+	WORD $0x6e30de52 // fmul [18 18 16]
+	FMOVQ F18, 880(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop346_end
+	loop346:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V19.S4]
+	FMOVQ 128(R4), F20
+	WORD $0x4e34ce00 // fmla [0 16 20]
+	WORD $0x4e34ce24 // fmla [4 17 20]
+	WORD $0x4e34ce48 // fmla [8 18 20]
+	WORD $0x4e34ce6c // fmla [12 19 20]
+	FMOVQ 144(R4), F20
+	WORD $0x4e34ce01 // fmla [1 16 20]
+	WORD $0x4e34ce25 // fmla [5 17 20]
+	WORD $0x4e34ce49 // fmla [9 18 20]
+	WORD $0x4e34ce6d // fmla [13 19 20]
+	FMOVQ 160(R4), F20
+	WORD $0x4e34ce02 // fmla [2 16 20]
+	WORD $0x4e34ce26 // fmla [6 17 20]
+	WORD $0x4e34ce4a // fmla [10 18 20]
+	WORD $0x4e34ce6e // fmla [14 19 20]
+	FMOVQ 176(R4), F20
+	WORD $0x4e34ce03 // fmla [3 16 20]
+	WORD $0x4e34ce27 // fmla [7 17 20]
+	WORD $0x4e34ce4b // fmla [11 18 20]
+	WORD $0x4e34ce6f // fmla [15 19 20]
+	ADD $256, R4, R4
+	ADD $16, R5, R5
+	SUBS $1, R8
+	BNE loop346
+	loop346_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V16.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V17.S4]
+	FMOVQ F0, 128(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f412 // fmax [18 0 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V0.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 128(R6)
+	FMOVQ F1, 144(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f432 // fmax [18 1 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V1.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 144(R6)
+	FMOVQ F2, 160(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f452 // fmax [18 2 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V2.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 160(R6)
+	FMOVQ F3, 176(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f472 // fmax [18 3 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V3.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 176(R6)
+	FMOVQ F4, 384(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f492 // fmax [18 4 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V4.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 384(R6)
+	FMOVQ F5, 400(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4b2 // fmax [18 5 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V5.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 400(R6)
+	FMOVQ F6, 416(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4d2 // fmax [18 6 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V6.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 416(R6)
+	FMOVQ F7, 432(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4f2 // fmax [18 7 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V7.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 432(R6)
+	FMOVQ F8, 640(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f512 // fmax [18 8 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V8.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 640(R6)
+	FMOVQ F9, 656(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f532 // fmax [18 9 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V9.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 656(R6)
+	FMOVQ F10, 672(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f552 // fmax [18 10 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V10.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 672(R6)
+	FMOVQ F11, 688(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f572 // fmax [18 11 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V11.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 688(R6)
+	FMOVQ F12, 896(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f592 // fmax [18 12 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V12.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 896(R6)
+	FMOVQ F13, 912(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5b2 // fmax [18 13 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V13.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 912(R6)
+	FMOVQ F14, 928(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5d2 // fmax [18 14 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V14.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 928(R6)
+	FMOVQ F15, 944(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5f2 // fmax [18 15 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V15.B16, V16.B16
+	WORD $0x4eb1ce50 // fmls [16 18 17]
+	WORD $0x6e30de52 // fmul [18 18 16]
+	FMOVQ F18, 944(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop509_end
+	loop509:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V19.S4]
+	FMOVQ 192(R4), F20
+	WORD $0x4e34ce00 // fmla [0 16 20]
+	WORD $0x4e34ce24 // fmla [4 17 20]
+	WORD $0x4e34ce48 // fmla [8 18 20]
+	WORD $0x4e34ce6c // fmla [12 19 20]
+	FMOVQ 208(R4), F20
+	WORD $0x4e34ce01 // fmla [1 16 20]
+	WORD $0x4e34ce25 // fmla [5 17 20]
+	WORD $0x4e34ce49 // fmla [9 18 20]
+	WORD $0x4e34ce6d // fmla [13 19 20]
+	FMOVQ 224(R4), F20
+	WORD $0x4e34ce02 // fmla [2 16 20]
+	WORD $0x4e34ce26 // fmla [6 17 20]
+	WORD $0x4e34ce4a // fmla [10 18 20]
+	WORD $0x4e34ce6e // fmla [14 19 20]
+	FMOVQ 240(R4), F20
+	WORD $0x4e34ce03 // fmla [3 16 20]
+	WORD $0x4e34ce27 // fmla [7 17 20]
+	WORD $0x4e34ce4b // fmla [11 18 20]
+	WORD $0x4e34ce6f // fmla [15 19 20]
+	ADD $256, R4, R4
+	ADD $16, R5, R5
+	SUBS $1, R8
+	BNE loop509
+	loop509_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V16.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V17.S4]
+	FMOVQ F0, 192(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f412 // fmax [18 0 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V0.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 192(R6)
+	FMOVQ F1, 208(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f432 // fmax [18 1 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V1.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 208(R6)
+	FMOVQ F2, 224(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f452 // fmax [18 2 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V2.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 224(R6)
+	FMOVQ F3, 240(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f472 // fmax [18 3 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V3.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 240(R6)
+	FMOVQ F4, 448(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f492 // fmax [18 4 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V4.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 448(R6)
+	FMOVQ F5, 464(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4b2 // fmax [18 5 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V5.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 464(R6)
+	FMOVQ F6, 480(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4d2 // fmax [18 6 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V6.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 480(R6)
+	FMOVQ F7, 496(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f4f2 // fmax [18 7 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V7.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 496(R6)
+	FMOVQ F8, 704(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f512 // fmax [18 8 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V8.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 704(R6)
+	FMOVQ F9, 720(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f532 // fmax [18 9 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V9.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 720(R6)
+	FMOVQ F10, 736(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f552 // fmax [18 10 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V10.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 736(R6)
+	FMOVQ F11, 752(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f572 // fmax [18 11 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V11.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 752(R6)
+	FMOVQ F12, 960(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f592 // fmax [18 12 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V12.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 960(R6)
+	FMOVQ F13, 976(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5b2 // fmax [18 13 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V13.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 976(R6)
+	FMOVQ F14, 992(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5d2 // fmax [18 14 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V14.B16, V19.B16
+	WORD $0x4eb1ce53 // fmls [19 18 17]
+	WORD $0x6e33de52 // fmul [18 18 19]
+	FMOVQ F18, 992(R6)
+	FMOVQ F15, 1008(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V18.S4]
+	WORD $0x4e32f5f2 // fmax [18 15 18]
+	WORD $0x4eb0f652 // fmin [18 18 16]
+	VMOV V15.B16, V16.B16
+	WORD $0x4eb1ce50 // fmls [16 18 17]
+	WORD $0x6e30de52 // fmul [18 18 16]
+	FMOVQ F18, 1008(R6)
+	MOVD.W 40(R0), R9
+	JMP (R9)
+
+TEXT neon_f32_RowsRecord5<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 20(R0), R6
+	ADD R6<<2, R1, R6
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V19.S4]
+	ADD $20, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop24_end
+	loop24:
+	ADD $0, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V24.S4]
+	FMOVQ 0(R4), F25
+	WORD $0x4e39ce80 // fmla [0 20 25]
+	WORD $0x4e39cea4 // fmla [4 21 25]
+	WORD $0x4e39cec8 // fmla [8 22 25]
+	WORD $0x4e39ceec // fmla [12 23 25]
+	WORD $0x4e39cf10 // fmla [16 24 25]
+	FMOVQ 16(R4), F25
+	WORD $0x4e39ce81 // fmla [1 20 25]
+	WORD $0x4e39cea5 // fmla [5 21 25]
+	WORD $0x4e39cec9 // fmla [9 22 25]
+	WORD $0x4e39ceed // fmla [13 23 25]
+	WORD $0x4e39cf11 // fmla [17 24 25]
+	FMOVQ 32(R4), F25
+	WORD $0x4e39ce82 // fmla [2 20 25]
+	WORD $0x4e39cea6 // fmla [6 21 25]
+	WORD $0x4e39ceca // fmla [10 22 25]
+	WORD $0x4e39ceee // fmla [14 23 25]
+	WORD $0x4e39cf12 // fmla [18 24 25]
+	FMOVQ 48(R4), F25
+	WORD $0x4e39ce83 // fmla [3 20 25]
+	WORD $0x4e39cea7 // fmla [7 21 25]
+	WORD $0x4e39cecb // fmla [11 22 25]
+	WORD $0x4e39ceef // fmla [15 23 25]
+	WORD $0x4e39cf13 // fmla [19 24 25]
+	ADD $256, R4, R4
+	ADD $20, R5, R5
+	SUBS $1, R8
+	BNE loop24
+	loop24_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V20.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V21.S4]
+	FMOVQ F0, 0(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f416 // fmax [22 0 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V0.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 0(R6)
+	FMOVQ F1, 16(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f436 // fmax [22 1 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V1.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 16(R6)
+	FMOVQ F2, 32(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f456 // fmax [22 2 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V2.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 32(R6)
+	FMOVQ F3, 48(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f476 // fmax [22 3 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V3.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 48(R6)
+	FMOVQ F4, 256(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f496 // fmax [22 4 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V4.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 256(R6)
+	FMOVQ F5, 272(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f4b6 // fmax [22 5 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V5.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 272(R6)
+	FMOVQ F6, 288(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f4d6 // fmax [22 6 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V6.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 288(R6)
+	FMOVQ F7, 304(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f4f6 // fmax [22 7 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V7.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 304(R6)
+	FMOVQ F8, 512(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f516 // fmax [22 8 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V8.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 512(R6)
+	FMOVQ F9, 528(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f536 // fmax [22 9 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V9.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 528(R6)
+	FMOVQ F10, 544(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f556 // fmax [22 10 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V10.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 544(R6)
+	FMOVQ F11, 560(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f576 // fmax [22 11 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V11.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 560(R6)
+	FMOVQ F12, 768(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f596 // fmax [22 12 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V12.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 768(R6)
+	FMOVQ F13, 784(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f5b6 // fmax [22 13 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V13.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 784(R6)
+	FMOVQ F14, 800(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f5d6 // fmax [22 14 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V14.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 800(R6)
+	FMOVQ F15, 816(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f5f6 // fmax [22 15 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V15.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 816(R6)
+	FMOVQ F16, 1024(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f616 // fmax [22 16 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V16.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 1024(R6)
+	FMOVQ F17, 1040(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f636 // fmax [22 17 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V17.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 1040(R6)
+	FMOVQ F18, 1056(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f656 // fmax [22 18 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V18.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 1056(R6)
+	FMOVQ F19, 1072(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f676 // fmax [22 19 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V19.B16, V20.B16
+	WORD $0x4eb5ced4 // fmls [20 22 21]
+	WORD $0x6e34ded6 // fmul [22 22 20]
+	FMOVQ F22, 1072(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V19.S4]
+	ADD $20, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop224_end
+	loop224:
+	ADD $0, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V24.S4]
+	FMOVQ 64(R4), F25
+	WORD $0x4e39ce80 // fmla [0 20 25]
+	WORD $0x4e39cea4 // fmla [4 21 25]
+	WORD $0x4e39cec8 // fmla [8 22 25]
+	WORD $0x4e39ceec // fmla [12 23 25]
+	WORD $0x4e39cf10 // fmla [16 24 25]
+	FMOVQ 80(R4), F25
+	WORD $0x4e39ce81 // fmla [1 20 25]
+	WORD $0x4e39cea5 // fmla [5 21 25]
+	WORD $0x4e39cec9 // fmla [9 22 25]
+	WORD $0x4e39ceed // fmla [13 23 25]
+	WORD $0x4e39cf11 // fmla [17 24 25]
+	FMOVQ 96(R4), F25
+	WORD $0x4e39ce82 // fmla [2 20 25]
+	WORD $0x4e39cea6 // fmla [6 21 25]
+	WORD $0x4e39ceca // fmla [10 22 25]
+	WORD $0x4e39ceee // fmla [14 23 25]
+	WORD $0x4e39cf12 // fmla [18 24 25]
+	FMOVQ 112(R4), F25
+	WORD $0x4e39ce83 // fmla [3 20 25]
+	WORD $0x4e39cea7 // fmla [7 21 25]
+	WORD $0x4e39cecb // fmla [11 22 25]
+	WORD $0x4e39ceef // fmla [15 23 25]
+	WORD $0x4e39cf13 // fmla [19 24 25]
+	ADD $256, R4, R4
+	ADD $20, R5, R5
+	SUBS $1, R8
+	BNE loop224
+	loop224_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V20.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V21.S4]
+	FMOVQ F0, 64(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f416 // fmax [22 0 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V0.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 64(R6)
+	FMOVQ F1, 80(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f436 // fmax [22 1 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V1.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 80(R6)
+	FMOVQ F2, 96(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f456 // fmax [22 2 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V2.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 96(R6)
+	FMOVQ F3, 112(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f476 // fmax [22 3 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V3.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 112(R6)
+	FMOVQ F4, 320(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f496 // fmax [22 4 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V4.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 320(R6)
+	FMOVQ F5, 336(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f4b6 // fmax [22 5 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V5.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 336(R6)
+	FMOVQ F6, 352(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f4d6 // fmax [22 6 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V6.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 352(R6)
+	FMOVQ F7, 368(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f4f6 // fmax [22 7 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V7.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 368(R6)
+	FMOVQ F8, 576(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f516 // fmax [22 8 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V8.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 576(R6)
+	FMOVQ F9, 592(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f536 // fmax [22 9 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V9.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 592(R6)
+	FMOVQ F10, 608(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f556 // fmax [22 10 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V10.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 608(R6)
+	FMOVQ F11, 624(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f576 // fmax [22 11 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V11.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 624(R6)
+	FMOVQ F12, 832(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f596 // fmax [22 12 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V12.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 832(R6)
+	FMOVQ F13, 848(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f5b6 // fmax [22 13 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V13.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 848(R6)
+	FMOVQ F14, 864(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f5d6 // fmax [22 14 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V14.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 864(R6)
+	FMOVQ F15, 880(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f5f6 // fmax [22 15 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V15.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 880(R6)
+	FMOVQ F16, 1088(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f616 // fmax [22 16 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V16.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 1088(R6)
+	FMOVQ F17, 1104(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f636 // fmax [22 17 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V17.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 1104(R6)
+	FMOVQ F18, 1120(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f656 // fmax [22 18 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V18.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 1120(R6)
+	FMOVQ F19, 1136(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f676 // fmax [22 19 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V19.B16, V20.B16
+	WORD $0x4eb5ced4 // fmls [20 22 21]
+	WORD $0x6e34ded6 // fmul [22 22 20]
+	FMOVQ F22, 1136(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V19.S4]
+	ADD $20, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop424_end
+	loop424:
+	ADD $0, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V24.S4]
+	FMOVQ 128(R4), F25
+	WORD $0x4e39ce80 // fmla [0 20 25]
+	WORD $0x4e39cea4 // fmla [4 21 25]
+	WORD $0x4e39cec8 // fmla [8 22 25]
+	WORD $0x4e39ceec // fmla [12 23 25]
+	WORD $0x4e39cf10 // fmla [16 24 25]
+	FMOVQ 144(R4), F25
+	WORD $0x4e39ce81 // fmla [1 20 25]
+	WORD $0x4e39cea5 // fmla [5 21 25]
+	WORD $0x4e39cec9 // fmla [9 22 25]
+	WORD $0x4e39ceed // fmla [13 23 25]
+	WORD $0x4e39cf11 // fmla [17 24 25]
+	FMOVQ 160(R4), F25
+	WORD $0x4e39ce82 // fmla [2 20 25]
+	WORD $0x4e39cea6 // fmla [6 21 25]
+	WORD $0x4e39ceca // fmla [10 22 25]
+	WORD $0x4e39ceee // fmla [14 23 25]
+	WORD $0x4e39cf12 // fmla [18 24 25]
+	FMOVQ 176(R4), F25
+	WORD $0x4e39ce83 // fmla [3 20 25]
+	WORD $0x4e39cea7 // fmla [7 21 25]
+	WORD $0x4e39cecb // fmla [11 22 25]
+	WORD $0x4e39ceef // fmla [15 23 25]
+	WORD $0x4e39cf13 // fmla [19 24 25]
+	ADD $256, R4, R4
+	ADD $20, R5, R5
+	SUBS $1, R8
+	BNE loop424
+	loop424_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V20.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V21.S4]
+	FMOVQ F0, 128(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f416 // fmax [22 0 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V0.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 128(R6)
+	FMOVQ F1, 144(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f436 // fmax [22 1 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V1.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 144(R6)
+	FMOVQ F2, 160(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f456 // fmax [22 2 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V2.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 160(R6)
+	FMOVQ F3, 176(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f476 // fmax [22 3 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V3.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 176(R6)
+	FMOVQ F4, 384(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f496 // fmax [22 4 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V4.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 384(R6)
+	FMOVQ F5, 400(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f4b6 // fmax [22 5 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V5.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 400(R6)
+	FMOVQ F6, 416(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f4d6 // fmax [22 6 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V6.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 416(R6)
+	FMOVQ F7, 432(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f4f6 // fmax [22 7 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V7.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 432(R6)
+	FMOVQ F8, 640(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f516 // fmax [22 8 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V8.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 640(R6)
+	FMOVQ F9, 656(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f536 // fmax [22 9 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V9.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 656(R6)
+	FMOVQ F10, 672(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f556 // fmax [22 10 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V10.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 672(R6)
+	FMOVQ F11, 688(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f576 // fmax [22 11 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V11.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 688(R6)
+	FMOVQ F12, 896(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f596 // fmax [22 12 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V12.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 896(R6)
+	FMOVQ F13, 912(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f5b6 // fmax [22 13 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V13.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 912(R6)
+	FMOVQ F14, 928(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f5d6 // fmax [22 14 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V14.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 928(R6)
+	FMOVQ F15, 944(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f5f6 // fmax [22 15 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V15.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 944(R6)
+	FMOVQ F16, 1152(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f616 // fmax [22 16 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V16.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 1152(R6)
+	FMOVQ F17, 1168(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f636 // fmax [22 17 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V17.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 1168(R6)
+	FMOVQ F18, 1184(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f656 // fmax [22 18 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V18.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 1184(R6)
+	FMOVQ F19, 1200(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f676 // fmax [22 19 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V19.B16, V20.B16
+	WORD $0x4eb5ced4 // fmls [20 22 21]
+	WORD $0x6e34ded6 // fmul [22 22 20]
+	FMOVQ F22, 1200(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V19.S4]
+	ADD $20, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop624_end
+	loop624:
+	ADD $0, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V24.S4]
+	FMOVQ 192(R4), F25
+	WORD $0x4e39ce80 // fmla [0 20 25]
+	WORD $0x4e39cea4 // fmla [4 21 25]
+	WORD $0x4e39cec8 // fmla [8 22 25]
+	WORD $0x4e39ceec // fmla [12 23 25]
+	WORD $0x4e39cf10 // fmla [16 24 25]
+	FMOVQ 208(R4), F25
+	WORD $0x4e39ce81 // fmla [1 20 25]
+	WORD $0x4e39cea5 // fmla [5 21 25]
+	WORD $0x4e39cec9 // fmla [9 22 25]
+	WORD $0x4e39ceed // fmla [13 23 25]
+	WORD $0x4e39cf11 // fmla [17 24 25]
+	FMOVQ 224(R4), F25
+	WORD $0x4e39ce82 // fmla [2 20 25]
+	WORD $0x4e39cea6 // fmla [6 21 25]
+	WORD $0x4e39ceca // fmla [10 22 25]
+	WORD $0x4e39ceee // fmla [14 23 25]
+	WORD $0x4e39cf12 // fmla [18 24 25]
+	FMOVQ 240(R4), F25
+	WORD $0x4e39ce83 // fmla [3 20 25]
+	WORD $0x4e39cea7 // fmla [7 21 25]
+	WORD $0x4e39cecb // fmla [11 22 25]
+	WORD $0x4e39ceef // fmla [15 23 25]
+	WORD $0x4e39cf13 // fmla [19 24 25]
+	ADD $256, R4, R4
+	ADD $20, R5, R5
+	SUBS $1, R8
+	BNE loop624
+	loop624_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V20.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V21.S4]
+	FMOVQ F0, 192(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f416 // fmax [22 0 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V0.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 192(R6)
+	FMOVQ F1, 208(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f436 // fmax [22 1 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V1.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 208(R6)
+	FMOVQ F2, 224(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f456 // fmax [22 2 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V2.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 224(R6)
+	FMOVQ F3, 240(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f476 // fmax [22 3 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V3.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 240(R6)
+	FMOVQ F4, 448(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f496 // fmax [22 4 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V4.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 448(R6)
+	FMOVQ F5, 464(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f4b6 // fmax [22 5 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V5.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 464(R6)
+	FMOVQ F6, 480(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f4d6 // fmax [22 6 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V6.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 480(R6)
+	FMOVQ F7, 496(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f4f6 // fmax [22 7 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V7.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 496(R6)
+	FMOVQ F8, 704(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f516 // fmax [22 8 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V8.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 704(R6)
+	FMOVQ F9, 720(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f536 // fmax [22 9 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V9.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 720(R6)
+	FMOVQ F10, 736(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f556 // fmax [22 10 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V10.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 736(R6)
+	FMOVQ F11, 752(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f576 // fmax [22 11 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V11.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 752(R6)
+	FMOVQ F12, 960(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f596 // fmax [22 12 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V12.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 960(R6)
+	FMOVQ F13, 976(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f5b6 // fmax [22 13 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V13.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 976(R6)
+	FMOVQ F14, 992(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f5d6 // fmax [22 14 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V14.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 992(R6)
+	FMOVQ F15, 1008(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f5f6 // fmax [22 15 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V15.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 1008(R6)
+	FMOVQ F16, 1216(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f616 // fmax [22 16 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V16.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 1216(R6)
+	FMOVQ F17, 1232(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f636 // fmax [22 17 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V17.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 1232(R6)
+	FMOVQ F18, 1248(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f656 // fmax [22 18 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V18.B16, V23.B16
+	WORD $0x4eb5ced7 // fmls [23 22 21]
+	WORD $0x6e37ded6 // fmul [22 22 23]
+	FMOVQ F22, 1248(R6)
+	FMOVQ F19, 1264(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V22.S4]
+	WORD $0x4e36f676 // fmax [22 19 22]
+	WORD $0x4eb4f6d6 // fmin [22 22 20]
+	VMOV V19.B16, V20.B16
+	WORD $0x4eb5ced4 // fmls [20 22 21]
+	WORD $0x6e34ded6 // fmul [22 22 20]
+	FMOVQ F22, 1264(R6)
+	MOVD.W 40(R0), R9
+	JMP (R9)
+
+TEXT neon_f32_RowsRecord6<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 20(R0), R6
+	ADD R6<<2, R1, R6
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V19.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $24, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop28_end
+	loop28:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V25.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V26.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V27.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V28.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V29.S4]
+	FMOVQ 0(R4), F30
+	WORD $0x4e3ecf00 // fmla [0 24 30]
+	WORD $0x4e3ecf24 // fmla [4 25 30]
+	WORD $0x4e3ecf48 // fmla [8 26 30]
+	WORD $0x4e3ecf6c // fmla [12 27 30]
+	WORD $0x4e3ecf90 // fmla [16 28 30]
+	WORD $0x4e3ecfb4 // fmla [20 29 30]
+	FMOVQ 16(R4), F30
+	WORD $0x4e3ecf01 // fmla [1 24 30]
+	WORD $0x4e3ecf25 // fmla [5 25 30]
+	WORD $0x4e3ecf49 // fmla [9 26 30]
+	WORD $0x4e3ecf6d // fmla [13 27 30]
+	WORD $0x4e3ecf91 // fmla [17 28 30]
+	WORD $0x4e3ecfb5 // fmla [21 29 30]
+	FMOVQ 32(R4), F30
+	WORD $0x4e3ecf02 // fmla [2 24 30]
+	WORD $0x4e3ecf26 // fmla [6 25 30]
+	WORD $0x4e3ecf4a // fmla [10 26 30]
+	WORD $0x4e3ecf6e // fmla [14 27 30]
+	WORD $0x4e3ecf92 // fmla [18 28 30]
+	WORD $0x4e3ecfb6 // fmla [22 29 30]
+	FMOVQ 48(R4), F30
+	WORD $0x4e3ecf03 // fmla [3 24 30]
+	WORD $0x4e3ecf27 // fmla [7 25 30]
+	WORD $0x4e3ecf4b // fmla [11 26 30]
+	WORD $0x4e3ecf6f // fmla [15 27 30]
+	WORD $0x4e3ecf93 // fmla [19 28 30]
+	WORD $0x4e3ecfb7 // fmla [23 29 30]
+	ADD $256, R4, R4
+	ADD $24, R5, R5
+	SUBS $1, R8
+	BNE loop28
+	loop28_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V24.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V25.S4]
+	FMOVQ F0, 0(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af41a // fmax [26 0 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V0.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 0(R6)
+	FMOVQ F1, 16(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af43a // fmax [26 1 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V1.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 16(R6)
+	FMOVQ F2, 32(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af45a // fmax [26 2 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V2.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 32(R6)
+	FMOVQ F3, 48(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af47a // fmax [26 3 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V3.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 48(R6)
+	FMOVQ F4, 256(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af49a // fmax [26 4 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V4.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 256(R6)
+	FMOVQ F5, 272(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4ba // fmax [26 5 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V5.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 272(R6)
+	FMOVQ F6, 288(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4da // fmax [26 6 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V6.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 288(R6)
+	FMOVQ F7, 304(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4fa // fmax [26 7 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V7.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 304(R6)
+	FMOVQ F8, 512(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af51a // fmax [26 8 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V8.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 512(R6)
+	FMOVQ F9, 528(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af53a // fmax [26 9 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V9.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 528(R6)
+	FMOVQ F10, 544(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af55a // fmax [26 10 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V10.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 544(R6)
+	FMOVQ F11, 560(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af57a // fmax [26 11 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V11.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 560(R6)
+	FMOVQ F12, 768(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af59a // fmax [26 12 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V12.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 768(R6)
+	FMOVQ F13, 784(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5ba // fmax [26 13 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V13.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 784(R6)
+	FMOVQ F14, 800(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5da // fmax [26 14 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V14.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 800(R6)
+	FMOVQ F15, 816(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5fa // fmax [26 15 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V15.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 816(R6)
+	FMOVQ F16, 1024(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af61a // fmax [26 16 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V16.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1024(R6)
+	FMOVQ F17, 1040(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af63a // fmax [26 17 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V17.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1040(R6)
+	FMOVQ F18, 1056(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af65a // fmax [26 18 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V18.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1056(R6)
+	FMOVQ F19, 1072(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af67a // fmax [26 19 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V19.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1072(R6)
+	FMOVQ F20, 1280(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af69a // fmax [26 20 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V20.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1280(R6)
+	FMOVQ F21, 1296(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6ba // fmax [26 21 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V21.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1296(R6)
+	FMOVQ F22, 1312(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6da // fmax [26 22 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V22.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1312(R6)
+	FMOVQ F23, 1328(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6fa // fmax [26 23 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V23.B16, V24.B16
+	WORD $0x4eb9cf58 // fmls [24 26 25]
+	WORD $0x6e38df5a // fmul [26 26 24]
+	FMOVQ F26, 1328(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V19.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $24, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop265_end
+	loop265:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V25.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V26.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V27.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V28.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V29.S4]
+	FMOVQ 64(R4), F30
+	WORD $0x4e3ecf00 // fmla [0 24 30]
+	WORD $0x4e3ecf24 // fmla [4 25 30]
+	WORD $0x4e3ecf48 // fmla [8 26 30]
+	WORD $0x4e3ecf6c // fmla [12 27 30]
+	WORD $0x4e3ecf90 // fmla [16 28 30]
+	WORD $0x4e3ecfb4 // fmla [20 29 30]
+	FMOVQ 80(R4), F30
+	WORD $0x4e3ecf01 // fmla [1 24 30]
+	WORD $0x4e3ecf25 // fmla [5 25 30]
+	WORD $0x4e3ecf49 // fmla [9 26 30]
+	WORD $0x4e3ecf6d // fmla [13 27 30]
+	WORD $0x4e3ecf91 // fmla [17 28 30]
+	WORD $0x4e3ecfb5 // fmla [21 29 30]
+	FMOVQ 96(R4), F30
+	WORD $0x4e3ecf02 // fmla [2 24 30]
+	WORD $0x4e3ecf26 // fmla [6 25 30]
+	WORD $0x4e3ecf4a // fmla [10 26 30]
+	WORD $0x4e3ecf6e // fmla [14 27 30]
+	WORD $0x4e3ecf92 // fmla [18 28 30]
+	WORD $0x4e3ecfb6 // fmla [22 29 30]
+	FMOVQ 112(R4), F30
+	WORD $0x4e3ecf03 // fmla [3 24 30]
+	WORD $0x4e3ecf27 // fmla [7 25 30]
+	WORD $0x4e3ecf4b // fmla [11 26 30]
+	WORD $0x4e3ecf6f // fmla [15 27 30]
+	WORD $0x4e3ecf93 // fmla [19 28 30]
+	WORD $0x4e3ecfb7 // fmla [23 29 30]
+	ADD $256, R4, R4
+	ADD $24, R5, R5
+	SUBS $1, R8
+	BNE loop265
+	loop265_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V24.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V25.S4]
+	FMOVQ F0, 64(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af41a // fmax [26 0 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V0.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 64(R6)
+	FMOVQ F1, 80(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af43a // fmax [26 1 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V1.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 80(R6)
+	FMOVQ F2, 96(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af45a // fmax [26 2 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V2.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 96(R6)
+	FMOVQ F3, 112(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af47a // fmax [26 3 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V3.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 112(R6)
+	FMOVQ F4, 320(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af49a // fmax [26 4 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V4.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 320(R6)
+	FMOVQ F5, 336(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4ba // fmax [26 5 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V5.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 336(R6)
+	FMOVQ F6, 352(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4da // fmax [26 6 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V6.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 352(R6)
+	FMOVQ F7, 368(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4fa // fmax [26 7 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V7.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 368(R6)
+	FMOVQ F8, 576(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af51a // fmax [26 8 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V8.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 576(R6)
+	FMOVQ F9, 592(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af53a // fmax [26 9 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V9.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 592(R6)
+	FMOVQ F10, 608(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af55a // fmax [26 10 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V10.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 608(R6)
+	FMOVQ F11, 624(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af57a // fmax [26 11 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V11.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 624(R6)
+	FMOVQ F12, 832(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af59a // fmax [26 12 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V12.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 832(R6)
+	FMOVQ F13, 848(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5ba // fmax [26 13 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V13.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 848(R6)
+	FMOVQ F14, 864(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5da // fmax [26 14 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V14.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 864(R6)
+	FMOVQ F15, 880(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5fa // fmax [26 15 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V15.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 880(R6)
+	FMOVQ F16, 1088(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af61a // fmax [26 16 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V16.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1088(R6)
+	FMOVQ F17, 1104(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af63a // fmax [26 17 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V17.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1104(R6)
+	FMOVQ F18, 1120(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af65a // fmax [26 18 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V18.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1120(R6)
+	FMOVQ F19, 1136(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af67a // fmax [26 19 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V19.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1136(R6)
+	FMOVQ F20, 1344(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af69a // fmax [26 20 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V20.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1344(R6)
+	FMOVQ F21, 1360(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6ba // fmax [26 21 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V21.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1360(R6)
+	FMOVQ F22, 1376(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6da // fmax [26 22 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V22.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1376(R6)
+	FMOVQ F23, 1392(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6fa // fmax [26 23 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V23.B16, V24.B16
+	WORD $0x4eb9cf58 // fmls [24 26 25]
+	WORD $0x6e38df5a // fmul [26 26 24]
+	FMOVQ F26, 1392(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V19.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $24, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop502_end
+	loop502:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V25.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V26.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V27.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V28.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V29.S4]
+	FMOVQ 128(R4), F30
+	WORD $0x4e3ecf00 // fmla [0 24 30]
+	WORD $0x4e3ecf24 // fmla [4 25 30]
+	WORD $0x4e3ecf48 // fmla [8 26 30]
+	WORD $0x4e3ecf6c // fmla [12 27 30]
+	WORD $0x4e3ecf90 // fmla [16 28 30]
+	WORD $0x4e3ecfb4 // fmla [20 29 30]
+	FMOVQ 144(R4), F30
+	WORD $0x4e3ecf01 // fmla [1 24 30]
+	WORD $0x4e3ecf25 // fmla [5 25 30]
+	WORD $0x4e3ecf49 // fmla [9 26 30]
+	WORD $0x4e3ecf6d // fmla [13 27 30]
+	WORD $0x4e3ecf91 // fmla [17 28 30]
+	WORD $0x4e3ecfb5 // fmla [21 29 30]
+	FMOVQ 160(R4), F30
+	WORD $0x4e3ecf02 // fmla [2 24 30]
+	WORD $0x4e3ecf26 // fmla [6 25 30]
+	WORD $0x4e3ecf4a // fmla [10 26 30]
+	WORD $0x4e3ecf6e // fmla [14 27 30]
+	WORD $0x4e3ecf92 // fmla [18 28 30]
+	WORD $0x4e3ecfb6 // fmla [22 29 30]
+	FMOVQ 176(R4), F30
+	WORD $0x4e3ecf03 // fmla [3 24 30]
+	WORD $0x4e3ecf27 // fmla [7 25 30]
+	WORD $0x4e3ecf4b // fmla [11 26 30]
+	WORD $0x4e3ecf6f // fmla [15 27 30]
+	WORD $0x4e3ecf93 // fmla [19 28 30]
+	WORD $0x4e3ecfb7 // fmla [23 29 30]
+	ADD $256, R4, R4
+	ADD $24, R5, R5
+	SUBS $1, R8
+	BNE loop502
+	loop502_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V24.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V25.S4]
+	FMOVQ F0, 128(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af41a // fmax [26 0 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V0.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 128(R6)
+	FMOVQ F1, 144(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af43a // fmax [26 1 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V1.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 144(R6)
+	FMOVQ F2, 160(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af45a // fmax [26 2 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V2.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 160(R6)
+	FMOVQ F3, 176(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af47a // fmax [26 3 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V3.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 176(R6)
+	FMOVQ F4, 384(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af49a // fmax [26 4 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V4.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 384(R6)
+	FMOVQ F5, 400(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4ba // fmax [26 5 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V5.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 400(R6)
+	FMOVQ F6, 416(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4da // fmax [26 6 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V6.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 416(R6)
+	FMOVQ F7, 432(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4fa // fmax [26 7 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V7.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 432(R6)
+	FMOVQ F8, 640(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af51a // fmax [26 8 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V8.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 640(R6)
+	FMOVQ F9, 656(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af53a // fmax [26 9 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V9.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 656(R6)
+	FMOVQ F10, 672(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af55a // fmax [26 10 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V10.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 672(R6)
+	FMOVQ F11, 688(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af57a // fmax [26 11 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V11.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 688(R6)
+	FMOVQ F12, 896(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af59a // fmax [26 12 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V12.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 896(R6)
+	FMOVQ F13, 912(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5ba // fmax [26 13 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V13.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 912(R6)
+	FMOVQ F14, 928(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5da // fmax [26 14 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V14.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 928(R6)
+	FMOVQ F15, 944(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5fa // fmax [26 15 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V15.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 944(R6)
+	FMOVQ F16, 1152(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af61a // fmax [26 16 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V16.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1152(R6)
+	FMOVQ F17, 1168(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af63a // fmax [26 17 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V17.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1168(R6)
+	FMOVQ F18, 1184(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af65a // fmax [26 18 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V18.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1184(R6)
+	FMOVQ F19, 1200(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af67a // fmax [26 19 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V19.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1200(R6)
+	FMOVQ F20, 1408(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af69a // fmax [26 20 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V20.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1408(R6)
+	FMOVQ F21, 1424(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6ba // fmax [26 21 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V21.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1424(R6)
+	FMOVQ F22, 1440(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6da // fmax [26 22 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V22.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1440(R6)
+	FMOVQ F23, 1456(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6fa // fmax [26 23 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V23.B16, V24.B16
+	WORD $0x4eb9cf58 // fmls [24 26 25]
+	WORD $0x6e38df5a // fmul [26 26 24]
+	FMOVQ F26, 1456(R6)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V19.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $24, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop739_end
+	loop739:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V25.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V26.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V27.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V28.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V29.S4]
+	FMOVQ 192(R4), F30
+	WORD $0x4e3ecf00 // fmla [0 24 30]
+	WORD $0x4e3ecf24 // fmla [4 25 30]
+	WORD $0x4e3ecf48 // fmla [8 26 30]
+	WORD $0x4e3ecf6c // fmla [12 27 30]
+	WORD $0x4e3ecf90 // fmla [16 28 30]
+	WORD $0x4e3ecfb4 // fmla [20 29 30]
+	FMOVQ 208(R4), F30
+	WORD $0x4e3ecf01 // fmla [1 24 30]
+	WORD $0x4e3ecf25 // fmla [5 25 30]
+	WORD $0x4e3ecf49 // fmla [9 26 30]
+	WORD $0x4e3ecf6d // fmla [13 27 30]
+	WORD $0x4e3ecf91 // fmla [17 28 30]
+	WORD $0x4e3ecfb5 // fmla [21 29 30]
+	FMOVQ 224(R4), F30
+	WORD $0x4e3ecf02 // fmla [2 24 30]
+	WORD $0x4e3ecf26 // fmla [6 25 30]
+	WORD $0x4e3ecf4a // fmla [10 26 30]
+	WORD $0x4e3ecf6e // fmla [14 27 30]
+	WORD $0x4e3ecf92 // fmla [18 28 30]
+	WORD $0x4e3ecfb6 // fmla [22 29 30]
+	FMOVQ 240(R4), F30
+	WORD $0x4e3ecf03 // fmla [3 24 30]
+	WORD $0x4e3ecf27 // fmla [7 25 30]
+	WORD $0x4e3ecf4b // fmla [11 26 30]
+	WORD $0x4e3ecf6f // fmla [15 27 30]
+	WORD $0x4e3ecf93 // fmla [19 28 30]
+	WORD $0x4e3ecfb7 // fmla [23 29 30]
+	ADD $256, R4, R4
+	ADD $24, R5, R5
+	SUBS $1, R8
+	BNE loop739
+	loop739_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V24.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V25.S4]
+	FMOVQ F0, 192(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af41a // fmax [26 0 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V0.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 192(R6)
+	FMOVQ F1, 208(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af43a // fmax [26 1 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V1.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 208(R6)
+	FMOVQ F2, 224(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af45a // fmax [26 2 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V2.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 224(R6)
+	FMOVQ F3, 240(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af47a // fmax [26 3 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V3.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 240(R6)
+	FMOVQ F4, 448(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af49a // fmax [26 4 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V4.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 448(R6)
+	FMOVQ F5, 464(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4ba // fmax [26 5 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V5.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 464(R6)
+	FMOVQ F6, 480(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4da // fmax [26 6 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V6.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 480(R6)
+	FMOVQ F7, 496(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af4fa // fmax [26 7 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V7.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 496(R6)
+	FMOVQ F8, 704(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af51a // fmax [26 8 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V8.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 704(R6)
+	FMOVQ F9, 720(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af53a // fmax [26 9 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V9.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 720(R6)
+	FMOVQ F10, 736(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af55a // fmax [26 10 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V10.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 736(R6)
+	FMOVQ F11, 752(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af57a // fmax [26 11 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V11.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 752(R6)
+	FMOVQ F12, 960(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af59a // fmax [26 12 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V12.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 960(R6)
+	FMOVQ F13, 976(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5ba // fmax [26 13 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V13.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 976(R6)
+	FMOVQ F14, 992(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5da // fmax [26 14 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V14.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 992(R6)
+	FMOVQ F15, 1008(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af5fa // fmax [26 15 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V15.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1008(R6)
+	FMOVQ F16, 1216(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af61a // fmax [26 16 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V16.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1216(R6)
+	FMOVQ F17, 1232(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af63a // fmax [26 17 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V17.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1232(R6)
+	FMOVQ F18, 1248(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af65a // fmax [26 18 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V18.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1248(R6)
+	FMOVQ F19, 1264(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af67a // fmax [26 19 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V19.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1264(R6)
+	FMOVQ F20, 1472(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af69a // fmax [26 20 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V20.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1472(R6)
+	FMOVQ F21, 1488(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6ba // fmax [26 21 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V21.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1488(R6)
+	FMOVQ F22, 1504(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6da // fmax [26 22 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V22.B16, V27.B16
+	WORD $0x4eb9cf5b // fmls [27 26 25]
+	WORD $0x6e3bdf5a // fmul [26 26 27]
+	FMOVQ F26, 1504(R6)
+	FMOVQ F23, 1520(R4)
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V26.S4]
+	WORD $0x4e3af6fa // fmax [26 23 26]
+	WORD $0x4eb8f75a // fmin [26 26 24]
+	VMOV V23.B16, V24.B16
+	WORD $0x4eb9cf58 // fmls [24 26 25]
+	WORD $0x6e38df5a // fmul [26 26 24]
+	FMOVQ F26, 1520(R6)
+	MOVD.W 40(R0), R9
+	JMP (R9)
+
+TEXT neon_f32_RowsBack1<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 20(R0), R6
+	ADD R6<<2, R1, R6
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $4, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop12_end
+	loop12:
+	ADD $0, R5, R9
+	VLD1R (R9), [V8.S4]
+	FMOVQ 0(R4), F9
+	WORD $0x4e29cd00 // fmla [0 8 9]
+	FMOVQ 16(R4), F9
+	WORD $0x4e29cd01 // fmla [1 8 9]
+	FMOVQ 32(R4), F9
+	WORD $0x4e29cd02 // fmla [2 8 9]
+	FMOVQ 48(R4), F9
+	WORD $0x4e29cd03 // fmla [3 8 9]
+	FMOVQ 64(R4), F9
+	WORD $0x4e29cd04 // fmla [4 8 9]
+	FMOVQ 80(R4), F9
+	WORD $0x4e29cd05 // fmla [5 8 9]
+	FMOVQ 96(R4), F9
+	WORD $0x4e29cd06 // fmla [6 8 9]
+	FMOVQ 112(R4), F9
+	WORD $0x4e29cd07 // fmla [7 8 9]
+	ADD $256, R4, R4
+	ADD $4, R5, R5
+	SUBS $1, R8
+	BNE loop12
+	loop12_end:
+	MOVWU 16(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 34(R0), R8
+	CBZ R8, loop34_end
+	loop34:
+	ADD $0, R5, R9
+	VLD1R (R9), [V8.S4]
+	FMOVQ 0(R4), F9
+	WORD $0x4e29cd00 // fmla [0 8 9]
+	FMOVQ 16(R4), F9
+	WORD $0x4e29cd01 // fmla [1 8 9]
+	FMOVQ 32(R4), F9
+	WORD $0x4e29cd02 // fmla [2 8 9]
+	FMOVQ 48(R4), F9
+	WORD $0x4e29cd03 // fmla [3 8 9]
+	FMOVQ 64(R4), F9
+	WORD $0x4e29cd04 // fmla [4 8 9]
+	FMOVQ 80(R4), F9
+	WORD $0x4e29cd05 // fmla [5 8 9]
+	FMOVQ 96(R4), F9
+	WORD $0x4e29cd06 // fmla [6 8 9]
+	FMOVQ 112(R4), F9
+	WORD $0x4e29cd07 // fmla [7 8 9]
+	ADD $256, R4, R4
+	ADD $4, R5, R5
+	SUBS $1, R8
+	BNE loop34
+	loop34_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVWU 28(R0), R5
+	ADD R5<<2, R1, R5
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V8.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V9.S4]
+	FMOVQ 0(R4), F10
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V11.S4]
+	WORD $0x4e2bf54b // fmax [11 10 11]
+	WORD $0x4ea8f56b // fmin [11 11 8]
+	WORD $0x6e20dd60 // fmul [0 11 0]
+	FMOVQ F0, 0(R6)
+	WORD $0x4ea9cd6a // fmls [10 11 9]
+	WORD $0x6e2add6b // fmul [11 11 10]
+	FMOVQ F11, 0(R4)
+	FMOVQ 16(R4), F10
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V11.S4]
+	WORD $0x4e2bf54b // fmax [11 10 11]
+	WORD $0x4ea8f56b // fmin [11 11 8]
+	WORD $0x6e21dd61 // fmul [1 11 1]
+	FMOVQ F1, 16(R6)
+	WORD $0x4ea9cd6a // fmls [10 11 9]
+	WORD $0x6e2add6b // fmul [11 11 10]
+	FMOVQ F11, 16(R4)
+	FMOVQ 32(R4), F10
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V11.S4]
+	WORD $0x4e2bf54b // fmax [11 10 11]
+	WORD $0x4ea8f56b // fmin [11 11 8]
+	WORD $0x6e22dd62 // fmul [2 11 2]
+	FMOVQ F2, 32(R6)
+	WORD $0x4ea9cd6a // fmls [10 11 9]
+	WORD $0x6e2add6b // fmul [11 11 10]
+	FMOVQ F11, 32(R4)
+	FMOVQ 48(R4), F10
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V11.S4]
+	WORD $0x4e2bf54b // fmax [11 10 11]
+	WORD $0x4ea8f56b // fmin [11 11 8]
+	WORD $0x6e23dd63 // fmul [3 11 3]
+	FMOVQ F3, 48(R6)
+	WORD $0x4ea9cd6a // fmls [10 11 9]
+	WORD $0x6e2add6b // fmul [11 11 10]
+	FMOVQ F11, 48(R4)
+	FMOVQ 64(R4), F10
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V11.S4]
+	WORD $0x4e2bf54b // fmax [11 10 11]
+	WORD $0x4ea8f56b // fmin [11 11 8]
+	WORD $0x6e24dd64 // fmul [4 11 4]
+	FMOVQ F4, 64(R6)
+	WORD $0x4ea9cd6a // fmls [10 11 9]
+	WORD $0x6e2add6b // fmul [11 11 10]
+	FMOVQ F11, 64(R4)
+	FMOVQ 80(R4), F10
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V11.S4]
+	WORD $0x4e2bf54b // fmax [11 10 11]
+	WORD $0x4ea8f56b // fmin [11 11 8]
+	WORD $0x6e25dd65 // fmul [5 11 5]
+	FMOVQ F5, 80(R6)
+	WORD $0x4ea9cd6a // fmls [10 11 9]
+	WORD $0x6e2add6b // fmul [11 11 10]
+	FMOVQ F11, 80(R4)
+	FMOVQ 96(R4), F10
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V11.S4]
+	WORD $0x4e2bf54b // fmax [11 10 11]
+	WORD $0x4ea8f56b // fmin [11 11 8]
+	WORD $0x6e26dd66 // fmul [6 11 6]
+	FMOVQ F6, 96(R6)
+	WORD $0x4ea9cd6a // fmls [10 11 9]
+	WORD $0x6e2add6b // fmul [11 11 10]
+	FMOVQ F11, 96(R4)
+	FMOVQ 112(R4), F10
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V11.S4]
+	WORD $0x4e2bf54b // fmax [11 10 11]
+	WORD $0x4ea8f56b // fmin [11 11 8]
+	WORD $0x6e27dd67 // fmul [7 11 7]
+	FMOVQ F7, 112(R6)
+	WORD $0x4ea9cd6a // fmls [10 11 9]
+	WORD $0x6e2add6b // fmul [11 11 10]
+	FMOVQ F11, 112(R4)
+	FMOVQ 0(R5), F8
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d508 // fadd [8 8 1]
+	WORD $0x4e22d508 // fadd [8 8 2]
+	WORD $0x4e23d508 // fadd [8 8 3]
+	WORD $0x4e24d508 // fadd [8 8 4]
+	WORD $0x4e25d508 // fadd [8 8 5]
+	WORD $0x4e26d508 // fadd [8 8 6]
+	WORD $0x4e27d508 // fadd [8 8 7]
+	FMOVQ F8, 0(R5)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $4, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop153_end
+	loop153:
+	ADD $0, R5, R9
+	VLD1R (R9), [V8.S4]
+	FMOVQ 128(R4), F9
+	WORD $0x4e29cd00 // fmla [0 8 9]
+	FMOVQ 144(R4), F9
+	WORD $0x4e29cd01 // fmla [1 8 9]
+	FMOVQ 160(R4), F9
+	WORD $0x4e29cd02 // fmla [2 8 9]
+	FMOVQ 176(R4), F9
+	WORD $0x4e29cd03 // fmla [3 8 9]
+	FMOVQ 192(R4), F9
+	WORD $0x4e29cd04 // fmla [4 8 9]
+	FMOVQ 208(R4), F9
+	WORD $0x4e29cd05 // fmla [5 8 9]
+	FMOVQ 224(R4), F9
+	WORD $0x4e29cd06 // fmla [6 8 9]
+	FMOVQ 240(R4), F9
+	WORD $0x4e29cd07 // fmla [7 8 9]
+	ADD $256, R4, R4
+	ADD $4, R5, R5
+	SUBS $1, R8
+	BNE loop153
+	loop153_end:
+	MOVWU 16(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 34(R0), R8
+	CBZ R8, loop175_end
+	loop175:
+	ADD $0, R5, R9
+	VLD1R (R9), [V8.S4]
+	FMOVQ 128(R4), F9
+	WORD $0x4e29cd00 // fmla [0 8 9]
+	FMOVQ 144(R4), F9
+	WORD $0x4e29cd01 // fmla [1 8 9]
+	FMOVQ 160(R4), F9
+	WORD $0x4e29cd02 // fmla [2 8 9]
+	FMOVQ 176(R4), F9
+	WORD $0x4e29cd03 // fmla [3 8 9]
+	FMOVQ 192(R4), F9
+	WORD $0x4e29cd04 // fmla [4 8 9]
+	FMOVQ 208(R4), F9
+	WORD $0x4e29cd05 // fmla [5 8 9]
+	FMOVQ 224(R4), F9
+	WORD $0x4e29cd06 // fmla [6 8 9]
+	FMOVQ 240(R4), F9
+	WORD $0x4e29cd07 // fmla [7 8 9]
+	ADD $256, R4, R4
+	ADD $4, R5, R5
+	SUBS $1, R8
+	BNE loop175
+	loop175_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVWU 28(R0), R5
+	ADD R5<<2, R1, R5
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V8.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V9.S4]
+	FMOVQ 128(R4), F10
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V11.S4]
+	WORD $0x4e2bf54b // fmax [11 10 11]
+	WORD $0x4ea8f56b // fmin [11 11 8]
+	WORD $0x6e20dd60 // fmul [0 11 0]
+	FMOVQ F0, 128(R6)
+	WORD $0x4ea9cd6a // fmls [10 11 9]
+	WORD $0x6e2add6b // fmul [11 11 10]
+	FMOVQ F11, 128(R4)
+	FMOVQ 144(R4), F10
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V11.S4]
+	WORD $0x4e2bf54b // fmax [11 10 11]
+	WORD $0x4ea8f56b // fmin [11 11 8]
+	WORD $0x6e21dd61 // fmul [1 11 1]
+	FMOVQ F1, 144(R6)
+	WORD $0x4ea9cd6a // fmls [10 11 9]
+	WORD $0x6e2add6b // fmul [11 11 10]
+	FMOVQ F11, 144(R4)
+	FMOVQ 160(R4), F10
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V11.S4]
+	WORD $0x4e2bf54b // fmax [11 10 11]
+	WORD $0x4ea8f56b // fmin [11 11 8]
+	WORD $0x6e22dd62 // fmul [2 11 2]
+	FMOVQ F2, 160(R6)
+	WORD $0x4ea9cd6a // fmls [10 11 9]
+	WORD $0x6e2add6b // fmul [11 11 10]
+	FMOVQ F11, 160(R4)
+	FMOVQ 176(R4), F10
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V11.S4]
+	WORD $0x4e2bf54b // fmax [11 10 11]
+	WORD $0x4ea8f56b // fmin [11 11 8]
+	WORD $0x6e23dd63 // fmul [3 11 3]
+	FMOVQ F3, 176(R6)
+	WORD $0x4ea9cd6a // fmls [10 11 9]
+	WORD $0x6e2add6b // fmul [11 11 10]
+	FMOVQ F11, 176(R4)
+	FMOVQ 192(R4), F10
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V11.S4]
+	WORD $0x4e2bf54b // fmax [11 10 11]
+	WORD $0x4ea8f56b // fmin [11 11 8]
+	WORD $0x6e24dd64 // fmul [4 11 4]
+	FMOVQ F4, 192(R6)
+	WORD $0x4ea9cd6a // fmls [10 11 9]
+	WORD $0x6e2add6b // fmul [11 11 10]
+	FMOVQ F11, 192(R4)
+	FMOVQ 208(R4), F10
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V11.S4]
+	WORD $0x4e2bf54b // fmax [11 10 11]
+	WORD $0x4ea8f56b // fmin [11 11 8]
+	WORD $0x6e25dd65 // fmul [5 11 5]
+	FMOVQ F5, 208(R6)
+	WORD $0x4ea9cd6a // fmls [10 11 9]
+	WORD $0x6e2add6b // fmul [11 11 10]
+	FMOVQ F11, 208(R4)
+	FMOVQ 224(R4), F10
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V11.S4]
+	WORD $0x4e2bf54b // fmax [11 10 11]
+	WORD $0x4ea8f56b // fmin [11 11 8]
+	WORD $0x6e26dd66 // fmul [6 11 6]
+	FMOVQ F6, 224(R6)
+	WORD $0x4ea9cd6a // fmls [10 11 9]
+	WORD $0x6e2add6b // fmul [11 11 10]
+	FMOVQ F11, 224(R4)
+	FMOVQ 240(R4), F10
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V11.S4]
+	WORD $0x4e2bf54b // fmax [11 10 11]
+	WORD $0x4ea8f56b // fmin [11 11 8]
+	WORD $0x6e27dd67 // fmul [7 11 7]
+	FMOVQ F7, 240(R6)
+	WORD $0x4ea9cd6a // fmls [10 11 9]
+	WORD $0x6e2add6b // fmul [11 11 10]
+	FMOVQ F11, 240(R4)
+	FMOVQ 0(R5), F8
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d508 // fadd [8 8 1]
+	WORD $0x4e22d508 // fadd [8 8 2]
+	WORD $0x4e23d508 // fadd [8 8 3]
+	WORD $0x4e24d508 // fadd [8 8 4]
+	WORD $0x4e25d508 // fadd [8 8 5]
+	WORD $0x4e26d508 // fadd [8 8 6]
+	WORD $0x4e27d508 // fadd [8 8 7]
+	FMOVQ F8, 0(R5)
+	MOVD.W 40(R0), R9
+	JMP (R9)
+
+TEXT neon_f32_RowsBack2<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 20(R0), R6
+	ADD R6<<2, R1, R6
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $8, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop20_end
+	loop20:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V17.S4]
+	FMOVQ 0(R4), F18
+	WORD $0x4e32ce00 // fmla [0 16 18]
+	WORD $0x4e32ce28 // fmla [8 17 18]
+	FMOVQ 16(R4), F18
+	WORD $0x4e32ce01 // fmla [1 16 18]
+	WORD $0x4e32ce29 // fmla [9 17 18]
+	FMOVQ 32(R4), F18
+	WORD $0x4e32ce02 // fmla [2 16 18]
+	WORD $0x4e32ce2a // fmla [10 17 18]
+	FMOVQ 48(R4), F18
+	WORD $0x4e32ce03 // fmla [3 16 18]
+	WORD $0x4e32ce2b // fmla [11 17 18]
+	FMOVQ 64(R4), F18
+	WORD $0x4e32ce04 // fmla [4 16 18]
+	WORD $0x4e32ce2c // fmla [12 17 18]
+	FMOVQ 80(R4), F18
+	WORD $0x4e32ce05 // fmla [5 16 18]
+	WORD $0x4e32ce2d // fmla [13 17 18]
+	FMOVQ 96(R4), F18
+	WORD $0x4e32ce06 // fmla [6 16 18]
+	WORD $0x4e32ce2e // fmla [14 17 18]
+	FMOVQ 112(R4), F18
+	WORD $0x4e32ce07 // fmla [7 16 18]
+	WORD $0x4e32ce2f // fmla [15 17 18]
+	ADD $256, R4, R4
+	ADD $8, R5, R5
+	SUBS $1, R8
+	BNE loop20
+	loop20_end:
+	MOVWU 16(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 34(R0), R8
+	CBZ R8, loop51_end
+	loop51:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V17.S4]
+	FMOVQ 0(R4), F18
+	WORD $0x4e32ce00 // fmla [0 16 18]
+	WORD $0x4e32ce28 // fmla [8 17 18]
+	FMOVQ 16(R4), F18
+	WORD $0x4e32ce01 // fmla [1 16 18]
+	WORD $0x4e32ce29 // fmla [9 17 18]
+	FMOVQ 32(R4), F18
+	WORD $0x4e32ce02 // fmla [2 16 18]
+	WORD $0x4e32ce2a // fmla [10 17 18]
+	FMOVQ 48(R4), F18
+	WORD $0x4e32ce03 // fmla [3 16 18]
+	WORD $0x4e32ce2b // fmla [11 17 18]
+	FMOVQ 64(R4), F18
+	WORD $0x4e32ce04 // fmla [4 16 18]
+	WORD $0x4e32ce2c // fmla [12 17 18]
+	FMOVQ 80(R4), F18
+	WORD $0x4e32ce05 // fmla [5 16 18]
+	WORD $0x4e32ce2d // fmla [13 17 18]
+	FMOVQ 96(R4), F18
+	WORD $0x4e32ce06 // fmla [6 16 18]
+	WORD $0x4e32ce2e // fmla [14 17 18]
+	FMOVQ 112(R4), F18
+	WORD $0x4e32ce07 // fmla [7 16 18]
+	WORD $0x4e32ce2f // fmla [15 17 18]
+	ADD $256, R4, R4
+	ADD $8, R5, R5
+	SUBS $1, R8
+	BNE loop51
+	loop51_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVWU 28(R0), R5
+	ADD R5<<2, R1, R5
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V16.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V17.S4]
+	FMOVQ 0(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e20de60 // fmul [0 19 0]
+	FMOVQ F0, 0(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 0(R4)
+	FMOVQ 16(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e21de61 // fmul [1 19 1]
+	FMOVQ F1, 16(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 16(R4)
+	FMOVQ 32(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e22de62 // fmul [2 19 2]
+	FMOVQ F2, 32(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 32(R4)
+	FMOVQ 48(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e23de63 // fmul [3 19 3]
+	FMOVQ F3, 48(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 48(R4)
+	FMOVQ 64(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e24de64 // fmul [4 19 4]
+	FMOVQ F4, 64(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 64(R4)
+	FMOVQ 80(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e25de65 // fmul [5 19 5]
+	FMOVQ F5, 80(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 80(R4)
+	FMOVQ 96(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e26de66 // fmul [6 19 6]
+	FMOVQ F6, 96(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 96(R4)
+	FMOVQ 112(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e27de67 // fmul [7 19 7]
+	FMOVQ F7, 112(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 112(R4)
+	FMOVQ 256(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e28de68 // fmul [8 19 8]
+	FMOVQ F8, 256(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 256(R4)
+	FMOVQ 272(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e29de69 // fmul [9 19 9]
+	FMOVQ F9, 272(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 272(R4)
+	FMOVQ 288(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2ade6a // fmul [10 19 10]
+	FMOVQ F10, 288(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 288(R4)
+	FMOVQ 304(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2bde6b // fmul [11 19 11]
+	FMOVQ F11, 304(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 304(R4)
+	FMOVQ 320(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2cde6c // fmul [12 19 12]
+	FMOVQ F12, 320(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 320(R4)
+	FMOVQ 336(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2dde6d // fmul [13 19 13]
+	FMOVQ F13, 336(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 336(R4)
+	FMOVQ 352(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2ede6e // fmul [14 19 14]
+	FMOVQ F14, 352(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 352(R4)
+	FMOVQ 368(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2fde6f // fmul [15 19 15]
+	FMOVQ F15, 368(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 368(R4)
+	FMOVQ 0(R5), F16
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d610 // fadd [16 16 1]
+	WORD $0x4e22d610 // fadd [16 16 2]
+	WORD $0x4e23d610 // fadd [16 16 3]
+	WORD $0x4e24d610 // fadd [16 16 4]
+	WORD $0x4e25d610 // fadd [16 16 5]
+	WORD $0x4e26d610 // fadd [16 16 6]
+	WORD $0x4e27d610 // fadd [16 16 7]
+	FMOVQ F16, 0(R5)
+	FMOVQ 16(R5), F16
+	WORD $0x4e28d610 // fadd [16 16 8]
+	WORD $0x4e29d610 // fadd [16 16 9]
+	WORD $0x4e2ad610 // fadd [16 16 10]
+	WORD $0x4e2bd610 // fadd [16 16 11]
+	WORD $0x4e2cd610 // fadd [16 16 12]
+	WORD $0x4e2dd610 // fadd [16 16 13]
+	WORD $0x4e2ed610 // fadd [16 16 14]
+	WORD $0x4e2fd610 // fadd [16 16 15]
+	FMOVQ F16, 16(R5)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $8, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop269_end
+	loop269:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V17.S4]
+	FMOVQ 128(R4), F18
+	WORD $0x4e32ce00 // fmla [0 16 18]
+	WORD $0x4e32ce28 // fmla [8 17 18]
+	FMOVQ 144(R4), F18
+	WORD $0x4e32ce01 // fmla [1 16 18]
+	WORD $0x4e32ce29 // fmla [9 17 18]
+	FMOVQ 160(R4), F18
+	WORD $0x4e32ce02 // fmla [2 16 18]
+	WORD $0x4e32ce2a // fmla [10 17 18]
+	FMOVQ 176(R4), F18
+	WORD $0x4e32ce03 // fmla [3 16 18]
+	WORD $0x4e32ce2b // fmla [11 17 18]
+	FMOVQ 192(R4), F18
+	WORD $0x4e32ce04 // fmla [4 16 18]
+	WORD $0x4e32ce2c // fmla [12 17 18]
+	FMOVQ 208(R4), F18
+	WORD $0x4e32ce05 // fmla [5 16 18]
+	WORD $0x4e32ce2d // fmla [13 17 18]
+	FMOVQ 224(R4), F18
+	WORD $0x4e32ce06 // fmla [6 16 18]
+	WORD $0x4e32ce2e // fmla [14 17 18]
+	FMOVQ 240(R4), F18
+	WORD $0x4e32ce07 // fmla [7 16 18]
+	WORD $0x4e32ce2f // fmla [15 17 18]
+	ADD $256, R4, R4
+	ADD $8, R5, R5
+	SUBS $1, R8
+	BNE loop269
+	loop269_end:
+	MOVWU 16(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 34(R0), R8
+	CBZ R8, loop300_end
+	loop300:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V17.S4]
+	FMOVQ 128(R4), F18
+	WORD $0x4e32ce00 // fmla [0 16 18]
+	WORD $0x4e32ce28 // fmla [8 17 18]
+	FMOVQ 144(R4), F18
+	WORD $0x4e32ce01 // fmla [1 16 18]
+	WORD $0x4e32ce29 // fmla [9 17 18]
+	FMOVQ 160(R4), F18
+	WORD $0x4e32ce02 // fmla [2 16 18]
+	WORD $0x4e32ce2a // fmla [10 17 18]
+	FMOVQ 176(R4), F18
+	WORD $0x4e32ce03 // fmla [3 16 18]
+	WORD $0x4e32ce2b // fmla [11 17 18]
+	FMOVQ 192(R4), F18
+	WORD $0x4e32ce04 // fmla [4 16 18]
+	WORD $0x4e32ce2c // fmla [12 17 18]
+	FMOVQ 208(R4), F18
+	WORD $0x4e32ce05 // fmla [5 16 18]
+	WORD $0x4e32ce2d // fmla [13 17 18]
+	FMOVQ 224(R4), F18
+	WORD $0x4e32ce06 // fmla [6 16 18]
+	WORD $0x4e32ce2e // fmla [14 17 18]
+	FMOVQ 240(R4), F18
+	WORD $0x4e32ce07 // fmla [7 16 18]
+	WORD $0x4e32ce2f // fmla [15 17 18]
+	ADD $256, R4, R4
+	ADD $8, R5, R5
+	SUBS $1, R8
+	BNE loop300
+	loop300_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVWU 28(R0), R5
+	ADD R5<<2, R1, R5
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V16.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V17.S4]
+	FMOVQ 128(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e20de60 // fmul [0 19 0]
+	FMOVQ F0, 128(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 128(R4)
+	FMOVQ 144(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e21de61 // fmul [1 19 1]
+	FMOVQ F1, 144(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 144(R4)
+	FMOVQ 160(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e22de62 // fmul [2 19 2]
+	FMOVQ F2, 160(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 160(R4)
+	FMOVQ 176(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e23de63 // fmul [3 19 3]
+	FMOVQ F3, 176(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 176(R4)
+	FMOVQ 192(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e24de64 // fmul [4 19 4]
+	FMOVQ F4, 192(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 192(R4)
+	FMOVQ 208(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e25de65 // fmul [5 19 5]
+	FMOVQ F5, 208(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 208(R4)
+	FMOVQ 224(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e26de66 // fmul [6 19 6]
+	FMOVQ F6, 224(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 224(R4)
+	FMOVQ 240(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e27de67 // fmul [7 19 7]
+	FMOVQ F7, 240(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 240(R4)
+	FMOVQ 384(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e28de68 // fmul [8 19 8]
+	FMOVQ F8, 384(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 384(R4)
+	FMOVQ 400(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e29de69 // fmul [9 19 9]
+	FMOVQ F9, 400(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 400(R4)
+	FMOVQ 416(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2ade6a // fmul [10 19 10]
+	FMOVQ F10, 416(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 416(R4)
+	FMOVQ 432(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2bde6b // fmul [11 19 11]
+	FMOVQ F11, 432(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 432(R4)
+	FMOVQ 448(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2cde6c // fmul [12 19 12]
+	FMOVQ F12, 448(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 448(R4)
+	FMOVQ 464(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2dde6d // fmul [13 19 13]
+	FMOVQ F13, 464(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 464(R4)
+	FMOVQ 480(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2ede6e // fmul [14 19 14]
+	FMOVQ F14, 480(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 480(R4)
+	FMOVQ 496(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2fde6f // fmul [15 19 15]
+	FMOVQ F15, 496(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 496(R4)
+	FMOVQ 0(R5), F16
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d610 // fadd [16 16 1]
+	WORD $0x4e22d610 // fadd [16 16 2]
+	WORD $0x4e23d610 // fadd [16 16 3]
+	WORD $0x4e24d610 // fadd [16 16 4]
+	WORD $0x4e25d610 // fadd [16 16 5]
+	WORD $0x4e26d610 // fadd [16 16 6]
+	WORD $0x4e27d610 // fadd [16 16 7]
+	FMOVQ F16, 0(R5)
+	FMOVQ 16(R5), F16
+	WORD $0x4e28d610 // fadd [16 16 8]
+	WORD $0x4e29d610 // fadd [16 16 9]
+	WORD $0x4e2ad610 // fadd [16 16 10]
+	WORD $0x4e2bd610 // fadd [16 16 11]
+	WORD $0x4e2cd610 // fadd [16 16 12]
+	WORD $0x4e2dd610 // fadd [16 16 13]
+	WORD $0x4e2ed610 // fadd [16 16 14]
+	WORD $0x4e2fd610 // fadd [16 16 15]
+	FMOVQ F16, 16(R5)
+	MOVD.W 40(R0), R9
+	JMP (R9)
+
+TEXT neon_f32_RowsBack3<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 20(R0), R6
+	ADD R6<<2, R1, R6
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V19.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $12, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop28_end
+	loop28:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V25.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V26.S4]
+	FMOVQ 0(R4), F27
+	WORD $0x4e3bcf00 // fmla [0 24 27]
+	WORD $0x4e3bcf28 // fmla [8 25 27]
+	WORD $0x4e3bcf50 // fmla [16 26 27]
+	FMOVQ 16(R4), F27
+	WORD $0x4e3bcf01 // fmla [1 24 27]
+	WORD $0x4e3bcf29 // fmla [9 25 27]
+	WORD $0x4e3bcf51 // fmla [17 26 27]
+	FMOVQ 32(R4), F27
+	WORD $0x4e3bcf02 // fmla [2 24 27]
+	WORD $0x4e3bcf2a // fmla [10 25 27]
+	WORD $0x4e3bcf52 // fmla [18 26 27]
+	FMOVQ 48(R4), F27
+	WORD $0x4e3bcf03 // fmla [3 24 27]
+	WORD $0x4e3bcf2b // fmla [11 25 27]
+	WORD $0x4e3bcf53 // fmla [19 26 27]
+	FMOVQ 64(R4), F27
+	WORD $0x4e3bcf04 // fmla [4 24 27]
+	WORD $0x4e3bcf2c // fmla [12 25 27]
+	WORD $0x4e3bcf54 // fmla [20 26 27]
+	FMOVQ 80(R4), F27
+	WORD $0x4e3bcf05 // fmla [5 24 27]
+	WORD $0x4e3bcf2d // fmla [13 25 27]
+	WORD $0x4e3bcf55 // fmla [21 26 27]
+	FMOVQ 96(R4), F27
+	WORD $0x4e3bcf06 // fmla [6 24 27]
+	WORD $0x4e3bcf2e // fmla [14 25 27]
+	WORD $0x4e3bcf56 // fmla [22 26 27]
+	FMOVQ 112(R4), F27
+	WORD $0x4e3bcf07 // fmla [7 24 27]
+	WORD $0x4e3bcf2f // fmla [15 25 27]
+	WORD $0x4e3bcf57 // fmla [23 26 27]
+	ADD $256, R4, R4
+	ADD $12, R5, R5
+	SUBS $1, R8
+	BNE loop28
+	loop28_end:
+	MOVWU 16(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 34(R0), R8
+	CBZ R8, loop68_end
+	loop68:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V25.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V26.S4]
+	FMOVQ 0(R4), F27
+	WORD $0x4e3bcf00 // fmla [0 24 27]
+	WORD $0x4e3bcf28 // fmla [8 25 27]
+	WORD $0x4e3bcf50 // fmla [16 26 27]
+	FMOVQ 16(R4), F27
+	WORD $0x4e3bcf01 // fmla [1 24 27]
+	WORD $0x4e3bcf29 // fmla [9 25 27]
+	WORD $0x4e3bcf51 // fmla [17 26 27]
+	FMOVQ 32(R4), F27
+	WORD $0x4e3bcf02 // fmla [2 24 27]
+	WORD $0x4e3bcf2a // fmla [10 25 27]
+	WORD $0x4e3bcf52 // fmla [18 26 27]
+	FMOVQ 48(R4), F27
+	WORD $0x4e3bcf03 // fmla [3 24 27]
+	WORD $0x4e3bcf2b // fmla [11 25 27]
+	WORD $0x4e3bcf53 // fmla [19 26 27]
+	FMOVQ 64(R4), F27
+	WORD $0x4e3bcf04 // fmla [4 24 27]
+	WORD $0x4e3bcf2c // fmla [12 25 27]
+	WORD $0x4e3bcf54 // fmla [20 26 27]
+	FMOVQ 80(R4), F27
+	WORD $0x4e3bcf05 // fmla [5 24 27]
+	WORD $0x4e3bcf2d // fmla [13 25 27]
+	WORD $0x4e3bcf55 // fmla [21 26 27]
+	FMOVQ 96(R4), F27
+	WORD $0x4e3bcf06 // fmla [6 24 27]
+	WORD $0x4e3bcf2e // fmla [14 25 27]
+	WORD $0x4e3bcf56 // fmla [22 26 27]
+	FMOVQ 112(R4), F27
+	WORD $0x4e3bcf07 // fmla [7 24 27]
+	WORD $0x4e3bcf2f // fmla [15 25 27]
+	WORD $0x4e3bcf57 // fmla [23 26 27]
+	ADD $256, R4, R4
+	ADD $12, R5, R5
+	SUBS $1, R8
+	BNE loop68
+	loop68_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVWU 28(R0), R5
+	ADD R5<<2, R1, R5
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V24.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V25.S4]
+	FMOVQ 0(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e20df60 // fmul [0 27 0]
+	FMOVQ F0, 0(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 0(R4)
+	FMOVQ 16(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e21df61 // fmul [1 27 1]
+	FMOVQ F1, 16(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 16(R4)
+	FMOVQ 32(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e22df62 // fmul [2 27 2]
+	FMOVQ F2, 32(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 32(R4)
+	FMOVQ 48(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e23df63 // fmul [3 27 3]
+	FMOVQ F3, 48(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 48(R4)
+	FMOVQ 64(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e24df64 // fmul [4 27 4]
+	FMOVQ F4, 64(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 64(R4)
+	FMOVQ 80(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e25df65 // fmul [5 27 5]
+	FMOVQ F5, 80(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 80(R4)
+	FMOVQ 96(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e26df66 // fmul [6 27 6]
+	FMOVQ F6, 96(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 96(R4)
+	FMOVQ 112(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e27df67 // fmul [7 27 7]
+	FMOVQ F7, 112(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 112(R4)
+	FMOVQ 256(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e28df68 // fmul [8 27 8]
+	FMOVQ F8, 256(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 256(R4)
+	FMOVQ 272(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e29df69 // fmul [9 27 9]
+	FMOVQ F9, 272(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 272(R4)
+	FMOVQ 288(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2adf6a // fmul [10 27 10]
+	FMOVQ F10, 288(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 288(R4)
+	FMOVQ 304(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2bdf6b // fmul [11 27 11]
+	FMOVQ F11, 304(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 304(R4)
+	FMOVQ 320(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2cdf6c // fmul [12 27 12]
+	FMOVQ F12, 320(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 320(R4)
+	FMOVQ 336(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2ddf6d // fmul [13 27 13]
+	FMOVQ F13, 336(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 336(R4)
+	FMOVQ 352(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2edf6e // fmul [14 27 14]
+	FMOVQ F14, 352(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 352(R4)
+	FMOVQ 368(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2fdf6f // fmul [15 27 15]
+	FMOVQ F15, 368(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 368(R4)
+	FMOVQ 512(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e30df70 // fmul [16 27 16]
+	FMOVQ F16, 512(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 512(R4)
+	FMOVQ 528(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e31df71 // fmul [17 27 17]
+	FMOVQ F17, 528(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 528(R4)
+	FMOVQ 544(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e32df72 // fmul [18 27 18]
+	FMOVQ F18, 544(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 544(R4)
+	FMOVQ 560(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e33df73 // fmul [19 27 19]
+	FMOVQ F19, 560(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 560(R4)
+	FMOVQ 576(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e34df74 // fmul [20 27 20]
+	FMOVQ F20, 576(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 576(R4)
+	FMOVQ 592(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e35df75 // fmul [21 27 21]
+	FMOVQ F21, 592(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 592(R4)
+	FMOVQ 608(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e36df76 // fmul [22 27 22]
+	FMOVQ F22, 608(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 608(R4)
+	FMOVQ 624(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e37df77 // fmul [23 27 23]
+	FMOVQ F23, 624(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 624(R4)
+	FMOVQ 0(R5), F24
+	WORD $0x4e20d718 // fadd [24 24 0]
+	WORD $0x4e21d718 // fadd [24 24 1]
+	WORD $0x4e22d718 // fadd [24 24 2]
+	WORD $0x4e23d718 // fadd [24 24 3]
+	WORD $0x4e24d718 // fadd [24 24 4]
+	WORD $0x4e25d718 // fadd [24 24 5]
+	WORD $0x4e26d718 // fadd [24 24 6]
+	WORD $0x4e27d718 // fadd [24 24 7]
+	FMOVQ F24, 0(R5)
+	FMOVQ 16(R5), F24
+	WORD $0x4e28d718 // fadd [24 24 8]
+	WORD $0x4e29d718 // fadd [24 24 9]
+	WORD $0x4e2ad718 // fadd [24 24 10]
+	WORD $0x4e2bd718 // fadd [24 24 11]
+	WORD $0x4e2cd718 // fadd [24 24 12]
+	WORD $0x4e2dd718 // fadd [24 24 13]
+	WORD $0x4e2ed718 // fadd [24 24 14]
+	WORD $0x4e2fd718 // fadd [24 24 15]
+	FMOVQ F24, 16(R5)
+	FMOVQ 32(R5), F24
+	WORD $0x4e30d718 // fadd [24 24 16]
+	WORD $0x4e31d718 // fadd [24 24 17]
+	WORD $0x4e32d718 // fadd [24 24 18]
+	WORD $0x4e33d718 // fadd [24 24 19]
+	WORD $0x4e34d718 // fadd [24 24 20]
+	WORD $0x4e35d718 // fadd [24 24 21]
+	WORD $0x4e36d718 // fadd [24 24 22]
+	WORD $0x4e37d718 // fadd [24 24 23]
+	FMOVQ F24, 32(R5)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V19.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $12, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop385_end
+	loop385:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V25.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V26.S4]
+	FMOVQ 128(R4), F27
+	WORD $0x4e3bcf00 // fmla [0 24 27]
+	WORD $0x4e3bcf28 // fmla [8 25 27]
+	WORD $0x4e3bcf50 // fmla [16 26 27]
+	FMOVQ 144(R4), F27
+	WORD $0x4e3bcf01 // fmla [1 24 27]
+	WORD $0x4e3bcf29 // fmla [9 25 27]
+	WORD $0x4e3bcf51 // fmla [17 26 27]
+	FMOVQ 160(R4), F27
+	WORD $0x4e3bcf02 // fmla [2 24 27]
+	WORD $0x4e3bcf2a // fmla [10 25 27]
+	WORD $0x4e3bcf52 // fmla [18 26 27]
+	FMOVQ 176(R4), F27
+	WORD $0x4e3bcf03 // fmla [3 24 27]
+	WORD $0x4e3bcf2b // fmla [11 25 27]
+	WORD $0x4e3bcf53 // fmla [19 26 27]
+	FMOVQ 192(R4), F27
+	WORD $0x4e3bcf04 // fmla [4 24 27]
+	WORD $0x4e3bcf2c // fmla [12 25 27]
+	WORD $0x4e3bcf54 // fmla [20 26 27]
+	FMOVQ 208(R4), F27
+	WORD $0x4e3bcf05 // fmla [5 24 27]
+	WORD $0x4e3bcf2d // fmla [13 25 27]
+	WORD $0x4e3bcf55 // fmla [21 26 27]
+	FMOVQ 224(R4), F27
+	WORD $0x4e3bcf06 // fmla [6 24 27]
+	WORD $0x4e3bcf2e // fmla [14 25 27]
+	WORD $0x4e3bcf56 // fmla [22 26 27]
+	FMOVQ 240(R4), F27
+	WORD $0x4e3bcf07 // fmla [7 24 27]
+	WORD $0x4e3bcf2f // fmla [15 25 27]
+	WORD $0x4e3bcf57 // fmla [23 26 27]
+	ADD $256, R4, R4
+	ADD $12, R5, R5
+	SUBS $1, R8
+	BNE loop385
+	loop385_end:
+	MOVWU 16(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 34(R0), R8
+	CBZ R8, loop425_end
+	loop425:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V25.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V26.S4]
+	FMOVQ 128(R4), F27
+	WORD $0x4e3bcf00 // fmla [0 24 27]
+	WORD $0x4e3bcf28 // fmla [8 25 27]
+	WORD $0x4e3bcf50 // fmla [16 26 27]
+	FMOVQ 144(R4), F27
+	WORD $0x4e3bcf01 // fmla [1 24 27]
+	WORD $0x4e3bcf29 // fmla [9 25 27]
+	WORD $0x4e3bcf51 // fmla [17 26 27]
+	FMOVQ 160(R4), F27
+	WORD $0x4e3bcf02 // fmla [2 24 27]
+	WORD $0x4e3bcf2a // fmla [10 25 27]
+	WORD $0x4e3bcf52 // fmla [18 26 27]
+	FMOVQ 176(R4), F27
+	WORD $0x4e3bcf03 // fmla [3 24 27]
+	WORD $0x4e3bcf2b // fmla [11 25 27]
+	WORD $0x4e3bcf53 // fmla [19 26 27]
+	FMOVQ 192(R4), F27
+	WORD $0x4e3bcf04 // fmla [4 24 27]
+	WORD $0x4e3bcf2c // fmla [12 25 27]
+	WORD $0x4e3bcf54 // fmla [20 26 27]
+	FMOVQ 208(R4), F27
+	WORD $0x4e3bcf05 // fmla [5 24 27]
+	WORD $0x4e3bcf2d // fmla [13 25 27]
+	WORD $0x4e3bcf55 // fmla [21 26 27]
+	FMOVQ 224(R4), F27
+	WORD $0x4e3bcf06 // fmla [6 24 27]
+	WORD $0x4e3bcf2e // fmla [14 25 27]
+	WORD $0x4e3bcf56 // fmla [22 26 27]
+	FMOVQ 240(R4), F27
+	WORD $0x4e3bcf07 // fmla [7 24 27]
+	WORD $0x4e3bcf2f // fmla [15 25 27]
+	WORD $0x4e3bcf57 // fmla [23 26 27]
+	ADD $256, R4, R4
+	ADD $12, R5, R5
+	SUBS $1, R8
+	BNE loop425
+	loop425_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVWU 28(R0), R5
+	ADD R5<<2, R1, R5
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V24.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V25.S4]
+	FMOVQ 128(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e20df60 // fmul [0 27 0]
+	FMOVQ F0, 128(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 128(R4)
+	FMOVQ 144(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e21df61 // fmul [1 27 1]
+	FMOVQ F1, 144(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 144(R4)
+	FMOVQ 160(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e22df62 // fmul [2 27 2]
+	FMOVQ F2, 160(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 160(R4)
+	FMOVQ 176(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e23df63 // fmul [3 27 3]
+	FMOVQ F3, 176(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 176(R4)
+	FMOVQ 192(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e24df64 // fmul [4 27 4]
+	FMOVQ F4, 192(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 192(R4)
+	FMOVQ 208(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e25df65 // fmul [5 27 5]
+	FMOVQ F5, 208(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 208(R4)
+	FMOVQ 224(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e26df66 // fmul [6 27 6]
+	FMOVQ F6, 224(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 224(R4)
+	FMOVQ 240(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e27df67 // fmul [7 27 7]
+	FMOVQ F7, 240(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 240(R4)
+	FMOVQ 384(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e28df68 // fmul [8 27 8]
+	FMOVQ F8, 384(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 384(R4)
+	FMOVQ 400(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e29df69 // fmul [9 27 9]
+	FMOVQ F9, 400(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 400(R4)
+	FMOVQ 416(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2adf6a // fmul [10 27 10]
+	FMOVQ F10, 416(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 416(R4)
+	FMOVQ 432(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2bdf6b // fmul [11 27 11]
+	FMOVQ F11, 432(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 432(R4)
+	FMOVQ 448(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2cdf6c // fmul [12 27 12]
+	FMOVQ F12, 448(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 448(R4)
+	FMOVQ 464(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2ddf6d // fmul [13 27 13]
+	FMOVQ F13, 464(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 464(R4)
+	FMOVQ 480(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2edf6e // fmul [14 27 14]
+	FMOVQ F14, 480(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 480(R4)
+	FMOVQ 496(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2fdf6f // fmul [15 27 15]
+	FMOVQ F15, 496(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 496(R4)
+	FMOVQ 640(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e30df70 // fmul [16 27 16]
+	FMOVQ F16, 640(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 640(R4)
+	FMOVQ 656(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e31df71 // fmul [17 27 17]
+	FMOVQ F17, 656(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 656(R4)
+	FMOVQ 672(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e32df72 // fmul [18 27 18]
+	FMOVQ F18, 672(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 672(R4)
+	FMOVQ 688(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e33df73 // fmul [19 27 19]
+	FMOVQ F19, 688(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 688(R4)
+	FMOVQ 704(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e34df74 // fmul [20 27 20]
+	FMOVQ F20, 704(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 704(R4)
+	FMOVQ 720(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e35df75 // fmul [21 27 21]
+	FMOVQ F21, 720(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 720(R4)
+	FMOVQ 736(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e36df76 // fmul [22 27 22]
+	FMOVQ F22, 736(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 736(R4)
+	FMOVQ 752(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e37df77 // fmul [23 27 23]
+	FMOVQ F23, 752(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 752(R4)
+	FMOVQ 0(R5), F24
+	WORD $0x4e20d718 // fadd [24 24 0]
+	WORD $0x4e21d718 // fadd [24 24 1]
+	WORD $0x4e22d718 // fadd [24 24 2]
+	WORD $0x4e23d718 // fadd [24 24 3]
+	WORD $0x4e24d718 // fadd [24 24 4]
+	WORD $0x4e25d718 // fadd [24 24 5]
+	WORD $0x4e26d718 // fadd [24 24 6]
+	WORD $0x4e27d718 // fadd [24 24 7]
+	FMOVQ F24, 0(R5)
+	FMOVQ 16(R5), F24
+	WORD $0x4e28d718 // fadd [24 24 8]
+	WORD $0x4e29d718 // fadd [24 24 9]
+	WORD $0x4e2ad718 // fadd [24 24 10]
+	WORD $0x4e2bd718 // fadd [24 24 11]
+	WORD $0x4e2cd718 // fadd [24 24 12]
+	WORD $0x4e2dd718 // fadd [24 24 13]
+	WORD $0x4e2ed718 // fadd [24 24 14]
+	WORD $0x4e2fd718 // fadd [24 24 15]
+	FMOVQ F24, 16(R5)
+	FMOVQ 32(R5), F24
+	WORD $0x4e30d718 // fadd [24 24 16]
+	WORD $0x4e31d718 // fadd [24 24 17]
+	WORD $0x4e32d718 // fadd [24 24 18]
+	WORD $0x4e33d718 // fadd [24 24 19]
+	WORD $0x4e34d718 // fadd [24 24 20]
+	WORD $0x4e35d718 // fadd [24 24 21]
+	WORD $0x4e36d718 // fadd [24 24 22]
+	WORD $0x4e37d718 // fadd [24 24 23]
+	FMOVQ F24, 32(R5)
+	MOVD.W 40(R0), R9
+	JMP (R9)
+
+TEXT neon_f32_RowsBack4<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 20(R0), R6
+	ADD R6<<2, R1, R6
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop20_end
+	loop20:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V19.S4]
+	FMOVQ 0(R4), F20
+	WORD $0x4e34ce00 // fmla [0 16 20]
+	WORD $0x4e34ce24 // fmla [4 17 20]
+	WORD $0x4e34ce48 // fmla [8 18 20]
+	WORD $0x4e34ce6c // fmla [12 19 20]
+	FMOVQ 16(R4), F20
+	WORD $0x4e34ce01 // fmla [1 16 20]
+	WORD $0x4e34ce25 // fmla [5 17 20]
+	WORD $0x4e34ce49 // fmla [9 18 20]
+	WORD $0x4e34ce6d // fmla [13 19 20]
+	FMOVQ 32(R4), F20
+	WORD $0x4e34ce02 // fmla [2 16 20]
+	WORD $0x4e34ce26 // fmla [6 17 20]
+	WORD $0x4e34ce4a // fmla [10 18 20]
+	WORD $0x4e34ce6e // fmla [14 19 20]
+	FMOVQ 48(R4), F20
+	WORD $0x4e34ce03 // fmla [3 16 20]
+	WORD $0x4e34ce27 // fmla [7 17 20]
+	WORD $0x4e34ce4b // fmla [11 18 20]
+	WORD $0x4e34ce6f // fmla [15 19 20]
+	ADD $256, R4, R4
+	ADD $16, R5, R5
+	SUBS $1, R8
+	BNE loop20
+	loop20_end:
+	MOVWU 16(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 34(R0), R8
+	CBZ R8, loop49_end
+	loop49:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V19.S4]
+	FMOVQ 0(R4), F20
+	WORD $0x4e34ce00 // fmla [0 16 20]
+	WORD $0x4e34ce24 // fmla [4 17 20]
+	WORD $0x4e34ce48 // fmla [8 18 20]
+	WORD $0x4e34ce6c // fmla [12 19 20]
+	FMOVQ 16(R4), F20
+	WORD $0x4e34ce01 // fmla [1 16 20]
+	WORD $0x4e34ce25 // fmla [5 17 20]
+	WORD $0x4e34ce49 // fmla [9 18 20]
+	WORD $0x4e34ce6d // fmla [13 19 20]
+	FMOVQ 32(R4), F20
+	WORD $0x4e34ce02 // fmla [2 16 20]
+	WORD $0x4e34ce26 // fmla [6 17 20]
+	WORD $0x4e34ce4a // fmla [10 18 20]
+	WORD $0x4e34ce6e // fmla [14 19 20]
+	FMOVQ 48(R4), F20
+	WORD $0x4e34ce03 // fmla [3 16 20]
+	WORD $0x4e34ce27 // fmla [7 17 20]
+	WORD $0x4e34ce4b // fmla [11 18 20]
+	WORD $0x4e34ce6f // fmla [15 19 20]
+	ADD $256, R4, R4
+	ADD $16, R5, R5
+	SUBS $1, R8
+	BNE loop49
+	loop49_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVWU 28(R0), R5
+	ADD R5<<2, R1, R5
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V16.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V17.S4]
+	FMOVQ 0(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e20de60 // fmul [0 19 0]
+	FMOVQ F0, 0(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 0(R4)
+	FMOVQ 16(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e21de61 // fmul [1 19 1]
+	FMOVQ F1, 16(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 16(R4)
+	FMOVQ 32(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e22de62 // fmul [2 19 2]
+	FMOVQ F2, 32(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 32(R4)
+	FMOVQ 48(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e23de63 // fmul [3 19 3]
+	FMOVQ F3, 48(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 48(R4)
+	FMOVQ 256(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e24de64 // fmul [4 19 4]
+	FMOVQ F4, 256(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 256(R4)
+	FMOVQ 272(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e25de65 // fmul [5 19 5]
+	FMOVQ F5, 272(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 272(R4)
+	FMOVQ 288(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e26de66 // fmul [6 19 6]
+	FMOVQ F6, 288(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 288(R4)
+	FMOVQ 304(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e27de67 // fmul [7 19 7]
+	FMOVQ F7, 304(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 304(R4)
+	FMOVQ 512(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e28de68 // fmul [8 19 8]
+	FMOVQ F8, 512(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 512(R4)
+	FMOVQ 528(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e29de69 // fmul [9 19 9]
+	FMOVQ F9, 528(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 528(R4)
+	FMOVQ 544(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2ade6a // fmul [10 19 10]
+	FMOVQ F10, 544(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 544(R4)
+	FMOVQ 560(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2bde6b // fmul [11 19 11]
+	FMOVQ F11, 560(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 560(R4)
+	FMOVQ 768(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2cde6c // fmul [12 19 12]
+	FMOVQ F12, 768(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 768(R4)
+	FMOVQ 784(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2dde6d // fmul [13 19 13]
+	FMOVQ F13, 784(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 784(R4)
+	FMOVQ 800(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2ede6e // fmul [14 19 14]
+	FMOVQ F14, 800(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 800(R4)
+	FMOVQ 816(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2fde6f // fmul [15 19 15]
+	FMOVQ F15, 816(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 816(R4)
+	FMOVQ 0(R5), F16
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d610 // fadd [16 16 1]
+	WORD $0x4e22d610 // fadd [16 16 2]
+	WORD $0x4e23d610 // fadd [16 16 3]
+	FMOVQ F16, 0(R5)
+	FMOVQ 16(R5), F16
+	WORD $0x4e24d610 // fadd [16 16 4]
+	WORD $0x4e25d610 // fadd [16 16 5]
+	WORD $0x4e26d610 // fadd [16 16 6]
+	WORD $0x4e27d610 // fadd [16 16 7]
+	FMOVQ F16, 16(R5)
+	FMOVQ 32(R5), F16
+	WORD $0x4e28d610 // fadd [16 16 8]
+	WORD $0x4e29d610 // fadd [16 16 9]
+	WORD $0x4e2ad610 // fadd [16 16 10]
+	WORD $0x4e2bd610 // fadd [16 16 11]
+	FMOVQ F16, 32(R5)
+	FMOVQ 48(R5), F16
+	WORD $0x4e2cd610 // fadd [16 16 12]
+	WORD $0x4e2dd610 // fadd [16 16 13]
+	WORD $0x4e2ed610 // fadd [16 16 14]
+	WORD $0x4e2fd610 // fadd [16 16 15]
+	FMOVQ F16, 48(R5)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop269_end
+	loop269:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V19.S4]
+	FMOVQ 64(R4), F20
+	WORD $0x4e34ce00 // fmla [0 16 20]
+	WORD $0x4e34ce24 // fmla [4 17 20]
+	WORD $0x4e34ce48 // fmla [8 18 20]
+	WORD $0x4e34ce6c // fmla [12 19 20]
+	FMOVQ 80(R4), F20
+	WORD $0x4e34ce01 // fmla [1 16 20]
+	WORD $0x4e34ce25 // fmla [5 17 20]
+	WORD $0x4e34ce49 // fmla [9 18 20]
+	WORD $0x4e34ce6d // fmla [13 19 20]
+	FMOVQ 96(R4), F20
+	WORD $0x4e34ce02 // fmla [2 16 20]
+	WORD $0x4e34ce26 // fmla [6 17 20]
+	WORD $0x4e34ce4a // fmla [10 18 20]
+	WORD $0x4e34ce6e // fmla [14 19 20]
+	FMOVQ 112(R4), F20
+	WORD $0x4e34ce03 // fmla [3 16 20]
+	WORD $0x4e34ce27 // fmla [7 17 20]
+	WORD $0x4e34ce4b // fmla [11 18 20]
+	WORD $0x4e34ce6f // fmla [15 19 20]
+	ADD $256, R4, R4
+	ADD $16, R5, R5
+	SUBS $1, R8
+	BNE loop269
+	loop269_end:
+	MOVWU 16(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 34(R0), R8
+	CBZ R8, loop298_end
+	loop298:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V19.S4]
+	FMOVQ 64(R4), F20
+	WORD $0x4e34ce00 // fmla [0 16 20]
+	WORD $0x4e34ce24 // fmla [4 17 20]
+	WORD $0x4e34ce48 // fmla [8 18 20]
+	WORD $0x4e34ce6c // fmla [12 19 20]
+	FMOVQ 80(R4), F20
+	WORD $0x4e34ce01 // fmla [1 16 20]
+	WORD $0x4e34ce25 // fmla [5 17 20]
+	WORD $0x4e34ce49 // fmla [9 18 20]
+	WORD $0x4e34ce6d // fmla [13 19 20]
+	FMOVQ 96(R4), F20
+	WORD $0x4e34ce02 // fmla [2 16 20]
+	WORD $0x4e34ce26 // fmla [6 17 20]
+	WORD $0x4e34ce4a // fmla [10 18 20]
+	WORD $0x4e34ce6e // fmla [14 19 20]
+	FMOVQ 112(R4), F20
+	WORD $0x4e34ce03 // fmla [3 16 20]
+	WORD $0x4e34ce27 // fmla [7 17 20]
+	WORD $0x4e34ce4b // fmla [11 18 20]
+	WORD $0x4e34ce6f // fmla [15 19 20]
+	ADD $256, R4, R4
+	ADD $16, R5, R5
+	SUBS $1, R8
+	BNE loop298
+	loop298_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVWU 28(R0), R5
+	ADD R5<<2, R1, R5
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V16.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V17.S4]
+	FMOVQ 64(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e20de60 // fmul [0 19 0]
+	FMOVQ F0, 64(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 64(R4)
+	FMOVQ 80(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e21de61 // fmul [1 19 1]
+	FMOVQ F1, 80(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 80(R4)
+	FMOVQ 96(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e22de62 // fmul [2 19 2]
+	FMOVQ F2, 96(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 96(R4)
+	FMOVQ 112(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e23de63 // fmul [3 19 3]
+	FMOVQ F3, 112(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 112(R4)
+	FMOVQ 320(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e24de64 // fmul [4 19 4]
+	FMOVQ F4, 320(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 320(R4)
+	FMOVQ 336(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e25de65 // fmul [5 19 5]
+	FMOVQ F5, 336(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 336(R4)
+	FMOVQ 352(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e26de66 // fmul [6 19 6]
+	FMOVQ F6, 352(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 352(R4)
+	FMOVQ 368(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e27de67 // fmul [7 19 7]
+	FMOVQ F7, 368(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 368(R4)
+	FMOVQ 576(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e28de68 // fmul [8 19 8]
+	FMOVQ F8, 576(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 576(R4)
+	FMOVQ 592(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e29de69 // fmul [9 19 9]
+	FMOVQ F9, 592(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 592(R4)
+	FMOVQ 608(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2ade6a // fmul [10 19 10]
+	FMOVQ F10, 608(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 608(R4)
+	FMOVQ 624(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2bde6b // fmul [11 19 11]
+	FMOVQ F11, 624(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 624(R4)
+	FMOVQ 832(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2cde6c // fmul [12 19 12]
+	FMOVQ F12, 832(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 832(R4)
+	FMOVQ 848(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2dde6d // fmul [13 19 13]
+	FMOVQ F13, 848(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 848(R4)
+	FMOVQ 864(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2ede6e // fmul [14 19 14]
+	FMOVQ F14, 864(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 864(R4)
+	FMOVQ 880(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2fde6f // fmul [15 19 15]
+	FMOVQ F15, 880(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 880(R4)
+	FMOVQ 0(R5), F16
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d610 // fadd [16 16 1]
+	WORD $0x4e22d610 // fadd [16 16 2]
+	WORD $0x4e23d610 // fadd [16 16 3]
+	FMOVQ F16, 0(R5)
+	FMOVQ 16(R5), F16
+	WORD $0x4e24d610 // fadd [16 16 4]
+	WORD $0x4e25d610 // fadd [16 16 5]
+	WORD $0x4e26d610 // fadd [16 16 6]
+	WORD $0x4e27d610 // fadd [16 16 7]
+	FMOVQ F16, 16(R5)
+	FMOVQ 32(R5), F16
+	WORD $0x4e28d610 // fadd [16 16 8]
+	WORD $0x4e29d610 // fadd [16 16 9]
+	WORD $0x4e2ad610 // fadd [16 16 10]
+	WORD $0x4e2bd610 // fadd [16 16 11]
+	FMOVQ F16, 32(R5)
+	FMOVQ 48(R5), F16
+	WORD $0x4e2cd610 // fadd [16 16 12]
+	WORD $0x4e2dd610 // fadd [16 16 13]
+	WORD $0x4e2ed610 // fadd [16 16 14]
+	WORD $0x4e2fd610 // fadd [16 16 15]
+	FMOVQ F16, 48(R5)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop518_end
+	loop518:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V19.S4]
+	FMOVQ 128(R4), F20
+	WORD $0x4e34ce00 // fmla [0 16 20]
+	WORD $0x4e34ce24 // fmla [4 17 20]
+	WORD $0x4e34ce48 // fmla [8 18 20]
+	WORD $0x4e34ce6c // fmla [12 19 20]
+	FMOVQ 144(R4), F20
+	WORD $0x4e34ce01 // fmla [1 16 20]
+	WORD $0x4e34ce25 // fmla [5 17 20]
+	WORD $0x4e34ce49 // fmla [9 18 20]
+	WORD $0x4e34ce6d // fmla [13 19 20]
+	FMOVQ 160(R4), F20
+	WORD $0x4e34ce02 // fmla [2 16 20]
+	WORD $0x4e34ce26 // fmla [6 17 20]
+	WORD $0x4e34ce4a // fmla [10 18 20]
+	WORD $0x4e34ce6e // fmla [14 19 20]
+	FMOVQ 176(R4), F20
+	WORD $0x4e34ce03 // fmla [3 16 20]
+	WORD $0x4e34ce27 // fmla [7 17 20]
+	WORD $0x4e34ce4b // fmla [11 18 20]
+	WORD $0x4e34ce6f // fmla [15 19 20]
+	ADD $256, R4, R4
+	ADD $16, R5, R5
+	SUBS $1, R8
+	BNE loop518
+	loop518_end:
+	MOVWU 16(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 34(R0), R8
+	CBZ R8, loop547_end
+	loop547:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V19.S4]
+	FMOVQ 128(R4), F20
+	WORD $0x4e34ce00 // fmla [0 16 20]
+	WORD $0x4e34ce24 // fmla [4 17 20]
+	WORD $0x4e34ce48 // fmla [8 18 20]
+	WORD $0x4e34ce6c // fmla [12 19 20]
+	FMOVQ 144(R4), F20
+	WORD $0x4e34ce01 // fmla [1 16 20]
+	WORD $0x4e34ce25 // fmla [5 17 20]
+	WORD $0x4e34ce49 // fmla [9 18 20]
+	WORD $0x4e34ce6d // fmla [13 19 20]
+	FMOVQ 160(R4), F20
+	WORD $0x4e34ce02 // fmla [2 16 20]
+	WORD $0x4e34ce26 // fmla [6 17 20]
+	WORD $0x4e34ce4a // fmla [10 18 20]
+	WORD $0x4e34ce6e // fmla [14 19 20]
+	FMOVQ 176(R4), F20
+	WORD $0x4e34ce03 // fmla [3 16 20]
+	WORD $0x4e34ce27 // fmla [7 17 20]
+	WORD $0x4e34ce4b // fmla [11 18 20]
+	WORD $0x4e34ce6f // fmla [15 19 20]
+	ADD $256, R4, R4
+	ADD $16, R5, R5
+	SUBS $1, R8
+	BNE loop547
+	loop547_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVWU 28(R0), R5
+	ADD R5<<2, R1, R5
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V16.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V17.S4]
+	FMOVQ 128(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e20de60 // fmul [0 19 0]
+	FMOVQ F0, 128(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 128(R4)
+	FMOVQ 144(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e21de61 // fmul [1 19 1]
+	FMOVQ F1, 144(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 144(R4)
+	FMOVQ 160(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e22de62 // fmul [2 19 2]
+	FMOVQ F2, 160(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 160(R4)
+	FMOVQ 176(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e23de63 // fmul [3 19 3]
+	FMOVQ F3, 176(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 176(R4)
+	FMOVQ 384(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e24de64 // fmul [4 19 4]
+	FMOVQ F4, 384(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 384(R4)
+	FMOVQ 400(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e25de65 // fmul [5 19 5]
+	FMOVQ F5, 400(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 400(R4)
+	FMOVQ 416(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e26de66 // fmul [6 19 6]
+	FMOVQ F6, 416(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 416(R4)
+	FMOVQ 432(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e27de67 // fmul [7 19 7]
+	FMOVQ F7, 432(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 432(R4)
+	FMOVQ 640(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e28de68 // fmul [8 19 8]
+	FMOVQ F8, 640(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 640(R4)
+	FMOVQ 656(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e29de69 // fmul [9 19 9]
+	FMOVQ F9, 656(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 656(R4)
+	FMOVQ 672(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2ade6a // fmul [10 19 10]
+	FMOVQ F10, 672(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 672(R4)
+	FMOVQ 688(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2bde6b // fmul [11 19 11]
+	FMOVQ F11, 688(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 688(R4)
+	FMOVQ 896(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2cde6c // fmul [12 19 12]
+	FMOVQ F12, 896(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 896(R4)
+	FMOVQ 912(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2dde6d // fmul [13 19 13]
+	FMOVQ F13, 912(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 912(R4)
+	FMOVQ 928(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2ede6e // fmul [14 19 14]
+	FMOVQ F14, 928(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 928(R4)
+	FMOVQ 944(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2fde6f // fmul [15 19 15]
+	FMOVQ F15, 944(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 944(R4)
+	FMOVQ 0(R5), F16
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d610 // fadd [16 16 1]
+	WORD $0x4e22d610 // fadd [16 16 2]
+	WORD $0x4e23d610 // fadd [16 16 3]
+	FMOVQ F16, 0(R5)
+	FMOVQ 16(R5), F16
+	WORD $0x4e24d610 // fadd [16 16 4]
+	WORD $0x4e25d610 // fadd [16 16 5]
+	WORD $0x4e26d610 // fadd [16 16 6]
+	WORD $0x4e27d610 // fadd [16 16 7]
+	FMOVQ F16, 16(R5)
+	FMOVQ 32(R5), F16
+	WORD $0x4e28d610 // fadd [16 16 8]
+	WORD $0x4e29d610 // fadd [16 16 9]
+	WORD $0x4e2ad610 // fadd [16 16 10]
+	WORD $0x4e2bd610 // fadd [16 16 11]
+	FMOVQ F16, 32(R5)
+	FMOVQ 48(R5), F16
+	WORD $0x4e2cd610 // fadd [16 16 12]
+	WORD $0x4e2dd610 // fadd [16 16 13]
+	WORD $0x4e2ed610 // fadd [16 16 14]
+	WORD $0x4e2fd610 // fadd [16 16 15]
+	FMOVQ F16, 48(R5)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop767_end
+	loop767:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V19.S4]
+	FMOVQ 192(R4), F20
+	WORD $0x4e34ce00 // fmla [0 16 20]
+	WORD $0x4e34ce24 // fmla [4 17 20]
+	WORD $0x4e34ce48 // fmla [8 18 20]
+	WORD $0x4e34ce6c // fmla [12 19 20]
+	FMOVQ 208(R4), F20
+	WORD $0x4e34ce01 // fmla [1 16 20]
+	WORD $0x4e34ce25 // fmla [5 17 20]
+	WORD $0x4e34ce49 // fmla [9 18 20]
+	WORD $0x4e34ce6d // fmla [13 19 20]
+	FMOVQ 224(R4), F20
+	WORD $0x4e34ce02 // fmla [2 16 20]
+	WORD $0x4e34ce26 // fmla [6 17 20]
+	WORD $0x4e34ce4a // fmla [10 18 20]
+	WORD $0x4e34ce6e // fmla [14 19 20]
+	FMOVQ 240(R4), F20
+	WORD $0x4e34ce03 // fmla [3 16 20]
+	WORD $0x4e34ce27 // fmla [7 17 20]
+	WORD $0x4e34ce4b // fmla [11 18 20]
+	WORD $0x4e34ce6f // fmla [15 19 20]
+	ADD $256, R4, R4
+	ADD $16, R5, R5
+	SUBS $1, R8
+	BNE loop767
+	loop767_end:
+	MOVWU 16(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 34(R0), R8
+	CBZ R8, loop796_end
+	loop796:
+	ADD $0, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V19.S4]
+	FMOVQ 192(R4), F20
+	WORD $0x4e34ce00 // fmla [0 16 20]
+	WORD $0x4e34ce24 // fmla [4 17 20]
+	WORD $0x4e34ce48 // fmla [8 18 20]
+	WORD $0x4e34ce6c // fmla [12 19 20]
+	FMOVQ 208(R4), F20
+	WORD $0x4e34ce01 // fmla [1 16 20]
+	WORD $0x4e34ce25 // fmla [5 17 20]
+	WORD $0x4e34ce49 // fmla [9 18 20]
+	WORD $0x4e34ce6d // fmla [13 19 20]
+	FMOVQ 224(R4), F20
+	WORD $0x4e34ce02 // fmla [2 16 20]
+	WORD $0x4e34ce26 // fmla [6 17 20]
+	WORD $0x4e34ce4a // fmla [10 18 20]
+	WORD $0x4e34ce6e // fmla [14 19 20]
+	FMOVQ 240(R4), F20
+	WORD $0x4e34ce03 // fmla [3 16 20]
+	WORD $0x4e34ce27 // fmla [7 17 20]
+	WORD $0x4e34ce4b // fmla [11 18 20]
+	WORD $0x4e34ce6f // fmla [15 19 20]
+	ADD $256, R4, R4
+	ADD $16, R5, R5
+	SUBS $1, R8
+	BNE loop796
+	loop796_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVWU 28(R0), R5
+	ADD R5<<2, R1, R5
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V16.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V17.S4]
+	FMOVQ 192(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e20de60 // fmul [0 19 0]
+	FMOVQ F0, 192(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 192(R4)
+	FMOVQ 208(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e21de61 // fmul [1 19 1]
+	FMOVQ F1, 208(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 208(R4)
+	FMOVQ 224(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e22de62 // fmul [2 19 2]
+	FMOVQ F2, 224(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 224(R4)
+	FMOVQ 240(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e23de63 // fmul [3 19 3]
+	FMOVQ F3, 240(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 240(R4)
+	FMOVQ 448(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e24de64 // fmul [4 19 4]
+	FMOVQ F4, 448(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 448(R4)
+	FMOVQ 464(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e25de65 // fmul [5 19 5]
+	FMOVQ F5, 464(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 464(R4)
+	FMOVQ 480(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e26de66 // fmul [6 19 6]
+	FMOVQ F6, 480(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 480(R4)
+	FMOVQ 496(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e27de67 // fmul [7 19 7]
+	FMOVQ F7, 496(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 496(R4)
+	FMOVQ 704(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e28de68 // fmul [8 19 8]
+	FMOVQ F8, 704(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 704(R4)
+	FMOVQ 720(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e29de69 // fmul [9 19 9]
+	FMOVQ F9, 720(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 720(R4)
+	FMOVQ 736(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2ade6a // fmul [10 19 10]
+	FMOVQ F10, 736(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 736(R4)
+	FMOVQ 752(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2bde6b // fmul [11 19 11]
+	FMOVQ F11, 752(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 752(R4)
+	FMOVQ 960(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2cde6c // fmul [12 19 12]
+	FMOVQ F12, 960(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 960(R4)
+	FMOVQ 976(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2dde6d // fmul [13 19 13]
+	FMOVQ F13, 976(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 976(R4)
+	FMOVQ 992(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2ede6e // fmul [14 19 14]
+	FMOVQ F14, 992(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 992(R4)
+	FMOVQ 1008(R4), F18
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V19.S4]
+	WORD $0x4e33f653 // fmax [19 18 19]
+	WORD $0x4eb0f673 // fmin [19 19 16]
+	WORD $0x6e2fde6f // fmul [15 19 15]
+	FMOVQ F15, 1008(R6)
+	WORD $0x4eb1ce72 // fmls [18 19 17]
+	WORD $0x6e32de73 // fmul [19 19 18]
+	FMOVQ F19, 1008(R4)
+	FMOVQ 0(R5), F16
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d610 // fadd [16 16 1]
+	WORD $0x4e22d610 // fadd [16 16 2]
+	WORD $0x4e23d610 // fadd [16 16 3]
+	FMOVQ F16, 0(R5)
+	FMOVQ 16(R5), F16
+	WORD $0x4e24d610 // fadd [16 16 4]
+	WORD $0x4e25d610 // fadd [16 16 5]
+	WORD $0x4e26d610 // fadd [16 16 6]
+	WORD $0x4e27d610 // fadd [16 16 7]
+	FMOVQ F16, 16(R5)
+	FMOVQ 32(R5), F16
+	WORD $0x4e28d610 // fadd [16 16 8]
+	WORD $0x4e29d610 // fadd [16 16 9]
+	WORD $0x4e2ad610 // fadd [16 16 10]
+	WORD $0x4e2bd610 // fadd [16 16 11]
+	FMOVQ F16, 32(R5)
+	FMOVQ 48(R5), F16
+	WORD $0x4e2cd610 // fadd [16 16 12]
+	WORD $0x4e2dd610 // fadd [16 16 13]
+	WORD $0x4e2ed610 // fadd [16 16 14]
+	WORD $0x4e2fd610 // fadd [16 16 15]
+	FMOVQ F16, 48(R5)
+	MOVD.W 40(R0), R9
+	JMP (R9)
+
+TEXT neon_f32_RowsBack5<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 20(R0), R6
+	ADD R6<<2, R1, R6
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V19.S4]
+	ADD $20, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop24_end
+	loop24:
+	ADD $0, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V24.S4]
+	FMOVQ 0(R4), F25
+	WORD $0x4e39ce80 // fmla [0 20 25]
+	WORD $0x4e39cea4 // fmla [4 21 25]
+	WORD $0x4e39cec8 // fmla [8 22 25]
+	WORD $0x4e39ceec // fmla [12 23 25]
+	WORD $0x4e39cf10 // fmla [16 24 25]
+	FMOVQ 16(R4), F25
+	WORD $0x4e39ce81 // fmla [1 20 25]
+	WORD $0x4e39cea5 // fmla [5 21 25]
+	WORD $0x4e39cec9 // fmla [9 22 25]
+	WORD $0x4e39ceed // fmla [13 23 25]
+	WORD $0x4e39cf11 // fmla [17 24 25]
+	FMOVQ 32(R4), F25
+	WORD $0x4e39ce82 // fmla [2 20 25]
+	WORD $0x4e39cea6 // fmla [6 21 25]
+	WORD $0x4e39ceca // fmla [10 22 25]
+	WORD $0x4e39ceee // fmla [14 23 25]
+	WORD $0x4e39cf12 // fmla [18 24 25]
+	FMOVQ 48(R4), F25
+	WORD $0x4e39ce83 // fmla [3 20 25]
+	WORD $0x4e39cea7 // fmla [7 21 25]
+	WORD $0x4e39cecb // fmla [11 22 25]
+	WORD $0x4e39ceef // fmla [15 23 25]
+	WORD $0x4e39cf13 // fmla [19 24 25]
+	ADD $256, R4, R4
+	ADD $20, R5, R5
+	SUBS $1, R8
+	BNE loop24
+	loop24_end:
+	MOVWU 16(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 34(R0), R8
+	CBZ R8, loop58_end
+	loop58:
+	ADD $0, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V24.S4]
+	FMOVQ 0(R4), F25
+	WORD $0x4e39ce80 // fmla [0 20 25]
+	WORD $0x4e39cea4 // fmla [4 21 25]
+	WORD $0x4e39cec8 // fmla [8 22 25]
+	WORD $0x4e39ceec // fmla [12 23 25]
+	WORD $0x4e39cf10 // fmla [16 24 25]
+	FMOVQ 16(R4), F25
+	WORD $0x4e39ce81 // fmla [1 20 25]
+	WORD $0x4e39cea5 // fmla [5 21 25]
+	WORD $0x4e39cec9 // fmla [9 22 25]
+	WORD $0x4e39ceed // fmla [13 23 25]
+	WORD $0x4e39cf11 // fmla [17 24 25]
+	FMOVQ 32(R4), F25
+	WORD $0x4e39ce82 // fmla [2 20 25]
+	WORD $0x4e39cea6 // fmla [6 21 25]
+	WORD $0x4e39ceca // fmla [10 22 25]
+	WORD $0x4e39ceee // fmla [14 23 25]
+	WORD $0x4e39cf12 // fmla [18 24 25]
+	FMOVQ 48(R4), F25
+	WORD $0x4e39ce83 // fmla [3 20 25]
+	WORD $0x4e39cea7 // fmla [7 21 25]
+	WORD $0x4e39cecb // fmla [11 22 25]
+	WORD $0x4e39ceef // fmla [15 23 25]
+	WORD $0x4e39cf13 // fmla [19 24 25]
+	ADD $256, R4, R4
+	ADD $20, R5, R5
+	SUBS $1, R8
+	BNE loop58
+	loop58_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVWU 28(R0), R5
+	ADD R5<<2, R1, R5
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V20.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V21.S4]
+	FMOVQ 0(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e20dee0 // fmul [0 23 0]
+	FMOVQ F0, 0(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 0(R4)
+	FMOVQ 16(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e21dee1 // fmul [1 23 1]
+	FMOVQ F1, 16(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 16(R4)
+	FMOVQ 32(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e22dee2 // fmul [2 23 2]
+	FMOVQ F2, 32(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 32(R4)
+	FMOVQ 48(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e23dee3 // fmul [3 23 3]
+	FMOVQ F3, 48(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 48(R4)
+	FMOVQ 256(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e24dee4 // fmul [4 23 4]
+	FMOVQ F4, 256(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 256(R4)
+	FMOVQ 272(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e25dee5 // fmul [5 23 5]
+	FMOVQ F5, 272(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 272(R4)
+	FMOVQ 288(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e26dee6 // fmul [6 23 6]
+	FMOVQ F6, 288(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 288(R4)
+	FMOVQ 304(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e27dee7 // fmul [7 23 7]
+	FMOVQ F7, 304(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 304(R4)
+	FMOVQ 512(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e28dee8 // fmul [8 23 8]
+	FMOVQ F8, 512(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 512(R4)
+	FMOVQ 528(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e29dee9 // fmul [9 23 9]
+	FMOVQ F9, 528(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 528(R4)
+	FMOVQ 544(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e2adeea // fmul [10 23 10]
+	FMOVQ F10, 544(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 544(R4)
+	FMOVQ 560(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e2bdeeb // fmul [11 23 11]
+	FMOVQ F11, 560(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 560(R4)
+	FMOVQ 768(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e2cdeec // fmul [12 23 12]
+	FMOVQ F12, 768(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 768(R4)
+	FMOVQ 784(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e2ddeed // fmul [13 23 13]
+	FMOVQ F13, 784(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 784(R4)
+	FMOVQ 800(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e2edeee // fmul [14 23 14]
+	FMOVQ F14, 800(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 800(R4)
+	FMOVQ 816(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e2fdeef // fmul [15 23 15]
+	FMOVQ F15, 816(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 816(R4)
+	FMOVQ 1024(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e30def0 // fmul [16 23 16]
+	FMOVQ F16, 1024(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 1024(R4)
+	FMOVQ 1040(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e31def1 // fmul [17 23 17]
+	FMOVQ F17, 1040(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 1040(R4)
+	FMOVQ 1056(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e32def2 // fmul [18 23 18]
+	FMOVQ F18, 1056(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 1056(R4)
+	FMOVQ 1072(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e33def3 // fmul [19 23 19]
+	FMOVQ F19, 1072(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 1072(R4)
+	FMOVQ 0(R5), F20
+	WORD $0x4e20d694 // fadd [20 20 0]
+	WORD $0x4e21d694 // fadd [20 20 1]
+	WORD $0x4e22d694 // fadd [20 20 2]
+	WORD $0x4e23d694 // fadd [20 20 3]
+	FMOVQ F20, 0(R5)
+	FMOVQ 16(R5), F20
+	WORD $0x4e24d694 // fadd [20 20 4]
+	WORD $0x4e25d694 // fadd [20 20 5]
+	WORD $0x4e26d694 // fadd [20 20 6]
+	WORD $0x4e27d694 // fadd [20 20 7]
+	FMOVQ F20, 16(R5)
+	FMOVQ 32(R5), F20
+	WORD $0x4e28d694 // fadd [20 20 8]
+	WORD $0x4e29d694 // fadd [20 20 9]
+	WORD $0x4e2ad694 // fadd [20 20 10]
+	WORD $0x4e2bd694 // fadd [20 20 11]
+	FMOVQ F20, 32(R5)
+	FMOVQ 48(R5), F20
+	WORD $0x4e2cd694 // fadd [20 20 12]
+	WORD $0x4e2dd694 // fadd [20 20 13]
+	WORD $0x4e2ed694 // fadd [20 20 14]
+	WORD $0x4e2fd694 // fadd [20 20 15]
+	FMOVQ F20, 48(R5)
+	FMOVQ 64(R5), F20
+	WORD $0x4e30d694 // fadd [20 20 16]
+	WORD $0x4e31d694 // fadd [20 20 17]
+	WORD $0x4e32d694 // fadd [20 20 18]
+	WORD $0x4e33d694 // fadd [20 20 19]
+	FMOVQ F20, 64(R5)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V19.S4]
+	ADD $20, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop329_end
+	loop329:
+	ADD $0, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V24.S4]
+	FMOVQ 64(R4), F25
+	WORD $0x4e39ce80 // fmla [0 20 25]
+	WORD $0x4e39cea4 // fmla [4 21 25]
+	WORD $0x4e39cec8 // fmla [8 22 25]
+	WORD $0x4e39ceec // fmla [12 23 25]
+	WORD $0x4e39cf10 // fmla [16 24 25]
+	FMOVQ 80(R4), F25
+	WORD $0x4e39ce81 // fmla [1 20 25]
+	WORD $0x4e39cea5 // fmla [5 21 25]
+	WORD $0x4e39cec9 // fmla [9 22 25]
+	WORD $0x4e39ceed // fmla [13 23 25]
+	WORD $0x4e39cf11 // fmla [17 24 25]
+	FMOVQ 96(R4), F25
+	WORD $0x4e39ce82 // fmla [2 20 25]
+	WORD $0x4e39cea6 // fmla [6 21 25]
+	WORD $0x4e39ceca // fmla [10 22 25]
+	WORD $0x4e39ceee // fmla [14 23 25]
+	WORD $0x4e39cf12 // fmla [18 24 25]
+	FMOVQ 112(R4), F25
+	WORD $0x4e39ce83 // fmla [3 20 25]
+	WORD $0x4e39cea7 // fmla [7 21 25]
+	WORD $0x4e39cecb // fmla [11 22 25]
+	WORD $0x4e39ceef // fmla [15 23 25]
+	WORD $0x4e39cf13 // fmla [19 24 25]
+	ADD $256, R4, R4
+	ADD $20, R5, R5
+	SUBS $1, R8
+	BNE loop329
+	loop329_end:
+	MOVWU 16(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 34(R0), R8
+	CBZ R8, loop363_end
+	loop363:
+	ADD $0, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V24.S4]
+	FMOVQ 64(R4), F25
+	WORD $0x4e39ce80 // fmla [0 20 25]
+	WORD $0x4e39cea4 // fmla [4 21 25]
+	WORD $0x4e39cec8 // fmla [8 22 25]
+	WORD $0x4e39ceec // fmla [12 23 25]
+	WORD $0x4e39cf10 // fmla [16 24 25]
+	FMOVQ 80(R4), F25
+	WORD $0x4e39ce81 // fmla [1 20 25]
+	WORD $0x4e39cea5 // fmla [5 21 25]
+	WORD $0x4e39cec9 // fmla [9 22 25]
+	WORD $0x4e39ceed // fmla [13 23 25]
+	WORD $0x4e39cf11 // fmla [17 24 25]
+	FMOVQ 96(R4), F25
+	WORD $0x4e39ce82 // fmla [2 20 25]
+	WORD $0x4e39cea6 // fmla [6 21 25]
+	WORD $0x4e39ceca // fmla [10 22 25]
+	WORD $0x4e39ceee // fmla [14 23 25]
+	WORD $0x4e39cf12 // fmla [18 24 25]
+	FMOVQ 112(R4), F25
+	WORD $0x4e39ce83 // fmla [3 20 25]
+	WORD $0x4e39cea7 // fmla [7 21 25]
+	WORD $0x4e39cecb // fmla [11 22 25]
+	WORD $0x4e39ceef // fmla [15 23 25]
+	WORD $0x4e39cf13 // fmla [19 24 25]
+	ADD $256, R4, R4
+	ADD $20, R5, R5
+	SUBS $1, R8
+	BNE loop363
+	loop363_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVWU 28(R0), R5
+	ADD R5<<2, R1, R5
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V20.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V21.S4]
+	FMOVQ 64(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e20dee0 // fmul [0 23 0]
+	FMOVQ F0, 64(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 64(R4)
+	FMOVQ 80(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e21dee1 // fmul [1 23 1]
+	FMOVQ F1, 80(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 80(R4)
+	FMOVQ 96(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e22dee2 // fmul [2 23 2]
+	FMOVQ F2, 96(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 96(R4)
+	FMOVQ 112(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e23dee3 // fmul [3 23 3]
+	FMOVQ F3, 112(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 112(R4)
+	FMOVQ 320(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e24dee4 // fmul [4 23 4]
+	FMOVQ F4, 320(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 320(R4)
+	FMOVQ 336(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e25dee5 // fmul [5 23 5]
+	FMOVQ F5, 336(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 336(R4)
+	FMOVQ 352(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e26dee6 // fmul [6 23 6]
+	FMOVQ F6, 352(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 352(R4)
+	FMOVQ 368(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e27dee7 // fmul [7 23 7]
+	FMOVQ F7, 368(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 368(R4)
+	FMOVQ 576(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e28dee8 // fmul [8 23 8]
+	FMOVQ F8, 576(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 576(R4)
+	FMOVQ 592(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e29dee9 // fmul [9 23 9]
+	FMOVQ F9, 592(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 592(R4)
+	FMOVQ 608(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e2adeea // fmul [10 23 10]
+	FMOVQ F10, 608(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 608(R4)
+	FMOVQ 624(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e2bdeeb // fmul [11 23 11]
+	FMOVQ F11, 624(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 624(R4)
+	FMOVQ 832(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e2cdeec // fmul [12 23 12]
+	FMOVQ F12, 832(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 832(R4)
+	FMOVQ 848(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e2ddeed // fmul [13 23 13]
+	FMOVQ F13, 848(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 848(R4)
+	FMOVQ 864(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e2edeee // fmul [14 23 14]
+	FMOVQ F14, 864(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 864(R4)
+	FMOVQ 880(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e2fdeef // fmul [15 23 15]
+	FMOVQ F15, 880(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 880(R4)
+	FMOVQ 1088(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e30def0 // fmul [16 23 16]
+	FMOVQ F16, 1088(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 1088(R4)
+	FMOVQ 1104(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e31def1 // fmul [17 23 17]
+	FMOVQ F17, 1104(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 1104(R4)
+	FMOVQ 1120(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e32def2 // fmul [18 23 18]
+	FMOVQ F18, 1120(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 1120(R4)
+	FMOVQ 1136(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e33def3 // fmul [19 23 19]
+	FMOVQ F19, 1136(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 1136(R4)
+	FMOVQ 0(R5), F20
+	WORD $0x4e20d694 // fadd [20 20 0]
+	WORD $0x4e21d694 // fadd [20 20 1]
+	WORD $0x4e22d694 // fadd [20 20 2]
+	WORD $0x4e23d694 // fadd [20 20 3]
+	FMOVQ F20, 0(R5)
+	FMOVQ 16(R5), F20
+	WORD $0x4e24d694 // fadd [20 20 4]
+	WORD $0x4e25d694 // fadd [20 20 5]
+	WORD $0x4e26d694 // fadd [20 20 6]
+	WORD $0x4e27d694 // fadd [20 20 7]
+	FMOVQ F20, 16(R5)
+	FMOVQ 32(R5), F20
+	WORD $0x4e28d694 // fadd [20 20 8]
+	WORD $0x4e29d694 // fadd [20 20 9]
+	WORD $0x4e2ad694 // fadd [20 20 10]
+	WORD $0x4e2bd694 // fadd [20 20 11]
+	FMOVQ F20, 32(R5)
+	FMOVQ 48(R5), F20
+	WORD $0x4e2cd694 // fadd [20 20 12]
+	WORD $0x4e2dd694 // fadd [20 20 13]
+	WORD $0x4e2ed694 // fadd [20 20 14]
+	WORD $0x4e2fd694 // fadd [20 20 15]
+	FMOVQ F20, 48(R5)
+	FMOVQ 64(R5), F20
+	WORD $0x4e30d694 // fadd [20 20 16]
+	WORD $0x4e31d694 // fadd [20 20 17]
+	WORD $0x4e32d694 // fadd [20 20 18]
+	WORD $0x4e33d694 // fadd [20 20 19]
+	FMOVQ F20, 64(R5)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V19.S4]
+	ADD $20, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop634_end
+	loop634:
+	ADD $0, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V24.S4]
+	FMOVQ 128(R4), F25
+	WORD $0x4e39ce80 // fmla [0 20 25]
+	WORD $0x4e39cea4 // fmla [4 21 25]
+	WORD $0x4e39cec8 // fmla [8 22 25]
+	WORD $0x4e39ceec // fmla [12 23 25]
+	WORD $0x4e39cf10 // fmla [16 24 25]
+	FMOVQ 144(R4), F25
+	WORD $0x4e39ce81 // fmla [1 20 25]
+	WORD $0x4e39cea5 // fmla [5 21 25]
+	WORD $0x4e39cec9 // fmla [9 22 25]
+	WORD $0x4e39ceed // fmla [13 23 25]
+	WORD $0x4e39cf11 // fmla [17 24 25]
+	FMOVQ 160(R4), F25
+	WORD $0x4e39ce82 // fmla [2 20 25]
+	WORD $0x4e39cea6 // fmla [6 21 25]
+	WORD $0x4e39ceca // fmla [10 22 25]
+	WORD $0x4e39ceee // fmla [14 23 25]
+	WORD $0x4e39cf12 // fmla [18 24 25]
+	FMOVQ 176(R4), F25
+	WORD $0x4e39ce83 // fmla [3 20 25]
+	WORD $0x4e39cea7 // fmla [7 21 25]
+	WORD $0x4e39cecb // fmla [11 22 25]
+	WORD $0x4e39ceef // fmla [15 23 25]
+	WORD $0x4e39cf13 // fmla [19 24 25]
+	ADD $256, R4, R4
+	ADD $20, R5, R5
+	SUBS $1, R8
+	BNE loop634
+	loop634_end:
+	MOVWU 16(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 34(R0), R8
+	CBZ R8, loop668_end
+	loop668:
+	ADD $0, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V24.S4]
+	FMOVQ 128(R4), F25
+	WORD $0x4e39ce80 // fmla [0 20 25]
+	WORD $0x4e39cea4 // fmla [4 21 25]
+	WORD $0x4e39cec8 // fmla [8 22 25]
+	WORD $0x4e39ceec // fmla [12 23 25]
+	WORD $0x4e39cf10 // fmla [16 24 25]
+	FMOVQ 144(R4), F25
+	WORD $0x4e39ce81 // fmla [1 20 25]
+	WORD $0x4e39cea5 // fmla [5 21 25]
+	WORD $0x4e39cec9 // fmla [9 22 25]
+	WORD $0x4e39ceed // fmla [13 23 25]
+	WORD $0x4e39cf11 // fmla [17 24 25]
+	FMOVQ 160(R4), F25
+	WORD $0x4e39ce82 // fmla [2 20 25]
+	WORD $0x4e39cea6 // fmla [6 21 25]
+	WORD $0x4e39ceca // fmla [10 22 25]
+	WORD $0x4e39ceee // fmla [14 23 25]
+	WORD $0x4e39cf12 // fmla [18 24 25]
+	FMOVQ 176(R4), F25
+	WORD $0x4e39ce83 // fmla [3 20 25]
+	WORD $0x4e39cea7 // fmla [7 21 25]
+	WORD $0x4e39cecb // fmla [11 22 25]
+	WORD $0x4e39ceef // fmla [15 23 25]
+	WORD $0x4e39cf13 // fmla [19 24 25]
+	ADD $256, R4, R4
+	ADD $20, R5, R5
+	SUBS $1, R8
+	BNE loop668
+	loop668_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVWU 28(R0), R5
+	ADD R5<<2, R1, R5
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V20.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V21.S4]
+	FMOVQ 128(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e20dee0 // fmul [0 23 0]
+	FMOVQ F0, 128(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 128(R4)
+	FMOVQ 144(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e21dee1 // fmul [1 23 1]
+	FMOVQ F1, 144(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 144(R4)
+	FMOVQ 160(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e22dee2 // fmul [2 23 2]
+	FMOVQ F2, 160(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 160(R4)
+	FMOVQ 176(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e23dee3 // fmul [3 23 3]
+	FMOVQ F3, 176(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 176(R4)
+	FMOVQ 384(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e24dee4 // fmul [4 23 4]
+	FMOVQ F4, 384(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 384(R4)
+	FMOVQ 400(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e25dee5 // fmul [5 23 5]
+	FMOVQ F5, 400(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 400(R4)
+	FMOVQ 416(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e26dee6 // fmul [6 23 6]
+	FMOVQ F6, 416(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 416(R4)
+	FMOVQ 432(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e27dee7 // fmul [7 23 7]
+	FMOVQ F7, 432(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 432(R4)
+	FMOVQ 640(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e28dee8 // fmul [8 23 8]
+	FMOVQ F8, 640(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 640(R4)
+	FMOVQ 656(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e29dee9 // fmul [9 23 9]
+	FMOVQ F9, 656(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 656(R4)
+	FMOVQ 672(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e2adeea // fmul [10 23 10]
+	FMOVQ F10, 672(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 672(R4)
+	FMOVQ 688(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e2bdeeb // fmul [11 23 11]
+	FMOVQ F11, 688(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 688(R4)
+	FMOVQ 896(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e2cdeec // fmul [12 23 12]
+	FMOVQ F12, 896(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 896(R4)
+	FMOVQ 912(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e2ddeed // fmul [13 23 13]
+	FMOVQ F13, 912(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 912(R4)
+	FMOVQ 928(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e2edeee // fmul [14 23 14]
+	FMOVQ F14, 928(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 928(R4)
+	FMOVQ 944(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e2fdeef // fmul [15 23 15]
+	FMOVQ F15, 944(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 944(R4)
+	FMOVQ 1152(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e30def0 // fmul [16 23 16]
+	FMOVQ F16, 1152(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 1152(R4)
+	FMOVQ 1168(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e31def1 // fmul [17 23 17]
+	FMOVQ F17, 1168(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 1168(R4)
+	FMOVQ 1184(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e32def2 // fmul [18 23 18]
+	FMOVQ F18, 1184(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 1184(R4)
+	FMOVQ 1200(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e33def3 // fmul [19 23 19]
+	FMOVQ F19, 1200(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 1200(R4)
+	FMOVQ 0(R5), F20
+	WORD $0x4e20d694 // fadd [20 20 0]
+	WORD $0x4e21d694 // fadd [20 20 1]
+	WORD $0x4e22d694 // fadd [20 20 2]
+	WORD $0x4e23d694 // fadd [20 20 3]
+	FMOVQ F20, 0(R5)
+	FMOVQ 16(R5), F20
+	WORD $0x4e24d694 // fadd [20 20 4]
+	WORD $0x4e25d694 // fadd [20 20 5]
+	WORD $0x4e26d694 // fadd [20 20 6]
+	WORD $0x4e27d694 // fadd [20 20 7]
+	FMOVQ F20, 16(R5)
+	FMOVQ 32(R5), F20
+	WORD $0x4e28d694 // fadd [20 20 8]
+	WORD $0x4e29d694 // fadd [20 20 9]
+	WORD $0x4e2ad694 // fadd [20 20 10]
+	WORD $0x4e2bd694 // fadd [20 20 11]
+	FMOVQ F20, 32(R5)
+	FMOVQ 48(R5), F20
+	WORD $0x4e2cd694 // fadd [20 20 12]
+	WORD $0x4e2dd694 // fadd [20 20 13]
+	WORD $0x4e2ed694 // fadd [20 20 14]
+	WORD $0x4e2fd694 // fadd [20 20 15]
+	FMOVQ F20, 48(R5)
+	FMOVQ 64(R5), F20
+	WORD $0x4e30d694 // fadd [20 20 16]
+	WORD $0x4e31d694 // fadd [20 20 17]
+	WORD $0x4e32d694 // fadd [20 20 18]
+	WORD $0x4e33d694 // fadd [20 20 19]
+	FMOVQ F20, 64(R5)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V19.S4]
+	ADD $20, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop939_end
+	loop939:
+	ADD $0, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V24.S4]
+	FMOVQ 192(R4), F25
+	WORD $0x4e39ce80 // fmla [0 20 25]
+	WORD $0x4e39cea4 // fmla [4 21 25]
+	WORD $0x4e39cec8 // fmla [8 22 25]
+	WORD $0x4e39ceec // fmla [12 23 25]
+	WORD $0x4e39cf10 // fmla [16 24 25]
+	FMOVQ 208(R4), F25
+	WORD $0x4e39ce81 // fmla [1 20 25]
+	WORD $0x4e39cea5 // fmla [5 21 25]
+	WORD $0x4e39cec9 // fmla [9 22 25]
+	WORD $0x4e39ceed // fmla [13 23 25]
+	WORD $0x4e39cf11 // fmla [17 24 25]
+	FMOVQ 224(R4), F25
+	WORD $0x4e39ce82 // fmla [2 20 25]
+	WORD $0x4e39cea6 // fmla [6 21 25]
+	WORD $0x4e39ceca // fmla [10 22 25]
+	WORD $0x4e39ceee // fmla [14 23 25]
+	WORD $0x4e39cf12 // fmla [18 24 25]
+	FMOVQ 240(R4), F25
+	WORD $0x4e39ce83 // fmla [3 20 25]
+	WORD $0x4e39cea7 // fmla [7 21 25]
+	WORD $0x4e39cecb // fmla [11 22 25]
+	WORD $0x4e39ceef // fmla [15 23 25]
+	WORD $0x4e39cf13 // fmla [19 24 25]
+	ADD $256, R4, R4
+	ADD $20, R5, R5
+	SUBS $1, R8
+	BNE loop939
+	loop939_end:
+	MOVWU 16(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 34(R0), R8
+	CBZ R8, loop973_end
+	loop973:
+	ADD $0, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V24.S4]
+	FMOVQ 192(R4), F25
+	WORD $0x4e39ce80 // fmla [0 20 25]
+	WORD $0x4e39cea4 // fmla [4 21 25]
+	WORD $0x4e39cec8 // fmla [8 22 25]
+	WORD $0x4e39ceec // fmla [12 23 25]
+	WORD $0x4e39cf10 // fmla [16 24 25]
+	FMOVQ 208(R4), F25
+	WORD $0x4e39ce81 // fmla [1 20 25]
+	WORD $0x4e39cea5 // fmla [5 21 25]
+	WORD $0x4e39cec9 // fmla [9 22 25]
+	WORD $0x4e39ceed // fmla [13 23 25]
+	WORD $0x4e39cf11 // fmla [17 24 25]
+	FMOVQ 224(R4), F25
+	WORD $0x4e39ce82 // fmla [2 20 25]
+	WORD $0x4e39cea6 // fmla [6 21 25]
+	WORD $0x4e39ceca // fmla [10 22 25]
+	WORD $0x4e39ceee // fmla [14 23 25]
+	WORD $0x4e39cf12 // fmla [18 24 25]
+	FMOVQ 240(R4), F25
+	WORD $0x4e39ce83 // fmla [3 20 25]
+	WORD $0x4e39cea7 // fmla [7 21 25]
+	WORD $0x4e39cecb // fmla [11 22 25]
+	WORD $0x4e39ceef // fmla [15 23 25]
+	WORD $0x4e39cf13 // fmla [19 24 25]
+	ADD $256, R4, R4
+	ADD $20, R5, R5
+	SUBS $1, R8
+	BNE loop973
+	loop973_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVWU 28(R0), R5
+	ADD R5<<2, R1, R5
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V20.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V21.S4]
+	FMOVQ 192(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e20dee0 // fmul [0 23 0]
+	FMOVQ F0, 192(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 192(R4)
+	FMOVQ 208(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e21dee1 // fmul [1 23 1]
+	FMOVQ F1, 208(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 208(R4)
+	FMOVQ 224(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e22dee2 // fmul [2 23 2]
+	FMOVQ F2, 224(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 224(R4)
+	FMOVQ 240(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e23dee3 // fmul [3 23 3]
+	FMOVQ F3, 240(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 240(R4)
+	FMOVQ 448(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e24dee4 // fmul [4 23 4]
+	FMOVQ F4, 448(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 448(R4)
+	FMOVQ 464(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e25dee5 // fmul [5 23 5]
+	FMOVQ F5, 464(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 464(R4)
+	FMOVQ 480(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e26dee6 // fmul [6 23 6]
+	FMOVQ F6, 480(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 480(R4)
+	FMOVQ 496(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e27dee7 // fmul [7 23 7]
+	FMOVQ F7, 496(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 496(R4)
+	FMOVQ 704(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e28dee8 // fmul [8 23 8]
+	FMOVQ F8, 704(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 704(R4)
+	FMOVQ 720(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e29dee9 // fmul [9 23 9]
+	FMOVQ F9, 720(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 720(R4)
+	FMOVQ 736(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e2adeea // fmul [10 23 10]
+	FMOVQ F10, 736(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 736(R4)
+	FMOVQ 752(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e2bdeeb // fmul [11 23 11]
+	FMOVQ F11, 752(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 752(R4)
+	FMOVQ 960(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e2cdeec // fmul [12 23 12]
+	FMOVQ F12, 960(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 960(R4)
+	FMOVQ 976(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e2ddeed // fmul [13 23 13]
+	FMOVQ F13, 976(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 976(R4)
+	FMOVQ 992(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e2edeee // fmul [14 23 14]
+	FMOVQ F14, 992(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 992(R4)
+	FMOVQ 1008(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e2fdeef // fmul [15 23 15]
+	FMOVQ F15, 1008(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 1008(R4)
+	FMOVQ 1216(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e30def0 // fmul [16 23 16]
+	FMOVQ F16, 1216(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 1216(R4)
+	FMOVQ 1232(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e31def1 // fmul [17 23 17]
+	FMOVQ F17, 1232(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 1232(R4)
+	FMOVQ 1248(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e32def2 // fmul [18 23 18]
+	FMOVQ F18, 1248(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 1248(R4)
+	FMOVQ 1264(R4), F22
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V23.S4]
+	WORD $0x4e37f6d7 // fmax [23 22 23]
+	WORD $0x4eb4f6f7 // fmin [23 23 20]
+	WORD $0x6e33def3 // fmul [19 23 19]
+	FMOVQ F19, 1264(R6)
+	WORD $0x4eb5cef6 // fmls [22 23 21]
+	WORD $0x6e36def7 // fmul [23 23 22]
+	FMOVQ F23, 1264(R4)
+	FMOVQ 0(R5), F20
+	WORD $0x4e20d694 // fadd [20 20 0]
+	WORD $0x4e21d694 // fadd [20 20 1]
+	WORD $0x4e22d694 // fadd [20 20 2]
+	WORD $0x4e23d694 // fadd [20 20 3]
+	FMOVQ F20, 0(R5)
+	FMOVQ 16(R5), F20
+	WORD $0x4e24d694 // fadd [20 20 4]
+	WORD $0x4e25d694 // fadd [20 20 5]
+	WORD $0x4e26d694 // fadd [20 20 6]
+	WORD $0x4e27d694 // fadd [20 20 7]
+	FMOVQ F20, 16(R5)
+	FMOVQ 32(R5), F20
+	WORD $0x4e28d694 // fadd [20 20 8]
+	WORD $0x4e29d694 // fadd [20 20 9]
+	WORD $0x4e2ad694 // fadd [20 20 10]
+	WORD $0x4e2bd694 // fadd [20 20 11]
+	FMOVQ F20, 32(R5)
+	FMOVQ 48(R5), F20
+	WORD $0x4e2cd694 // fadd [20 20 12]
+	WORD $0x4e2dd694 // fadd [20 20 13]
+	WORD $0x4e2ed694 // fadd [20 20 14]
+	WORD $0x4e2fd694 // fadd [20 20 15]
+	FMOVQ F20, 48(R5)
+	FMOVQ 64(R5), F20
+	WORD $0x4e30d694 // fadd [20 20 16]
+	WORD $0x4e31d694 // fadd [20 20 17]
+	WORD $0x4e32d694 // fadd [20 20 18]
+	WORD $0x4e33d694 // fadd [20 20 19]
+	FMOVQ F20, 64(R5)
+	MOVD.W 40(R0), R9
+	JMP (R9)
+
+TEXT neon_f32_RowsBack6<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVWU 20(R0), R6
+	ADD R6<<2, R1, R6
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V19.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $24, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop28_end
+	loop28:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V25.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V26.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V27.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V28.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V29.S4]
+	FMOVQ 0(R4), F30
+	WORD $0x4e3ecf00 // fmla [0 24 30]
+	WORD $0x4e3ecf24 // fmla [4 25 30]
+	WORD $0x4e3ecf48 // fmla [8 26 30]
+	WORD $0x4e3ecf6c // fmla [12 27 30]
+	WORD $0x4e3ecf90 // fmla [16 28 30]
+	WORD $0x4e3ecfb4 // fmla [20 29 30]
+	FMOVQ 16(R4), F30
+	WORD $0x4e3ecf01 // fmla [1 24 30]
+	WORD $0x4e3ecf25 // fmla [5 25 30]
+	WORD $0x4e3ecf49 // fmla [9 26 30]
+	WORD $0x4e3ecf6d // fmla [13 27 30]
+	WORD $0x4e3ecf91 // fmla [17 28 30]
+	WORD $0x4e3ecfb5 // fmla [21 29 30]
+	FMOVQ 32(R4), F30
+	WORD $0x4e3ecf02 // fmla [2 24 30]
+	WORD $0x4e3ecf26 // fmla [6 25 30]
+	WORD $0x4e3ecf4a // fmla [10 26 30]
+	WORD $0x4e3ecf6e // fmla [14 27 30]
+	WORD $0x4e3ecf92 // fmla [18 28 30]
+	WORD $0x4e3ecfb6 // fmla [22 29 30]
+	FMOVQ 48(R4), F30
+	WORD $0x4e3ecf03 // fmla [3 24 30]
+	WORD $0x4e3ecf27 // fmla [7 25 30]
+	WORD $0x4e3ecf4b // fmla [11 26 30]
+	WORD $0x4e3ecf6f // fmla [15 27 30]
+	WORD $0x4e3ecf93 // fmla [19 28 30]
+	WORD $0x4e3ecfb7 // fmla [23 29 30]
+	ADD $256, R4, R4
+	ADD $24, R5, R5
+	SUBS $1, R8
+	BNE loop28
+	loop28_end:
+	MOVWU 16(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 34(R0), R8
+	CBZ R8, loop67_end
+	loop67:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V25.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V26.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V27.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V28.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V29.S4]
+	FMOVQ 0(R4), F30
+	WORD $0x4e3ecf00 // fmla [0 24 30]
+	WORD $0x4e3ecf24 // fmla [4 25 30]
+	WORD $0x4e3ecf48 // fmla [8 26 30]
+	WORD $0x4e3ecf6c // fmla [12 27 30]
+	WORD $0x4e3ecf90 // fmla [16 28 30]
+	WORD $0x4e3ecfb4 // fmla [20 29 30]
+	FMOVQ 16(R4), F30
+	WORD $0x4e3ecf01 // fmla [1 24 30]
+	WORD $0x4e3ecf25 // fmla [5 25 30]
+	WORD $0x4e3ecf49 // fmla [9 26 30]
+	WORD $0x4e3ecf6d // fmla [13 27 30]
+	WORD $0x4e3ecf91 // fmla [17 28 30]
+	WORD $0x4e3ecfb5 // fmla [21 29 30]
+	FMOVQ 32(R4), F30
+	WORD $0x4e3ecf02 // fmla [2 24 30]
+	WORD $0x4e3ecf26 // fmla [6 25 30]
+	WORD $0x4e3ecf4a // fmla [10 26 30]
+	WORD $0x4e3ecf6e // fmla [14 27 30]
+	WORD $0x4e3ecf92 // fmla [18 28 30]
+	WORD $0x4e3ecfb6 // fmla [22 29 30]
+	FMOVQ 48(R4), F30
+	WORD $0x4e3ecf03 // fmla [3 24 30]
+	WORD $0x4e3ecf27 // fmla [7 25 30]
+	WORD $0x4e3ecf4b // fmla [11 26 30]
+	WORD $0x4e3ecf6f // fmla [15 27 30]
+	WORD $0x4e3ecf93 // fmla [19 28 30]
+	WORD $0x4e3ecfb7 // fmla [23 29 30]
+	ADD $256, R4, R4
+	ADD $24, R5, R5
+	SUBS $1, R8
+	BNE loop67
+	loop67_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVWU 28(R0), R5
+	ADD R5<<2, R1, R5
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V24.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V25.S4]
+	FMOVQ 0(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e20df60 // fmul [0 27 0]
+	FMOVQ F0, 0(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 0(R4)
+	FMOVQ 16(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e21df61 // fmul [1 27 1]
+	FMOVQ F1, 16(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 16(R4)
+	FMOVQ 32(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e22df62 // fmul [2 27 2]
+	FMOVQ F2, 32(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 32(R4)
+	FMOVQ 48(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e23df63 // fmul [3 27 3]
+	FMOVQ F3, 48(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 48(R4)
+	FMOVQ 256(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e24df64 // fmul [4 27 4]
+	FMOVQ F4, 256(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 256(R4)
+	FMOVQ 272(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e25df65 // fmul [5 27 5]
+	FMOVQ F5, 272(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 272(R4)
+	FMOVQ 288(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e26df66 // fmul [6 27 6]
+	FMOVQ F6, 288(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 288(R4)
+	FMOVQ 304(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e27df67 // fmul [7 27 7]
+	FMOVQ F7, 304(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 304(R4)
+	FMOVQ 512(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e28df68 // fmul [8 27 8]
+	FMOVQ F8, 512(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 512(R4)
+	FMOVQ 528(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e29df69 // fmul [9 27 9]
+	FMOVQ F9, 528(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 528(R4)
+	FMOVQ 544(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2adf6a // fmul [10 27 10]
+	FMOVQ F10, 544(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 544(R4)
+	FMOVQ 560(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2bdf6b // fmul [11 27 11]
+	FMOVQ F11, 560(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 560(R4)
+	FMOVQ 768(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2cdf6c // fmul [12 27 12]
+	FMOVQ F12, 768(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 768(R4)
+	FMOVQ 784(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2ddf6d // fmul [13 27 13]
+	FMOVQ F13, 784(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 784(R4)
+	FMOVQ 800(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2edf6e // fmul [14 27 14]
+	FMOVQ F14, 800(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 800(R4)
+	FMOVQ 816(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2fdf6f // fmul [15 27 15]
+	FMOVQ F15, 816(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 816(R4)
+	FMOVQ 1024(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e30df70 // fmul [16 27 16]
+	FMOVQ F16, 1024(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1024(R4)
+	FMOVQ 1040(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e31df71 // fmul [17 27 17]
+	FMOVQ F17, 1040(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1040(R4)
+	FMOVQ 1056(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e32df72 // fmul [18 27 18]
+	FMOVQ F18, 1056(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1056(R4)
+	FMOVQ 1072(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e33df73 // fmul [19 27 19]
+	FMOVQ F19, 1072(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1072(R4)
+	FMOVQ 1280(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e34df74 // fmul [20 27 20]
+	FMOVQ F20, 1280(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1280(R4)
+	FMOVQ 1296(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e35df75 // fmul [21 27 21]
+	FMOVQ F21, 1296(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1296(R4)
+	FMOVQ 1312(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e36df76 // fmul [22 27 22]
+	FMOVQ F22, 1312(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1312(R4)
+	FMOVQ 1328(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e37df77 // fmul [23 27 23]
+	FMOVQ F23, 1328(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1328(R4)
+	FMOVQ 0(R5), F24
+	WORD $0x4e20d718 // fadd [24 24 0]
+	WORD $0x4e21d718 // fadd [24 24 1]
+	WORD $0x4e22d718 // fadd [24 24 2]
+	WORD $0x4e23d718 // fadd [24 24 3]
+	FMOVQ F24, 0(R5)
+	FMOVQ 16(R5), F24
+	WORD $0x4e24d718 // fadd [24 24 4]
+	WORD $0x4e25d718 // fadd [24 24 5]
+	WORD $0x4e26d718 // fadd [24 24 6]
+	WORD $0x4e27d718 // fadd [24 24 7]
+	FMOVQ F24, 16(R5)
+	FMOVQ 32(R5), F24
+	WORD $0x4e28d718 // fadd [24 24 8]
+	WORD $0x4e29d718 // fadd [24 24 9]
+	WORD $0x4e2ad718 // fadd [24 24 10]
+	WORD $0x4e2bd718 // fadd [24 24 11]
+	FMOVQ F24, 32(R5)
+	FMOVQ 48(R5), F24
+	WORD $0x4e2cd718 // fadd [24 24 12]
+	WORD $0x4e2dd718 // fadd [24 24 13]
+	WORD $0x4e2ed718 // fadd [24 24 14]
+	WORD $0x4e2fd718 // fadd [24 24 15]
+	FMOVQ F24, 48(R5)
+	FMOVQ 64(R5), F24
+	WORD $0x4e30d718 // fadd [24 24 16]
+	WORD $0x4e31d718 // fadd [24 24 17]
+	WORD $0x4e32d718 // fadd [24 24 18]
+	WORD $0x4e33d718 // fadd [24 24 19]
+	FMOVQ F24, 64(R5)
+	FMOVQ 80(R5), F24
+	WORD $0x4e34d718 // fadd [24 24 20]
+	WORD $0x4e35d718 // fadd [24 24 21]
+	WORD $0x4e36d718 // fadd [24 24 22]
+	WORD $0x4e37d718 // fadd [24 24 23]
+	FMOVQ F24, 80(R5)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V19.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $24, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop389_end
+	loop389:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V25.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V26.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V27.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V28.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V29.S4]
+	FMOVQ 64(R4), F30
+	WORD $0x4e3ecf00 // fmla [0 24 30]
+	WORD $0x4e3ecf24 // fmla [4 25 30]
+	WORD $0x4e3ecf48 // fmla [8 26 30]
+	WORD $0x4e3ecf6c // fmla [12 27 30]
+	WORD $0x4e3ecf90 // fmla [16 28 30]
+	WORD $0x4e3ecfb4 // fmla [20 29 30]
+	FMOVQ 80(R4), F30
+	WORD $0x4e3ecf01 // fmla [1 24 30]
+	WORD $0x4e3ecf25 // fmla [5 25 30]
+	WORD $0x4e3ecf49 // fmla [9 26 30]
+	WORD $0x4e3ecf6d // fmla [13 27 30]
+	WORD $0x4e3ecf91 // fmla [17 28 30]
+	WORD $0x4e3ecfb5 // fmla [21 29 30]
+	FMOVQ 96(R4), F30
+	WORD $0x4e3ecf02 // fmla [2 24 30]
+	WORD $0x4e3ecf26 // fmla [6 25 30]
+	WORD $0x4e3ecf4a // fmla [10 26 30]
+	WORD $0x4e3ecf6e // fmla [14 27 30]
+	WORD $0x4e3ecf92 // fmla [18 28 30]
+	WORD $0x4e3ecfb6 // fmla [22 29 30]
+	FMOVQ 112(R4), F30
+	WORD $0x4e3ecf03 // fmla [3 24 30]
+	WORD $0x4e3ecf27 // fmla [7 25 30]
+	WORD $0x4e3ecf4b // fmla [11 26 30]
+	WORD $0x4e3ecf6f // fmla [15 27 30]
+	WORD $0x4e3ecf93 // fmla [19 28 30]
+	WORD $0x4e3ecfb7 // fmla [23 29 30]
+	ADD $256, R4, R4
+	ADD $24, R5, R5
+	SUBS $1, R8
+	BNE loop389
+	loop389_end:
+	MOVWU 16(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 34(R0), R8
+	CBZ R8, loop428_end
+	loop428:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V25.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V26.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V27.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V28.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V29.S4]
+	FMOVQ 64(R4), F30
+	WORD $0x4e3ecf00 // fmla [0 24 30]
+	WORD $0x4e3ecf24 // fmla [4 25 30]
+	WORD $0x4e3ecf48 // fmla [8 26 30]
+	WORD $0x4e3ecf6c // fmla [12 27 30]
+	WORD $0x4e3ecf90 // fmla [16 28 30]
+	WORD $0x4e3ecfb4 // fmla [20 29 30]
+	FMOVQ 80(R4), F30
+	WORD $0x4e3ecf01 // fmla [1 24 30]
+	WORD $0x4e3ecf25 // fmla [5 25 30]
+	WORD $0x4e3ecf49 // fmla [9 26 30]
+	WORD $0x4e3ecf6d // fmla [13 27 30]
+	WORD $0x4e3ecf91 // fmla [17 28 30]
+	WORD $0x4e3ecfb5 // fmla [21 29 30]
+	FMOVQ 96(R4), F30
+	WORD $0x4e3ecf02 // fmla [2 24 30]
+	WORD $0x4e3ecf26 // fmla [6 25 30]
+	WORD $0x4e3ecf4a // fmla [10 26 30]
+	WORD $0x4e3ecf6e // fmla [14 27 30]
+	WORD $0x4e3ecf92 // fmla [18 28 30]
+	WORD $0x4e3ecfb6 // fmla [22 29 30]
+	FMOVQ 112(R4), F30
+	WORD $0x4e3ecf03 // fmla [3 24 30]
+	WORD $0x4e3ecf27 // fmla [7 25 30]
+	WORD $0x4e3ecf4b // fmla [11 26 30]
+	WORD $0x4e3ecf6f // fmla [15 27 30]
+	WORD $0x4e3ecf93 // fmla [19 28 30]
+	WORD $0x4e3ecfb7 // fmla [23 29 30]
+	ADD $256, R4, R4
+	ADD $24, R5, R5
+	SUBS $1, R8
+	BNE loop428
+	loop428_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVWU 28(R0), R5
+	ADD R5<<2, R1, R5
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V24.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V25.S4]
+	FMOVQ 64(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e20df60 // fmul [0 27 0]
+	FMOVQ F0, 64(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 64(R4)
+	FMOVQ 80(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e21df61 // fmul [1 27 1]
+	FMOVQ F1, 80(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 80(R4)
+	FMOVQ 96(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e22df62 // fmul [2 27 2]
+	FMOVQ F2, 96(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 96(R4)
+	FMOVQ 112(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e23df63 // fmul [3 27 3]
+	FMOVQ F3, 112(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 112(R4)
+	FMOVQ 320(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e24df64 // fmul [4 27 4]
+	FMOVQ F4, 320(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 320(R4)
+	FMOVQ 336(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e25df65 // fmul [5 27 5]
+	FMOVQ F5, 336(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 336(R4)
+	FMOVQ 352(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e26df66 // fmul [6 27 6]
+	FMOVQ F6, 352(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 352(R4)
+	FMOVQ 368(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e27df67 // fmul [7 27 7]
+	FMOVQ F7, 368(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 368(R4)
+	FMOVQ 576(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e28df68 // fmul [8 27 8]
+	FMOVQ F8, 576(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 576(R4)
+	FMOVQ 592(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e29df69 // fmul [9 27 9]
+	FMOVQ F9, 592(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 592(R4)
+	FMOVQ 608(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2adf6a // fmul [10 27 10]
+	FMOVQ F10, 608(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 608(R4)
+	FMOVQ 624(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2bdf6b // fmul [11 27 11]
+	FMOVQ F11, 624(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 624(R4)
+	FMOVQ 832(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2cdf6c // fmul [12 27 12]
+	FMOVQ F12, 832(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 832(R4)
+	FMOVQ 848(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2ddf6d // fmul [13 27 13]
+	FMOVQ F13, 848(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 848(R4)
+	FMOVQ 864(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2edf6e // fmul [14 27 14]
+	FMOVQ F14, 864(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 864(R4)
+	FMOVQ 880(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2fdf6f // fmul [15 27 15]
+	FMOVQ F15, 880(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 880(R4)
+	FMOVQ 1088(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e30df70 // fmul [16 27 16]
+	FMOVQ F16, 1088(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1088(R4)
+	FMOVQ 1104(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e31df71 // fmul [17 27 17]
+	FMOVQ F17, 1104(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1104(R4)
+	FMOVQ 1120(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e32df72 // fmul [18 27 18]
+	FMOVQ F18, 1120(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1120(R4)
+	FMOVQ 1136(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e33df73 // fmul [19 27 19]
+	FMOVQ F19, 1136(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1136(R4)
+	FMOVQ 1344(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e34df74 // fmul [20 27 20]
+	FMOVQ F20, 1344(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1344(R4)
+	FMOVQ 1360(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e35df75 // fmul [21 27 21]
+	FMOVQ F21, 1360(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1360(R4)
+	FMOVQ 1376(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e36df76 // fmul [22 27 22]
+	FMOVQ F22, 1376(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1376(R4)
+	FMOVQ 1392(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e37df77 // fmul [23 27 23]
+	FMOVQ F23, 1392(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1392(R4)
+	FMOVQ 0(R5), F24
+	WORD $0x4e20d718 // fadd [24 24 0]
+	WORD $0x4e21d718 // fadd [24 24 1]
+	WORD $0x4e22d718 // fadd [24 24 2]
+	WORD $0x4e23d718 // fadd [24 24 3]
+	FMOVQ F24, 0(R5)
+	FMOVQ 16(R5), F24
+	WORD $0x4e24d718 // fadd [24 24 4]
+	WORD $0x4e25d718 // fadd [24 24 5]
+	WORD $0x4e26d718 // fadd [24 24 6]
+	WORD $0x4e27d718 // fadd [24 24 7]
+	FMOVQ F24, 16(R5)
+	FMOVQ 32(R5), F24
+	WORD $0x4e28d718 // fadd [24 24 8]
+	WORD $0x4e29d718 // fadd [24 24 9]
+	WORD $0x4e2ad718 // fadd [24 24 10]
+	WORD $0x4e2bd718 // fadd [24 24 11]
+	FMOVQ F24, 32(R5)
+	FMOVQ 48(R5), F24
+	WORD $0x4e2cd718 // fadd [24 24 12]
+	WORD $0x4e2dd718 // fadd [24 24 13]
+	WORD $0x4e2ed718 // fadd [24 24 14]
+	WORD $0x4e2fd718 // fadd [24 24 15]
+	FMOVQ F24, 48(R5)
+	FMOVQ 64(R5), F24
+	WORD $0x4e30d718 // fadd [24 24 16]
+	WORD $0x4e31d718 // fadd [24 24 17]
+	WORD $0x4e32d718 // fadd [24 24 18]
+	WORD $0x4e33d718 // fadd [24 24 19]
+	FMOVQ F24, 64(R5)
+	FMOVQ 80(R5), F24
+	WORD $0x4e34d718 // fadd [24 24 20]
+	WORD $0x4e35d718 // fadd [24 24 21]
+	WORD $0x4e36d718 // fadd [24 24 22]
+	WORD $0x4e37d718 // fadd [24 24 23]
+	FMOVQ F24, 80(R5)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V19.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $24, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop750_end
+	loop750:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V25.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V26.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V27.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V28.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V29.S4]
+	FMOVQ 128(R4), F30
+	WORD $0x4e3ecf00 // fmla [0 24 30]
+	WORD $0x4e3ecf24 // fmla [4 25 30]
+	WORD $0x4e3ecf48 // fmla [8 26 30]
+	WORD $0x4e3ecf6c // fmla [12 27 30]
+	WORD $0x4e3ecf90 // fmla [16 28 30]
+	WORD $0x4e3ecfb4 // fmla [20 29 30]
+	FMOVQ 144(R4), F30
+	WORD $0x4e3ecf01 // fmla [1 24 30]
+	WORD $0x4e3ecf25 // fmla [5 25 30]
+	WORD $0x4e3ecf49 // fmla [9 26 30]
+	WORD $0x4e3ecf6d // fmla [13 27 30]
+	WORD $0x4e3ecf91 // fmla [17 28 30]
+	WORD $0x4e3ecfb5 // fmla [21 29 30]
+	FMOVQ 160(R4), F30
+	WORD $0x4e3ecf02 // fmla [2 24 30]
+	WORD $0x4e3ecf26 // fmla [6 25 30]
+	WORD $0x4e3ecf4a // fmla [10 26 30]
+	WORD $0x4e3ecf6e // fmla [14 27 30]
+	WORD $0x4e3ecf92 // fmla [18 28 30]
+	WORD $0x4e3ecfb6 // fmla [22 29 30]
+	FMOVQ 176(R4), F30
+	WORD $0x4e3ecf03 // fmla [3 24 30]
+	WORD $0x4e3ecf27 // fmla [7 25 30]
+	WORD $0x4e3ecf4b // fmla [11 26 30]
+	WORD $0x4e3ecf6f // fmla [15 27 30]
+	WORD $0x4e3ecf93 // fmla [19 28 30]
+	WORD $0x4e3ecfb7 // fmla [23 29 30]
+	ADD $256, R4, R4
+	ADD $24, R5, R5
+	SUBS $1, R8
+	BNE loop750
+	loop750_end:
+	MOVWU 16(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 34(R0), R8
+	CBZ R8, loop789_end
+	loop789:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V25.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V26.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V27.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V28.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V29.S4]
+	FMOVQ 128(R4), F30
+	WORD $0x4e3ecf00 // fmla [0 24 30]
+	WORD $0x4e3ecf24 // fmla [4 25 30]
+	WORD $0x4e3ecf48 // fmla [8 26 30]
+	WORD $0x4e3ecf6c // fmla [12 27 30]
+	WORD $0x4e3ecf90 // fmla [16 28 30]
+	WORD $0x4e3ecfb4 // fmla [20 29 30]
+	FMOVQ 144(R4), F30
+	WORD $0x4e3ecf01 // fmla [1 24 30]
+	WORD $0x4e3ecf25 // fmla [5 25 30]
+	WORD $0x4e3ecf49 // fmla [9 26 30]
+	WORD $0x4e3ecf6d // fmla [13 27 30]
+	WORD $0x4e3ecf91 // fmla [17 28 30]
+	WORD $0x4e3ecfb5 // fmla [21 29 30]
+	FMOVQ 160(R4), F30
+	WORD $0x4e3ecf02 // fmla [2 24 30]
+	WORD $0x4e3ecf26 // fmla [6 25 30]
+	WORD $0x4e3ecf4a // fmla [10 26 30]
+	WORD $0x4e3ecf6e // fmla [14 27 30]
+	WORD $0x4e3ecf92 // fmla [18 28 30]
+	WORD $0x4e3ecfb6 // fmla [22 29 30]
+	FMOVQ 176(R4), F30
+	WORD $0x4e3ecf03 // fmla [3 24 30]
+	WORD $0x4e3ecf27 // fmla [7 25 30]
+	WORD $0x4e3ecf4b // fmla [11 26 30]
+	WORD $0x4e3ecf6f // fmla [15 27 30]
+	WORD $0x4e3ecf93 // fmla [19 28 30]
+	WORD $0x4e3ecfb7 // fmla [23 29 30]
+	ADD $256, R4, R4
+	ADD $24, R5, R5
+	SUBS $1, R8
+	BNE loop789
+	loop789_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVWU 28(R0), R5
+	ADD R5<<2, R1, R5
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V24.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V25.S4]
+	FMOVQ 128(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e20df60 // fmul [0 27 0]
+	FMOVQ F0, 128(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 128(R4)
+	FMOVQ 144(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e21df61 // fmul [1 27 1]
+	FMOVQ F1, 144(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 144(R4)
+	FMOVQ 160(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e22df62 // fmul [2 27 2]
+	FMOVQ F2, 160(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 160(R4)
+	FMOVQ 176(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e23df63 // fmul [3 27 3]
+	FMOVQ F3, 176(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 176(R4)
+	FMOVQ 384(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e24df64 // fmul [4 27 4]
+	FMOVQ F4, 384(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 384(R4)
+	FMOVQ 400(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e25df65 // fmul [5 27 5]
+	FMOVQ F5, 400(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 400(R4)
+	FMOVQ 416(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e26df66 // fmul [6 27 6]
+	FMOVQ F6, 416(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 416(R4)
+	FMOVQ 432(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e27df67 // fmul [7 27 7]
+	FMOVQ F7, 432(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 432(R4)
+	FMOVQ 640(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e28df68 // fmul [8 27 8]
+	FMOVQ F8, 640(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 640(R4)
+	FMOVQ 656(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e29df69 // fmul [9 27 9]
+	FMOVQ F9, 656(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 656(R4)
+	FMOVQ 672(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2adf6a // fmul [10 27 10]
+	FMOVQ F10, 672(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 672(R4)
+	FMOVQ 688(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2bdf6b // fmul [11 27 11]
+	FMOVQ F11, 688(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 688(R4)
+	FMOVQ 896(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2cdf6c // fmul [12 27 12]
+	FMOVQ F12, 896(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 896(R4)
+	FMOVQ 912(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2ddf6d // fmul [13 27 13]
+	FMOVQ F13, 912(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 912(R4)
+	FMOVQ 928(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2edf6e // fmul [14 27 14]
+	FMOVQ F14, 928(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 928(R4)
+	FMOVQ 944(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2fdf6f // fmul [15 27 15]
+	FMOVQ F15, 944(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 944(R4)
+	FMOVQ 1152(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e30df70 // fmul [16 27 16]
+	FMOVQ F16, 1152(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1152(R4)
+	FMOVQ 1168(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e31df71 // fmul [17 27 17]
+	FMOVQ F17, 1168(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1168(R4)
+	FMOVQ 1184(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e32df72 // fmul [18 27 18]
+	FMOVQ F18, 1184(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1184(R4)
+	FMOVQ 1200(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e33df73 // fmul [19 27 19]
+	FMOVQ F19, 1200(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1200(R4)
+	FMOVQ 1408(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e34df74 // fmul [20 27 20]
+	FMOVQ F20, 1408(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1408(R4)
+	FMOVQ 1424(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e35df75 // fmul [21 27 21]
+	FMOVQ F21, 1424(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1424(R4)
+	FMOVQ 1440(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e36df76 // fmul [22 27 22]
+	FMOVQ F22, 1440(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1440(R4)
+	FMOVQ 1456(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e37df77 // fmul [23 27 23]
+	FMOVQ F23, 1456(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1456(R4)
+	FMOVQ 0(R5), F24
+	WORD $0x4e20d718 // fadd [24 24 0]
+	WORD $0x4e21d718 // fadd [24 24 1]
+	WORD $0x4e22d718 // fadd [24 24 2]
+	WORD $0x4e23d718 // fadd [24 24 3]
+	FMOVQ F24, 0(R5)
+	FMOVQ 16(R5), F24
+	WORD $0x4e24d718 // fadd [24 24 4]
+	WORD $0x4e25d718 // fadd [24 24 5]
+	WORD $0x4e26d718 // fadd [24 24 6]
+	WORD $0x4e27d718 // fadd [24 24 7]
+	FMOVQ F24, 16(R5)
+	FMOVQ 32(R5), F24
+	WORD $0x4e28d718 // fadd [24 24 8]
+	WORD $0x4e29d718 // fadd [24 24 9]
+	WORD $0x4e2ad718 // fadd [24 24 10]
+	WORD $0x4e2bd718 // fadd [24 24 11]
+	FMOVQ F24, 32(R5)
+	FMOVQ 48(R5), F24
+	WORD $0x4e2cd718 // fadd [24 24 12]
+	WORD $0x4e2dd718 // fadd [24 24 13]
+	WORD $0x4e2ed718 // fadd [24 24 14]
+	WORD $0x4e2fd718 // fadd [24 24 15]
+	FMOVQ F24, 48(R5)
+	FMOVQ 64(R5), F24
+	WORD $0x4e30d718 // fadd [24 24 16]
+	WORD $0x4e31d718 // fadd [24 24 17]
+	WORD $0x4e32d718 // fadd [24 24 18]
+	WORD $0x4e33d718 // fadd [24 24 19]
+	FMOVQ F24, 64(R5)
+	FMOVQ 80(R5), F24
+	WORD $0x4e34d718 // fadd [24 24 20]
+	WORD $0x4e35d718 // fadd [24 24 21]
+	WORD $0x4e36d718 // fadd [24 24 22]
+	WORD $0x4e37d718 // fadd [24 24 23]
+	FMOVQ F24, 80(R5)
+	MOVWU 12(R0), R5
+	ADD R5<<2, R1, R5
+	ADD $0, R5, R9
+	VLD1R (R9), [V0.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V1.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V2.S4]
+	ADD $0, R5, R9
+	VLD1R (R9), [V3.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V4.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V5.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V6.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V7.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V11.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V12.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V13.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V14.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V15.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V16.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V17.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V18.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V19.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V20.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V21.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V22.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V23.S4]
+	ADD $24, R5, R5
+	MOVWU 8(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 32(R0), R8
+	CBZ R8, loop1111_end
+	loop1111:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V25.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V26.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V27.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V28.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V29.S4]
+	FMOVQ 192(R4), F30
+	WORD $0x4e3ecf00 // fmla [0 24 30]
+	WORD $0x4e3ecf24 // fmla [4 25 30]
+	WORD $0x4e3ecf48 // fmla [8 26 30]
+	WORD $0x4e3ecf6c // fmla [12 27 30]
+	WORD $0x4e3ecf90 // fmla [16 28 30]
+	WORD $0x4e3ecfb4 // fmla [20 29 30]
+	FMOVQ 208(R4), F30
+	WORD $0x4e3ecf01 // fmla [1 24 30]
+	WORD $0x4e3ecf25 // fmla [5 25 30]
+	WORD $0x4e3ecf49 // fmla [9 26 30]
+	WORD $0x4e3ecf6d // fmla [13 27 30]
+	WORD $0x4e3ecf91 // fmla [17 28 30]
+	WORD $0x4e3ecfb5 // fmla [21 29 30]
+	FMOVQ 224(R4), F30
+	WORD $0x4e3ecf02 // fmla [2 24 30]
+	WORD $0x4e3ecf26 // fmla [6 25 30]
+	WORD $0x4e3ecf4a // fmla [10 26 30]
+	WORD $0x4e3ecf6e // fmla [14 27 30]
+	WORD $0x4e3ecf92 // fmla [18 28 30]
+	WORD $0x4e3ecfb6 // fmla [22 29 30]
+	FMOVQ 240(R4), F30
+	WORD $0x4e3ecf03 // fmla [3 24 30]
+	WORD $0x4e3ecf27 // fmla [7 25 30]
+	WORD $0x4e3ecf4b // fmla [11 26 30]
+	WORD $0x4e3ecf6f // fmla [15 27 30]
+	WORD $0x4e3ecf93 // fmla [19 28 30]
+	WORD $0x4e3ecfb7 // fmla [23 29 30]
+	ADD $256, R4, R4
+	ADD $24, R5, R5
+	SUBS $1, R8
+	BNE loop1111
+	loop1111_end:
+	MOVWU 16(R0), R4
+	ADD R4<<2, R1, R4
+	MOVHU 34(R0), R8
+	CBZ R8, loop1150_end
+	loop1150:
+	ADD $0, R5, R9
+	VLD1R (R9), [V24.S4]
+	ADD $4, R5, R9
+	VLD1R (R9), [V25.S4]
+	ADD $8, R5, R9
+	VLD1R (R9), [V26.S4]
+	ADD $12, R5, R9
+	VLD1R (R9), [V27.S4]
+	ADD $16, R5, R9
+	VLD1R (R9), [V28.S4]
+	ADD $20, R5, R9
+	VLD1R (R9), [V29.S4]
+	FMOVQ 192(R4), F30
+	WORD $0x4e3ecf00 // fmla [0 24 30]
+	WORD $0x4e3ecf24 // fmla [4 25 30]
+	WORD $0x4e3ecf48 // fmla [8 26 30]
+	WORD $0x4e3ecf6c // fmla [12 27 30]
+	WORD $0x4e3ecf90 // fmla [16 28 30]
+	WORD $0x4e3ecfb4 // fmla [20 29 30]
+	FMOVQ 208(R4), F30
+	WORD $0x4e3ecf01 // fmla [1 24 30]
+	WORD $0x4e3ecf25 // fmla [5 25 30]
+	WORD $0x4e3ecf49 // fmla [9 26 30]
+	WORD $0x4e3ecf6d // fmla [13 27 30]
+	WORD $0x4e3ecf91 // fmla [17 28 30]
+	WORD $0x4e3ecfb5 // fmla [21 29 30]
+	FMOVQ 224(R4), F30
+	WORD $0x4e3ecf02 // fmla [2 24 30]
+	WORD $0x4e3ecf26 // fmla [6 25 30]
+	WORD $0x4e3ecf4a // fmla [10 26 30]
+	WORD $0x4e3ecf6e // fmla [14 27 30]
+	WORD $0x4e3ecf92 // fmla [18 28 30]
+	WORD $0x4e3ecfb6 // fmla [22 29 30]
+	FMOVQ 240(R4), F30
+	WORD $0x4e3ecf03 // fmla [3 24 30]
+	WORD $0x4e3ecf27 // fmla [7 25 30]
+	WORD $0x4e3ecf4b // fmla [11 26 30]
+	WORD $0x4e3ecf6f // fmla [15 27 30]
+	WORD $0x4e3ecf93 // fmla [19 28 30]
+	WORD $0x4e3ecfb7 // fmla [23 29 30]
+	ADD $256, R4, R4
+	ADD $24, R5, R5
+	SUBS $1, R8
+	BNE loop1150
+	loop1150_end:
+	MOVWU 24(R0), R4
+	ADD R4<<2, R1, R4
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R4, R4
+	MOVWU 28(R0), R5
+	ADD R5<<2, R1, R5
+	MOVD $constants<>+16(SB), R9
+	VLD1R (R9), [V24.S4]
+	MOVD $constants<>+112(SB), R9
+	VLD1R (R9), [V25.S4]
+	FMOVQ 192(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e20df60 // fmul [0 27 0]
+	FMOVQ F0, 192(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 192(R4)
+	FMOVQ 208(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e21df61 // fmul [1 27 1]
+	FMOVQ F1, 208(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 208(R4)
+	FMOVQ 224(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e22df62 // fmul [2 27 2]
+	FMOVQ F2, 224(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 224(R4)
+	FMOVQ 240(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e23df63 // fmul [3 27 3]
+	FMOVQ F3, 240(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 240(R4)
+	FMOVQ 448(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e24df64 // fmul [4 27 4]
+	FMOVQ F4, 448(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 448(R4)
+	FMOVQ 464(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e25df65 // fmul [5 27 5]
+	FMOVQ F5, 464(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 464(R4)
+	FMOVQ 480(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e26df66 // fmul [6 27 6]
+	FMOVQ F6, 480(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 480(R4)
+	FMOVQ 496(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e27df67 // fmul [7 27 7]
+	FMOVQ F7, 496(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 496(R4)
+	FMOVQ 704(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e28df68 // fmul [8 27 8]
+	FMOVQ F8, 704(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 704(R4)
+	FMOVQ 720(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e29df69 // fmul [9 27 9]
+	FMOVQ F9, 720(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 720(R4)
+	FMOVQ 736(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2adf6a // fmul [10 27 10]
+	FMOVQ F10, 736(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 736(R4)
+	FMOVQ 752(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2bdf6b // fmul [11 27 11]
+	FMOVQ F11, 752(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 752(R4)
+	FMOVQ 960(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2cdf6c // fmul [12 27 12]
+	FMOVQ F12, 960(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 960(R4)
+	FMOVQ 976(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2ddf6d // fmul [13 27 13]
+	FMOVQ F13, 976(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 976(R4)
+	FMOVQ 992(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2edf6e // fmul [14 27 14]
+	FMOVQ F14, 992(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 992(R4)
+	FMOVQ 1008(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e2fdf6f // fmul [15 27 15]
+	FMOVQ F15, 1008(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1008(R4)
+	FMOVQ 1216(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e30df70 // fmul [16 27 16]
+	FMOVQ F16, 1216(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1216(R4)
+	FMOVQ 1232(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e31df71 // fmul [17 27 17]
+	FMOVQ F17, 1232(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1232(R4)
+	FMOVQ 1248(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e32df72 // fmul [18 27 18]
+	FMOVQ F18, 1248(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1248(R4)
+	FMOVQ 1264(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e33df73 // fmul [19 27 19]
+	FMOVQ F19, 1264(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1264(R4)
+	FMOVQ 1472(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e34df74 // fmul [20 27 20]
+	FMOVQ F20, 1472(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1472(R4)
+	FMOVQ 1488(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e35df75 // fmul [21 27 21]
+	FMOVQ F21, 1488(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1488(R4)
+	FMOVQ 1504(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e36df76 // fmul [22 27 22]
+	FMOVQ F22, 1504(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1504(R4)
+	FMOVQ 1520(R4), F26
+	MOVD $constants<>+24(SB), R9
+	VLD1R (R9), [V27.S4]
+	WORD $0x4e3bf75b // fmax [27 26 27]
+	WORD $0x4eb8f77b // fmin [27 27 24]
+	WORD $0x6e37df77 // fmul [23 27 23]
+	FMOVQ F23, 1520(R6)
+	WORD $0x4eb9cf7a // fmls [26 27 25]
+	WORD $0x6e3adf7b // fmul [27 27 26]
+	FMOVQ F27, 1520(R4)
+	FMOVQ 0(R5), F24
+	WORD $0x4e20d718 // fadd [24 24 0]
+	WORD $0x4e21d718 // fadd [24 24 1]
+	WORD $0x4e22d718 // fadd [24 24 2]
+	WORD $0x4e23d718 // fadd [24 24 3]
+	FMOVQ F24, 0(R5)
+	FMOVQ 16(R5), F24
+	WORD $0x4e24d718 // fadd [24 24 4]
+	WORD $0x4e25d718 // fadd [24 24 5]
+	WORD $0x4e26d718 // fadd [24 24 6]
+	WORD $0x4e27d718 // fadd [24 24 7]
+	FMOVQ F24, 16(R5)
+	FMOVQ 32(R5), F24
+	WORD $0x4e28d718 // fadd [24 24 8]
+	WORD $0x4e29d718 // fadd [24 24 9]
+	WORD $0x4e2ad718 // fadd [24 24 10]
+	WORD $0x4e2bd718 // fadd [24 24 11]
+	FMOVQ F24, 32(R5)
+	FMOVQ 48(R5), F24
+	WORD $0x4e2cd718 // fadd [24 24 12]
+	WORD $0x4e2dd718 // fadd [24 24 13]
+	WORD $0x4e2ed718 // fadd [24 24 14]
+	WORD $0x4e2fd718 // fadd [24 24 15]
+	FMOVQ F24, 48(R5)
+	FMOVQ 64(R5), F24
+	WORD $0x4e30d718 // fadd [24 24 16]
+	WORD $0x4e31d718 // fadd [24 24 17]
+	WORD $0x4e32d718 // fadd [24 24 18]
+	WORD $0x4e33d718 // fadd [24 24 19]
+	FMOVQ F24, 64(R5)
+	FMOVQ 80(R5), F24
+	WORD $0x4e34d718 // fadd [24 24 20]
+	WORD $0x4e35d718 // fadd [24 24 21]
+	WORD $0x4e36d718 // fadd [24 24 22]
+	WORD $0x4e37d718 // fadd [24 24 23]
+	FMOVQ F24, 80(R5)
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Outer1<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVWU 8(R0), R4
 	ADD R4<<2, R1, R4
-	MOVWU 12(R0), R5
+	MOVWU 24(R0), R5
 	ADD R5<<2, R1, R5
-	MOVWU 20(R0), R6
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R5, R5
+	MOVWU 28(R0), R6
 	ADD R6<<2, R1, R6
-	MOVHU 24(R0), R8
-	CBZ R8, loop3_end
-	loop3:
+	MOVHU 32(R0), R8
+	CBZ R8, loop4_end
+	loop4:
 	FMOVQ 0(R6), F0
 	FMOVQ 16(R6), F1
 	FMOVQ 32(R6), F2
@@ -11167,21 +25914,23 @@ TEXT neon_f32_Outer1<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD $1024, R5, R5
 	ADD $64, R6, R6
 	SUBS $1, R8
-	BNE loop3
-	loop3_end:
-	MOVD.W 32(R0), R9
+	BNE loop4
+	loop4_end:
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Outer2<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVWU 8(R0), R4
 	ADD R4<<2, R1, R4
-	MOVWU 12(R0), R5
+	MOVWU 24(R0), R5
 	ADD R5<<2, R1, R5
-	MOVWU 20(R0), R6
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R5, R5
+	MOVWU 28(R0), R6
 	ADD R6<<2, R1, R6
-	MOVHU 24(R0), R8
-	CBZ R8, loop3_end
-	loop3:
+	MOVHU 32(R0), R8
+	CBZ R8, loop4_end
+	loop4:
 	FMOVQ 0(R6), F0
 	FMOVQ 16(R6), F1
 	FMOVQ 32(R6), F2
@@ -11425,21 +26174,23 @@ TEXT neon_f32_Outer2<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD $1024, R5, R5
 	ADD $128, R6, R6
 	SUBS $1, R8
-	BNE loop3
-	loop3_end:
-	MOVD.W 32(R0), R9
+	BNE loop4
+	loop4_end:
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Outer3<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVWU 8(R0), R4
 	ADD R4<<2, R1, R4
-	MOVWU 12(R0), R5
+	MOVWU 24(R0), R5
 	ADD R5<<2, R1, R5
-	MOVWU 20(R0), R6
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R5, R5
+	MOVWU 28(R0), R6
 	ADD R6<<2, R1, R6
-	MOVHU 24(R0), R8
-	CBZ R8, loop3_end
-	loop3:
+	MOVHU 32(R0), R8
+	CBZ R8, loop4_end
+	loop4:
 	FMOVQ 0(R6), F0
 	FMOVQ 16(R6), F1
 	FMOVQ 32(R6), F2
@@ -11771,21 +26522,23 @@ TEXT neon_f32_Outer3<>(SB), NOSPLIT|NOFRAME, $0-0
 	ADD $1024, R5, R5
 	ADD $192, R6, R6
 	SUBS $1, R8
-	BNE loop3
-	loop3_end:
-	MOVD.W 32(R0), R9
+	BNE loop4
+	loop4_end:
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Outer4<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVWU 8(R0), R4
 	ADD R4<<2, R1, R4
-	MOVWU 12(R0), R5
+	MOVWU 24(R0), R5
 	ADD R5<<2, R1, R5
-	MOVWU 20(R0), R6
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R5, R5
+	MOVWU 28(R0), R6
 	ADD R6<<2, R1, R6
-	MOVHU 24(R0), R8
-	CBZ R8, loop3_end
-	loop3:
+	MOVHU 32(R0), R8
+	CBZ R8, loop4_end
+	loop4:
 	FMOVQ 0(R6), F0
 	FMOVQ 16(R6), F1
 	FMOVQ 32(R6), F2
@@ -11794,398 +26547,230 @@ TEXT neon_f32_Outer4<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 80(R6), F5
 	FMOVQ 96(R6), F6
 	FMOVQ 112(R6), F7
-	FMOVQ 128(R6), F8
-	FMOVQ 144(R6), F9
-	FMOVQ 160(R6), F10
-	FMOVQ 176(R6), F11
-	FMOVQ 192(R6), F12
-	FMOVQ 208(R6), F13
-	FMOVQ 224(R6), F14
-	FMOVQ 240(R6), F15
-	FMOVQ 0(R4), F16
-	FMOVQ 256(R4), F17
-	FMOVQ 512(R4), F18
-	FMOVQ 768(R4), F19
-	FMOVQ 0(R5), F20
-	WORD $0x4e34ce00 // fmla [0 16 20]
-	WORD $0x4e34ce24 // fmla [4 17 20]
-	WORD $0x4e34ce48 // fmla [8 18 20]
-	WORD $0x4e34ce6c // fmla [12 19 20]
-	FMOVQ 256(R5), F20
-	WORD $0x4e34ce01 // fmla [1 16 20]
-	WORD $0x4e34ce25 // fmla [5 17 20]
-	WORD $0x4e34ce49 // fmla [9 18 20]
-	WORD $0x4e34ce6d // fmla [13 19 20]
-	FMOVQ 512(R5), F20
-	WORD $0x4e34ce02 // fmla [2 16 20]
-	WORD $0x4e34ce26 // fmla [6 17 20]
-	WORD $0x4e34ce4a // fmla [10 18 20]
-	WORD $0x4e34ce6e // fmla [14 19 20]
-	FMOVQ 768(R5), F20
-	WORD $0x4e34ce03 // fmla [3 16 20]
-	WORD $0x4e34ce27 // fmla [7 17 20]
-	WORD $0x4e34ce4b // fmla [11 18 20]
-	WORD $0x4e34ce6f // fmla [15 19 20]
-	FMOVQ 16(R4), F16
-	FMOVQ 272(R4), F17
-	FMOVQ 528(R4), F18
-	FMOVQ 784(R4), F19
-	FMOVQ 16(R5), F20
-	WORD $0x4e34ce00 // fmla [0 16 20]
-	WORD $0x4e34ce24 // fmla [4 17 20]
-	WORD $0x4e34ce48 // fmla [8 18 20]
-	WORD $0x4e34ce6c // fmla [12 19 20]
-	FMOVQ 272(R5), F20
-	WORD $0x4e34ce01 // fmla [1 16 20]
-	WORD $0x4e34ce25 // fmla [5 17 20]
-	WORD $0x4e34ce49 // fmla [9 18 20]
-	WORD $0x4e34ce6d // fmla [13 19 20]
-	FMOVQ 528(R5), F20
-	WORD $0x4e34ce02 // fmla [2 16 20]
-	WORD $0x4e34ce26 // fmla [6 17 20]
-	WORD $0x4e34ce4a // fmla [10 18 20]
-	WORD $0x4e34ce6e // fmla [14 19 20]
-	FMOVQ 784(R5), F20
-	WORD $0x4e34ce03 // fmla [3 16 20]
-	WORD $0x4e34ce27 // fmla [7 17 20]
-	WORD $0x4e34ce4b // fmla [11 18 20]
-	WORD $0x4e34ce6f // fmla [15 19 20]
-	FMOVQ 32(R4), F16
-	FMOVQ 288(R4), F17
-	FMOVQ 544(R4), F18
-	FMOVQ 800(R4), F19
-	FMOVQ 32(R5), F20
-	WORD $0x4e34ce00 // fmla [0 16 20]
-	WORD $0x4e34ce24 // fmla [4 17 20]
-	WORD $0x4e34ce48 // fmla [8 18 20]
-	WORD $0x4e34ce6c // fmla [12 19 20]
-	FMOVQ 288(R5), F20
-	WORD $0x4e34ce01 // fmla [1 16 20]
-	WORD $0x4e34ce25 // fmla [5 17 20]
-	WORD $0x4e34ce49 // fmla [9 18 20]
-	WORD $0x4e34ce6d // fmla [13 19 20]
-	FMOVQ 544(R5), F20
-	WORD $0x4e34ce02 // fmla [2 16 20]
-	WORD $0x4e34ce26 // fmla [6 17 20]
-	WORD $0x4e34ce4a // fmla [10 18 20]
-	WORD $0x4e34ce6e // fmla [14 19 20]
-	FMOVQ 800(R5), F20
-	WORD $0x4e34ce03 // fmla [3 16 20]
-	WORD $0x4e34ce27 // fmla [7 17 20]
-	WORD $0x4e34ce4b // fmla [11 18 20]
-	WORD $0x4e34ce6f // fmla [15 19 20]
-	FMOVQ 48(R4), F16
-	FMOVQ 304(R4), F17
-	FMOVQ 560(R4), F18
-	FMOVQ 816(R4), F19
-	FMOVQ 48(R5), F20
-	WORD $0x4e34ce00 // fmla [0 16 20]
-	WORD $0x4e34ce24 // fmla [4 17 20]
-	WORD $0x4e34ce48 // fmla [8 18 20]
-	WORD $0x4e34ce6c // fmla [12 19 20]
-	FMOVQ 304(R5), F20
-	WORD $0x4e34ce01 // fmla [1 16 20]
-	WORD $0x4e34ce25 // fmla [5 17 20]
-	WORD $0x4e34ce49 // fmla [9 18 20]
-	WORD $0x4e34ce6d // fmla [13 19 20]
-	FMOVQ 560(R5), F20
-	WORD $0x4e34ce02 // fmla [2 16 20]
-	WORD $0x4e34ce26 // fmla [6 17 20]
-	WORD $0x4e34ce4a // fmla [10 18 20]
-	WORD $0x4e34ce6e // fmla [14 19 20]
-	FMOVQ 816(R5), F20
-	WORD $0x4e34ce03 // fmla [3 16 20]
-	WORD $0x4e34ce27 // fmla [7 17 20]
-	WORD $0x4e34ce4b // fmla [11 18 20]
-	WORD $0x4e34ce6f // fmla [15 19 20]
-	FMOVQ 64(R4), F16
-	FMOVQ 320(R4), F17
-	FMOVQ 576(R4), F18
-	FMOVQ 832(R4), F19
-	FMOVQ 64(R5), F20
-	WORD $0x4e34ce00 // fmla [0 16 20]
-	WORD $0x4e34ce24 // fmla [4 17 20]
-	WORD $0x4e34ce48 // fmla [8 18 20]
-	WORD $0x4e34ce6c // fmla [12 19 20]
-	FMOVQ 320(R5), F20
-	WORD $0x4e34ce01 // fmla [1 16 20]
-	WORD $0x4e34ce25 // fmla [5 17 20]
-	WORD $0x4e34ce49 // fmla [9 18 20]
-	WORD $0x4e34ce6d // fmla [13 19 20]
-	FMOVQ 576(R5), F20
-	WORD $0x4e34ce02 // fmla [2 16 20]
-	WORD $0x4e34ce26 // fmla [6 17 20]
-	WORD $0x4e34ce4a // fmla [10 18 20]
-	WORD $0x4e34ce6e // fmla [14 19 20]
-	FMOVQ 832(R5), F20
-	WORD $0x4e34ce03 // fmla [3 16 20]
-	WORD $0x4e34ce27 // fmla [7 17 20]
-	WORD $0x4e34ce4b // fmla [11 18 20]
-	WORD $0x4e34ce6f // fmla [15 19 20]
-	FMOVQ 80(R4), F16
-	FMOVQ 336(R4), F17
-	FMOVQ 592(R4), F18
-	FMOVQ 848(R4), F19
-	FMOVQ 80(R5), F20
-	WORD $0x4e34ce00 // fmla [0 16 20]
-	WORD $0x4e34ce24 // fmla [4 17 20]
-	WORD $0x4e34ce48 // fmla [8 18 20]
-	WORD $0x4e34ce6c // fmla [12 19 20]
-	FMOVQ 336(R5), F20
-	WORD $0x4e34ce01 // fmla [1 16 20]
-	WORD $0x4e34ce25 // fmla [5 17 20]
-	WORD $0x4e34ce49 // fmla [9 18 20]
-	WORD $0x4e34ce6d // fmla [13 19 20]
-	FMOVQ 592(R5), F20
-	WORD $0x4e34ce02 // fmla [2 16 20]
-	WORD $0x4e34ce26 // fmla [6 17 20]
-	WORD $0x4e34ce4a // fmla [10 18 20]
-	WORD $0x4e34ce6e // fmla [14 19 20]
-	FMOVQ 848(R5), F20
-	WORD $0x4e34ce03 // fmla [3 16 20]
-	WORD $0x4e34ce27 // fmla [7 17 20]
-	WORD $0x4e34ce4b // fmla [11 18 20]
-	WORD $0x4e34ce6f // fmla [15 19 20]
-	FMOVQ 96(R4), F16
-	FMOVQ 352(R4), F17
-	FMOVQ 608(R4), F18
-	FMOVQ 864(R4), F19
-	FMOVQ 96(R5), F20
-	WORD $0x4e34ce00 // fmla [0 16 20]
-	WORD $0x4e34ce24 // fmla [4 17 20]
-	WORD $0x4e34ce48 // fmla [8 18 20]
-	WORD $0x4e34ce6c // fmla [12 19 20]
-	FMOVQ 352(R5), F20
-	WORD $0x4e34ce01 // fmla [1 16 20]
-	WORD $0x4e34ce25 // fmla [5 17 20]
-	WORD $0x4e34ce49 // fmla [9 18 20]
-	WORD $0x4e34ce6d // fmla [13 19 20]
-	FMOVQ 608(R5), F20
-	WORD $0x4e34ce02 // fmla [2 16 20]
-	WORD $0x4e34ce26 // fmla [6 17 20]
-	WORD $0x4e34ce4a // fmla [10 18 20]
-	WORD $0x4e34ce6e // fmla [14 19 20]
-	FMOVQ 864(R5), F20
-	WORD $0x4e34ce03 // fmla [3 16 20]
-	WORD $0x4e34ce27 // fmla [7 17 20]
-	WORD $0x4e34ce4b // fmla [11 18 20]
-	WORD $0x4e34ce6f // fmla [15 19 20]
-	FMOVQ 112(R4), F16
-	FMOVQ 368(R4), F17
-	FMOVQ 624(R4), F18
-	FMOVQ 880(R4), F19
-	FMOVQ 112(R5), F20
-	WORD $0x4e34ce00 // fmla [0 16 20]
-	WORD $0x4e34ce24 // fmla [4 17 20]
-	WORD $0x4e34ce48 // fmla [8 18 20]
-	WORD $0x4e34ce6c // fmla [12 19 20]
-	FMOVQ 368(R5), F20
-	WORD $0x4e34ce01 // fmla [1 16 20]
-	WORD $0x4e34ce25 // fmla [5 17 20]
-	WORD $0x4e34ce49 // fmla [9 18 20]
-	WORD $0x4e34ce6d // fmla [13 19 20]
-	FMOVQ 624(R5), F20
-	WORD $0x4e34ce02 // fmla [2 16 20]
-	WORD $0x4e34ce26 // fmla [6 17 20]
-	WORD $0x4e34ce4a // fmla [10 18 20]
-	WORD $0x4e34ce6e // fmla [14 19 20]
-	FMOVQ 880(R5), F20
-	WORD $0x4e34ce03 // fmla [3 16 20]
-	WORD $0x4e34ce27 // fmla [7 17 20]
-	WORD $0x4e34ce4b // fmla [11 18 20]
-	WORD $0x4e34ce6f // fmla [15 19 20]
-	FMOVQ 128(R4), F16
-	FMOVQ 384(R4), F17
-	FMOVQ 640(R4), F18
-	FMOVQ 896(R4), F19
-	FMOVQ 128(R5), F20
-	WORD $0x4e34ce00 // fmla [0 16 20]
-	WORD $0x4e34ce24 // fmla [4 17 20]
-	WORD $0x4e34ce48 // fmla [8 18 20]
-	WORD $0x4e34ce6c // fmla [12 19 20]
-	FMOVQ 384(R5), F20
-	WORD $0x4e34ce01 // fmla [1 16 20]
-	WORD $0x4e34ce25 // fmla [5 17 20]
-	WORD $0x4e34ce49 // fmla [9 18 20]
-	WORD $0x4e34ce6d // fmla [13 19 20]
-	FMOVQ 640(R5), F20
-	WORD $0x4e34ce02 // fmla [2 16 20]
-	WORD $0x4e34ce26 // fmla [6 17 20]
-	WORD $0x4e34ce4a // fmla [10 18 20]
-	WORD $0x4e34ce6e // fmla [14 19 20]
-	FMOVQ 896(R5), F20
-	WORD $0x4e34ce03 // fmla [3 16 20]
-	WORD $0x4e34ce27 // fmla [7 17 20]
-	WORD $0x4e34ce4b // fmla [11 18 20]
-	WORD $0x4e34ce6f // fmla [15 19 20]
-	FMOVQ 144(R4), F16
-	FMOVQ 400(R4), F17
-	FMOVQ 656(R4), F18
-	FMOVQ 912(R4), F19
-	FMOVQ 144(R5), F20
-	WORD $0x4e34ce00 // fmla [0 16 20]
-	WORD $0x4e34ce24 // fmla [4 17 20]
-	WORD $0x4e34ce48 // fmla [8 18 20]
-	WORD $0x4e34ce6c // fmla [12 19 20]
-	FMOVQ 400(R5), F20
-	WORD $0x4e34ce01 // fmla [1 16 20]
-	WORD $0x4e34ce25 // fmla [5 17 20]
-	WORD $0x4e34ce49 // fmla [9 18 20]
-	WORD $0x4e34ce6d // fmla [13 19 20]
-	FMOVQ 656(R5), F20
-	WORD $0x4e34ce02 // fmla [2 16 20]
-	WORD $0x4e34ce26 // fmla [6 17 20]
-	WORD $0x4e34ce4a // fmla [10 18 20]
-	WORD $0x4e34ce6e // fmla [14 19 20]
-	FMOVQ 912(R5), F20
-	WORD $0x4e34ce03 // fmla [3 16 20]
-	WORD $0x4e34ce27 // fmla [7 17 20]
-	WORD $0x4e34ce4b // fmla [11 18 20]
-	WORD $0x4e34ce6f // fmla [15 19 20]
-	FMOVQ 160(R4), F16
-	FMOVQ 416(R4), F17
-	FMOVQ 672(R4), F18
-	FMOVQ 928(R4), F19
-	FMOVQ 160(R5), F20
-	WORD $0x4e34ce00 // fmla [0 16 20]
-	WORD $0x4e34ce24 // fmla [4 17 20]
-	WORD $0x4e34ce48 // fmla [8 18 20]
-	WORD $0x4e34ce6c // fmla [12 19 20]
-	FMOVQ 416(R5), F20
-	WORD $0x4e34ce01 // fmla [1 16 20]
-	WORD $0x4e34ce25 // fmla [5 17 20]
-	WORD $0x4e34ce49 // fmla [9 18 20]
-	WORD $0x4e34ce6d // fmla [13 19 20]
-	FMOVQ 672(R5), F20
-	WORD $0x4e34ce02 // fmla [2 16 20]
-	WORD $0x4e34ce26 // fmla [6 17 20]
-	WORD $0x4e34ce4a // fmla [10 18 20]
-	WORD $0x4e34ce6e // fmla [14 19 20]
-	FMOVQ 928(R5), F20
-	WORD $0x4e34ce03 // fmla [3 16 20]
-	WORD $0x4e34ce27 // fmla [7 17 20]
-	WORD $0x4e34ce4b // fmla [11 18 20]
-	WORD $0x4e34ce6f // fmla [15 19 20]
-	FMOVQ 176(R4), F16
-	FMOVQ 432(R4), F17
-	FMOVQ 688(R4), F18
-	FMOVQ 944(R4), F19
-	FMOVQ 176(R5), F20
-	WORD $0x4e34ce00 // fmla [0 16 20]
-	WORD $0x4e34ce24 // fmla [4 17 20]
-	WORD $0x4e34ce48 // fmla [8 18 20]
-	WORD $0x4e34ce6c // fmla [12 19 20]
-	FMOVQ 432(R5), F20
-	WORD $0x4e34ce01 // fmla [1 16 20]
-	WORD $0x4e34ce25 // fmla [5 17 20]
-	WORD $0x4e34ce49 // fmla [9 18 20]
-	WORD $0x4e34ce6d // fmla [13 19 20]
-	FMOVQ 688(R5), F20
-	WORD $0x4e34ce02 // fmla [2 16 20]
-	WORD $0x4e34ce26 // fmla [6 17 20]
-	WORD $0x4e34ce4a // fmla [10 18 20]
-	WORD $0x4e34ce6e // fmla [14 19 20]
-	FMOVQ 944(R5), F20
-	WORD $0x4e34ce03 // fmla [3 16 20]
-	WORD $0x4e34ce27 // fmla [7 17 20]
-	WORD $0x4e34ce4b // fmla [11 18 20]
-	WORD $0x4e34ce6f // fmla [15 19 20]
-	FMOVQ 192(R4), F16
-	FMOVQ 448(R4), F17
-	FMOVQ 704(R4), F18
-	FMOVQ 960(R4), F19
-	FMOVQ 192(R5), F20
-	WORD $0x4e34ce00 // fmla [0 16 20]
-	WORD $0x4e34ce24 // fmla [4 17 20]
-	WORD $0x4e34ce48 // fmla [8 18 20]
-	WORD $0x4e34ce6c // fmla [12 19 20]
-	FMOVQ 448(R5), F20
-	WORD $0x4e34ce01 // fmla [1 16 20]
-	WORD $0x4e34ce25 // fmla [5 17 20]
-	WORD $0x4e34ce49 // fmla [9 18 20]
-	WORD $0x4e34ce6d // fmla [13 19 20]
-	FMOVQ 704(R5), F20
-	WORD $0x4e34ce02 // fmla [2 16 20]
-	WORD $0x4e34ce26 // fmla [6 17 20]
-	WORD $0x4e34ce4a // fmla [10 18 20]
-	WORD $0x4e34ce6e // fmla [14 19 20]
-	FMOVQ 960(R5), F20
-	WORD $0x4e34ce03 // fmla [3 16 20]
-	WORD $0x4e34ce27 // fmla [7 17 20]
-	WORD $0x4e34ce4b // fmla [11 18 20]
-	WORD $0x4e34ce6f // fmla [15 19 20]
-	FMOVQ 208(R4), F16
-	FMOVQ 464(R4), F17
-	FMOVQ 720(R4), F18
-	FMOVQ 976(R4), F19
-	FMOVQ 208(R5), F20
-	WORD $0x4e34ce00 // fmla [0 16 20]
-	WORD $0x4e34ce24 // fmla [4 17 20]
-	WORD $0x4e34ce48 // fmla [8 18 20]
-	WORD $0x4e34ce6c // fmla [12 19 20]
-	FMOVQ 464(R5), F20
-	WORD $0x4e34ce01 // fmla [1 16 20]
-	WORD $0x4e34ce25 // fmla [5 17 20]
-	WORD $0x4e34ce49 // fmla [9 18 20]
-	WORD $0x4e34ce6d // fmla [13 19 20]
-	FMOVQ 720(R5), F20
-	WORD $0x4e34ce02 // fmla [2 16 20]
-	WORD $0x4e34ce26 // fmla [6 17 20]
-	WORD $0x4e34ce4a // fmla [10 18 20]
-	WORD $0x4e34ce6e // fmla [14 19 20]
-	FMOVQ 976(R5), F20
-	WORD $0x4e34ce03 // fmla [3 16 20]
-	WORD $0x4e34ce27 // fmla [7 17 20]
-	WORD $0x4e34ce4b // fmla [11 18 20]
-	WORD $0x4e34ce6f // fmla [15 19 20]
-	FMOVQ 224(R4), F16
-	FMOVQ 480(R4), F17
-	FMOVQ 736(R4), F18
-	FMOVQ 992(R4), F19
-	FMOVQ 224(R5), F20
-	WORD $0x4e34ce00 // fmla [0 16 20]
-	WORD $0x4e34ce24 // fmla [4 17 20]
-	WORD $0x4e34ce48 // fmla [8 18 20]
-	WORD $0x4e34ce6c // fmla [12 19 20]
-	FMOVQ 480(R5), F20
-	WORD $0x4e34ce01 // fmla [1 16 20]
-	WORD $0x4e34ce25 // fmla [5 17 20]
-	WORD $0x4e34ce49 // fmla [9 18 20]
-	WORD $0x4e34ce6d // fmla [13 19 20]
-	FMOVQ 736(R5), F20
-	WORD $0x4e34ce02 // fmla [2 16 20]
-	WORD $0x4e34ce26 // fmla [6 17 20]
-	WORD $0x4e34ce4a // fmla [10 18 20]
-	WORD $0x4e34ce6e // fmla [14 19 20]
-	FMOVQ 992(R5), F20
-	WORD $0x4e34ce03 // fmla [3 16 20]
-	WORD $0x4e34ce27 // fmla [7 17 20]
-	WORD $0x4e34ce4b // fmla [11 18 20]
-	WORD $0x4e34ce6f // fmla [15 19 20]
-	FMOVQ 240(R4), F16
-	FMOVQ 496(R4), F17
-	FMOVQ 752(R4), F18
-	FMOVQ 1008(R4), F19
-	FMOVQ 240(R5), F20
-	WORD $0x4e34ce00 // fmla [0 16 20]
-	WORD $0x4e34ce24 // fmla [4 17 20]
-	WORD $0x4e34ce48 // fmla [8 18 20]
-	WORD $0x4e34ce6c // fmla [12 19 20]
-	FMOVQ 496(R5), F20
-	WORD $0x4e34ce01 // fmla [1 16 20]
-	WORD $0x4e34ce25 // fmla [5 17 20]
-	WORD $0x4e34ce49 // fmla [9 18 20]
-	WORD $0x4e34ce6d // fmla [13 19 20]
-	FMOVQ 752(R5), F20
-	WORD $0x4e34ce02 // fmla [2 16 20]
-	WORD $0x4e34ce26 // fmla [6 17 20]
-	WORD $0x4e34ce4a // fmla [10 18 20]
-	WORD $0x4e34ce6e // fmla [14 19 20]
-	FMOVQ 1008(R5), F20
-	WORD $0x4e34ce03 // fmla [3 16 20]
-	WORD $0x4e34ce27 // fmla [7 17 20]
-	WORD $0x4e34ce4b // fmla [11 18 20]
-	WORD $0x4e34ce6f // fmla [15 19 20]
+	FMOVQ 0(R4), F8
+	FMOVQ 256(R4), F9
+	FMOVQ 0(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 256(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 512(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 768(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ 16(R4), F8
+	FMOVQ 272(R4), F9
+	FMOVQ 16(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 272(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 528(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 784(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ 32(R4), F8
+	FMOVQ 288(R4), F9
+	FMOVQ 32(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 288(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 544(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 800(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ 48(R4), F8
+	FMOVQ 304(R4), F9
+	FMOVQ 48(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 304(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 560(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 816(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ 64(R4), F8
+	FMOVQ 320(R4), F9
+	FMOVQ 64(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 320(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 576(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 832(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ 80(R4), F8
+	FMOVQ 336(R4), F9
+	FMOVQ 80(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 336(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 592(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 848(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ 96(R4), F8
+	FMOVQ 352(R4), F9
+	FMOVQ 96(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 352(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 608(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 864(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ 112(R4), F8
+	FMOVQ 368(R4), F9
+	FMOVQ 112(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 368(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 624(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 880(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ 128(R4), F8
+	FMOVQ 384(R4), F9
+	FMOVQ 128(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 384(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 640(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 896(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ 144(R4), F8
+	FMOVQ 400(R4), F9
+	FMOVQ 144(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 400(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 656(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 912(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ 160(R4), F8
+	FMOVQ 416(R4), F9
+	FMOVQ 160(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 416(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 672(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 928(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ 176(R4), F8
+	FMOVQ 432(R4), F9
+	FMOVQ 176(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 432(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 688(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 944(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ 192(R4), F8
+	FMOVQ 448(R4), F9
+	FMOVQ 192(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 448(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 704(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 960(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ 208(R4), F8
+	FMOVQ 464(R4), F9
+	FMOVQ 208(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 464(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 720(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 976(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ 224(R4), F8
+	FMOVQ 480(R4), F9
+	FMOVQ 224(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 480(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 736(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 992(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ 240(R4), F8
+	FMOVQ 496(R4), F9
+	FMOVQ 240(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 496(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 752(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 1008(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
 	FMOVQ F2, 32(R6)
@@ -12194,32 +26779,266 @@ TEXT neon_f32_Outer4<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ F5, 80(R6)
 	FMOVQ F6, 96(R6)
 	FMOVQ F7, 112(R6)
-	FMOVQ F8, 128(R6)
-	FMOVQ F9, 144(R6)
-	FMOVQ F10, 160(R6)
-	FMOVQ F11, 176(R6)
-	FMOVQ F12, 192(R6)
-	FMOVQ F13, 208(R6)
-	FMOVQ F14, 224(R6)
-	FMOVQ F15, 240(R6)
+	FMOVQ 128(R6), F0
+	FMOVQ 144(R6), F1
+	FMOVQ 160(R6), F2
+	FMOVQ 176(R6), F3
+	FMOVQ 192(R6), F4
+	FMOVQ 208(R6), F5
+	FMOVQ 224(R6), F6
+	FMOVQ 240(R6), F7
+	FMOVQ 512(R4), F8
+	FMOVQ 768(R4), F9
+	FMOVQ 0(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 256(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 512(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 768(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ 528(R4), F8
+	FMOVQ 784(R4), F9
+	FMOVQ 16(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 272(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 528(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 784(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ 544(R4), F8
+	FMOVQ 800(R4), F9
+	FMOVQ 32(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 288(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 544(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 800(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ 560(R4), F8
+	FMOVQ 816(R4), F9
+	FMOVQ 48(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 304(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 560(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 816(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ 576(R4), F8
+	FMOVQ 832(R4), F9
+	FMOVQ 64(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 320(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 576(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 832(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ 592(R4), F8
+	FMOVQ 848(R4), F9
+	FMOVQ 80(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 336(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 592(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 848(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ 608(R4), F8
+	FMOVQ 864(R4), F9
+	FMOVQ 96(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 352(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 608(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 864(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ 624(R4), F8
+	FMOVQ 880(R4), F9
+	FMOVQ 112(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 368(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 624(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 880(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ 640(R4), F8
+	FMOVQ 896(R4), F9
+	FMOVQ 128(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 384(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 640(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 896(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ 656(R4), F8
+	FMOVQ 912(R4), F9
+	FMOVQ 144(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 400(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 656(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 912(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ 672(R4), F8
+	FMOVQ 928(R4), F9
+	FMOVQ 160(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 416(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 672(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 928(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ 688(R4), F8
+	FMOVQ 944(R4), F9
+	FMOVQ 176(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 432(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 688(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 944(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ 704(R4), F8
+	FMOVQ 960(R4), F9
+	FMOVQ 192(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 448(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 704(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 960(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ 720(R4), F8
+	FMOVQ 976(R4), F9
+	FMOVQ 208(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 464(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 720(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 976(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ 736(R4), F8
+	FMOVQ 992(R4), F9
+	FMOVQ 224(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 480(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 736(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 992(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ 752(R4), F8
+	FMOVQ 1008(R4), F9
+	FMOVQ 240(R5), F10
+	WORD $0x4e2acd00 // fmla [0 8 10]
+	WORD $0x4e2acd24 // fmla [4 9 10]
+	FMOVQ 496(R5), F10
+	WORD $0x4e2acd01 // fmla [1 8 10]
+	WORD $0x4e2acd25 // fmla [5 9 10]
+	FMOVQ 752(R5), F10
+	WORD $0x4e2acd02 // fmla [2 8 10]
+	WORD $0x4e2acd26 // fmla [6 9 10]
+	FMOVQ 1008(R5), F10
+	WORD $0x4e2acd03 // fmla [3 8 10]
+	WORD $0x4e2acd27 // fmla [7 9 10]
+	FMOVQ F0, 128(R6)
+	FMOVQ F1, 144(R6)
+	FMOVQ F2, 160(R6)
+	FMOVQ F3, 176(R6)
+	FMOVQ F4, 192(R6)
+	FMOVQ F5, 208(R6)
+	FMOVQ F6, 224(R6)
+	FMOVQ F7, 240(R6)
 	ADD $1024, R5, R5
 	ADD $256, R6, R6
 	SUBS $1, R8
-	BNE loop3
-	loop3_end:
-	MOVD.W 32(R0), R9
+	BNE loop4
+	loop4_end:
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Outer5<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVWU 8(R0), R4
 	ADD R4<<2, R1, R4
-	MOVWU 12(R0), R5
+	MOVWU 24(R0), R5
 	ADD R5<<2, R1, R5
-	MOVWU 20(R0), R6
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R5, R5
+	MOVWU 28(R0), R6
 	ADD R6<<2, R1, R6
-	MOVHU 24(R0), R8
-	CBZ R8, loop3_end
-	loop3:
+	MOVHU 32(R0), R8
+	CBZ R8, loop4_end
+	loop4:
 	FMOVQ 0(R6), F0
 	FMOVQ 16(R6), F1
 	FMOVQ 32(R6), F2
@@ -12228,482 +27047,230 @@ TEXT neon_f32_Outer5<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 80(R6), F5
 	FMOVQ 96(R6), F6
 	FMOVQ 112(R6), F7
-	FMOVQ 128(R6), F8
-	FMOVQ 144(R6), F9
-	FMOVQ 160(R6), F10
-	FMOVQ 176(R6), F11
-	FMOVQ 192(R6), F12
-	FMOVQ 208(R6), F13
-	FMOVQ 224(R6), F14
-	FMOVQ 240(R6), F15
-	FMOVQ 256(R6), F16
-	FMOVQ 272(R6), F17
-	FMOVQ 288(R6), F18
-	FMOVQ 304(R6), F19
-	FMOVQ 0(R4), F20
-	FMOVQ 256(R4), F21
-	FMOVQ 512(R4), F22
-	FMOVQ 768(R4), F23
-	FMOVQ 1024(R4), F24
-	FMOVQ 0(R5), F25
-	WORD $0x4e39ce80 // fmla [0 20 25]
-	WORD $0x4e39cea4 // fmla [4 21 25]
-	WORD $0x4e39cec8 // fmla [8 22 25]
-	WORD $0x4e39ceec // fmla [12 23 25]
-	WORD $0x4e39cf10 // fmla [16 24 25]
-	FMOVQ 256(R5), F25
-	WORD $0x4e39ce81 // fmla [1 20 25]
-	WORD $0x4e39cea5 // fmla [5 21 25]
-	WORD $0x4e39cec9 // fmla [9 22 25]
-	WORD $0x4e39ceed // fmla [13 23 25]
-	WORD $0x4e39cf11 // fmla [17 24 25]
-	FMOVQ 512(R5), F25
-	WORD $0x4e39ce82 // fmla [2 20 25]
-	WORD $0x4e39cea6 // fmla [6 21 25]
-	WORD $0x4e39ceca // fmla [10 22 25]
-	WORD $0x4e39ceee // fmla [14 23 25]
-	WORD $0x4e39cf12 // fmla [18 24 25]
-	FMOVQ 768(R5), F25
-	WORD $0x4e39ce83 // fmla [3 20 25]
-	WORD $0x4e39cea7 // fmla [7 21 25]
-	WORD $0x4e39cecb // fmla [11 22 25]
-	WORD $0x4e39ceef // fmla [15 23 25]
-	WORD $0x4e39cf13 // fmla [19 24 25]
-	FMOVQ 16(R4), F20
-	FMOVQ 272(R4), F21
-	FMOVQ 528(R4), F22
-	FMOVQ 784(R4), F23
-	FMOVQ 1040(R4), F24
-	FMOVQ 16(R5), F25
-	WORD $0x4e39ce80 // fmla [0 20 25]
-	WORD $0x4e39cea4 // fmla [4 21 25]
-	WORD $0x4e39cec8 // fmla [8 22 25]
-	WORD $0x4e39ceec // fmla [12 23 25]
-	WORD $0x4e39cf10 // fmla [16 24 25]
-	FMOVQ 272(R5), F25
-	WORD $0x4e39ce81 // fmla [1 20 25]
-	WORD $0x4e39cea5 // fmla [5 21 25]
-	WORD $0x4e39cec9 // fmla [9 22 25]
-	WORD $0x4e39ceed // fmla [13 23 25]
-	WORD $0x4e39cf11 // fmla [17 24 25]
-	FMOVQ 528(R5), F25
-	WORD $0x4e39ce82 // fmla [2 20 25]
-	WORD $0x4e39cea6 // fmla [6 21 25]
-	WORD $0x4e39ceca // fmla [10 22 25]
-	WORD $0x4e39ceee // fmla [14 23 25]
-	WORD $0x4e39cf12 // fmla [18 24 25]
-	FMOVQ 784(R5), F25
-	WORD $0x4e39ce83 // fmla [3 20 25]
-	WORD $0x4e39cea7 // fmla [7 21 25]
-	WORD $0x4e39cecb // fmla [11 22 25]
-	WORD $0x4e39ceef // fmla [15 23 25]
-	WORD $0x4e39cf13 // fmla [19 24 25]
-	FMOVQ 32(R4), F20
-	FMOVQ 288(R4), F21
-	FMOVQ 544(R4), F22
-	FMOVQ 800(R4), F23
-	FMOVQ 1056(R4), F24
-	FMOVQ 32(R5), F25
-	WORD $0x4e39ce80 // fmla [0 20 25]
-	WORD $0x4e39cea4 // fmla [4 21 25]
-	WORD $0x4e39cec8 // fmla [8 22 25]
-	WORD $0x4e39ceec // fmla [12 23 25]
-	WORD $0x4e39cf10 // fmla [16 24 25]
-	FMOVQ 288(R5), F25
-	WORD $0x4e39ce81 // fmla [1 20 25]
-	WORD $0x4e39cea5 // fmla [5 21 25]
-	WORD $0x4e39cec9 // fmla [9 22 25]
-	WORD $0x4e39ceed // fmla [13 23 25]
-	WORD $0x4e39cf11 // fmla [17 24 25]
-	FMOVQ 544(R5), F25
-	WORD $0x4e39ce82 // fmla [2 20 25]
-	WORD $0x4e39cea6 // fmla [6 21 25]
-	WORD $0x4e39ceca // fmla [10 22 25]
-	WORD $0x4e39ceee // fmla [14 23 25]
-	WORD $0x4e39cf12 // fmla [18 24 25]
-	FMOVQ 800(R5), F25
-	WORD $0x4e39ce83 // fmla [3 20 25]
-	WORD $0x4e39cea7 // fmla [7 21 25]
-	WORD $0x4e39cecb // fmla [11 22 25]
-	WORD $0x4e39ceef // fmla [15 23 25]
-	WORD $0x4e39cf13 // fmla [19 24 25]
-	FMOVQ 48(R4), F20
-	FMOVQ 304(R4), F21
-	FMOVQ 560(R4), F22
-	FMOVQ 816(R4), F23
-	FMOVQ 1072(R4), F24
-	FMOVQ 48(R5), F25
-	WORD $0x4e39ce80 // fmla [0 20 25]
-	WORD $0x4e39cea4 // fmla [4 21 25]
-	WORD $0x4e39cec8 // fmla [8 22 25]
-	WORD $0x4e39ceec // fmla [12 23 25]
-	WORD $0x4e39cf10 // fmla [16 24 25]
-	FMOVQ 304(R5), F25
-	WORD $0x4e39ce81 // fmla [1 20 25]
-	WORD $0x4e39cea5 // fmla [5 21 25]
-	WORD $0x4e39cec9 // fmla [9 22 25]
-	WORD $0x4e39ceed // fmla [13 23 25]
-	WORD $0x4e39cf11 // fmla [17 24 25]
-	FMOVQ 560(R5), F25
-	WORD $0x4e39ce82 // fmla [2 20 25]
-	WORD $0x4e39cea6 // fmla [6 21 25]
-	WORD $0x4e39ceca // fmla [10 22 25]
-	WORD $0x4e39ceee // fmla [14 23 25]
-	WORD $0x4e39cf12 // fmla [18 24 25]
-	FMOVQ 816(R5), F25
-	WORD $0x4e39ce83 // fmla [3 20 25]
-	WORD $0x4e39cea7 // fmla [7 21 25]
-	WORD $0x4e39cecb // fmla [11 22 25]
-	WORD $0x4e39ceef // fmla [15 23 25]
-	WORD $0x4e39cf13 // fmla [19 24 25]
-	FMOVQ 64(R4), F20
-	FMOVQ 320(R4), F21
-	FMOVQ 576(R4), F22
-	FMOVQ 832(R4), F23
-	FMOVQ 1088(R4), F24
-	FMOVQ 64(R5), F25
-	WORD $0x4e39ce80 // fmla [0 20 25]
-	WORD $0x4e39cea4 // fmla [4 21 25]
-	WORD $0x4e39cec8 // fmla [8 22 25]
-	WORD $0x4e39ceec // fmla [12 23 25]
-	WORD $0x4e39cf10 // fmla [16 24 25]
-	FMOVQ 320(R5), F25
-	WORD $0x4e39ce81 // fmla [1 20 25]
-	WORD $0x4e39cea5 // fmla [5 21 25]
-	WORD $0x4e39cec9 // fmla [9 22 25]
-	WORD $0x4e39ceed // fmla [13 23 25]
-	WORD $0x4e39cf11 // fmla [17 24 25]
-	FMOVQ 576(R5), F25
-	WORD $0x4e39ce82 // fmla [2 20 25]
-	WORD $0x4e39cea6 // fmla [6 21 25]
-	WORD $0x4e39ceca // fmla [10 22 25]
-	WORD $0x4e39ceee // fmla [14 23 25]
-	WORD $0x4e39cf12 // fmla [18 24 25]
-	FMOVQ 832(R5), F25
-	WORD $0x4e39ce83 // fmla [3 20 25]
-	WORD $0x4e39cea7 // fmla [7 21 25]
-	WORD $0x4e39cecb // fmla [11 22 25]
-	WORD $0x4e39ceef // fmla [15 23 25]
-	WORD $0x4e39cf13 // fmla [19 24 25]
-	FMOVQ 80(R4), F20
-	FMOVQ 336(R4), F21
-	FMOVQ 592(R4), F22
-	FMOVQ 848(R4), F23
-	FMOVQ 1104(R4), F24
-	FMOVQ 80(R5), F25
-	WORD $0x4e39ce80 // fmla [0 20 25]
-	WORD $0x4e39cea4 // fmla [4 21 25]
-	WORD $0x4e39cec8 // fmla [8 22 25]
-	WORD $0x4e39ceec // fmla [12 23 25]
-	WORD $0x4e39cf10 // fmla [16 24 25]
-	FMOVQ 336(R5), F25
-	WORD $0x4e39ce81 // fmla [1 20 25]
-	WORD $0x4e39cea5 // fmla [5 21 25]
-	WORD $0x4e39cec9 // fmla [9 22 25]
-	WORD $0x4e39ceed // fmla [13 23 25]
-	WORD $0x4e39cf11 // fmla [17 24 25]
-	FMOVQ 592(R5), F25
-	WORD $0x4e39ce82 // fmla [2 20 25]
-	WORD $0x4e39cea6 // fmla [6 21 25]
-	WORD $0x4e39ceca // fmla [10 22 25]
-	WORD $0x4e39ceee // fmla [14 23 25]
-	WORD $0x4e39cf12 // fmla [18 24 25]
-	FMOVQ 848(R5), F25
-	WORD $0x4e39ce83 // fmla [3 20 25]
-	WORD $0x4e39cea7 // fmla [7 21 25]
-	WORD $0x4e39cecb // fmla [11 22 25]
-	WORD $0x4e39ceef // fmla [15 23 25]
-	WORD $0x4e39cf13 // fmla [19 24 25]
-	FMOVQ 96(R4), F20
-	FMOVQ 352(R4), F21
-	FMOVQ 608(R4), F22
-	FMOVQ 864(R4), F23
-	FMOVQ 1120(R4), F24
-	FMOVQ 96(R5), F25
-	WORD $0x4e39ce80 // fmla [0 20 25]
-	WORD $0x4e39cea4 // fmla [4 21 25]
-	WORD $0x4e39cec8 // fmla [8 22 25]
-	WORD $0x4e39ceec // fmla [12 23 25]
-	WORD $0x4e39cf10 // fmla [16 24 25]
-	FMOVQ 352(R5), F25
-	WORD $0x4e39ce81 // fmla [1 20 25]
-	WORD $0x4e39cea5 // fmla [5 21 25]
-	WORD $0x4e39cec9 // fmla [9 22 25]
-	WORD $0x4e39ceed // fmla [13 23 25]
-	WORD $0x4e39cf11 // fmla [17 24 25]
-	FMOVQ 608(R5), F25
-	WORD $0x4e39ce82 // fmla [2 20 25]
-	WORD $0x4e39cea6 // fmla [6 21 25]
-	WORD $0x4e39ceca // fmla [10 22 25]
-	WORD $0x4e39ceee // fmla [14 23 25]
-	WORD $0x4e39cf12 // fmla [18 24 25]
-	FMOVQ 864(R5), F25
-	WORD $0x4e39ce83 // fmla [3 20 25]
-	WORD $0x4e39cea7 // fmla [7 21 25]
-	WORD $0x4e39cecb // fmla [11 22 25]
-	WORD $0x4e39ceef // fmla [15 23 25]
-	WORD $0x4e39cf13 // fmla [19 24 25]
-	FMOVQ 112(R4), F20
-	FMOVQ 368(R4), F21
-	FMOVQ 624(R4), F22
-	FMOVQ 880(R4), F23
-	FMOVQ 1136(R4), F24
-	FMOVQ 112(R5), F25
-	WORD $0x4e39ce80 // fmla [0 20 25]
-	WORD $0x4e39cea4 // fmla [4 21 25]
-	WORD $0x4e39cec8 // fmla [8 22 25]
-	WORD $0x4e39ceec // fmla [12 23 25]
-	WORD $0x4e39cf10 // fmla [16 24 25]
-	FMOVQ 368(R5), F25
-	WORD $0x4e39ce81 // fmla [1 20 25]
-	WORD $0x4e39cea5 // fmla [5 21 25]
-	WORD $0x4e39cec9 // fmla [9 22 25]
-	WORD $0x4e39ceed // fmla [13 23 25]
-	WORD $0x4e39cf11 // fmla [17 24 25]
-	FMOVQ 624(R5), F25
-	WORD $0x4e39ce82 // fmla [2 20 25]
-	WORD $0x4e39cea6 // fmla [6 21 25]
-	WORD $0x4e39ceca // fmla [10 22 25]
-	WORD $0x4e39ceee // fmla [14 23 25]
-	WORD $0x4e39cf12 // fmla [18 24 25]
-	FMOVQ 880(R5), F25
-	WORD $0x4e39ce83 // fmla [3 20 25]
-	WORD $0x4e39cea7 // fmla [7 21 25]
-	WORD $0x4e39cecb // fmla [11 22 25]
-	WORD $0x4e39ceef // fmla [15 23 25]
-	WORD $0x4e39cf13 // fmla [19 24 25]
-	FMOVQ 128(R4), F20
-	FMOVQ 384(R4), F21
-	FMOVQ 640(R4), F22
-	FMOVQ 896(R4), F23
-	FMOVQ 1152(R4), F24
-	FMOVQ 128(R5), F25
-	WORD $0x4e39ce80 // fmla [0 20 25]
-	WORD $0x4e39cea4 // fmla [4 21 25]
-	WORD $0x4e39cec8 // fmla [8 22 25]
-	WORD $0x4e39ceec // fmla [12 23 25]
-	WORD $0x4e39cf10 // fmla [16 24 25]
-	FMOVQ 384(R5), F25
-	WORD $0x4e39ce81 // fmla [1 20 25]
-	WORD $0x4e39cea5 // fmla [5 21 25]
-	WORD $0x4e39cec9 // fmla [9 22 25]
-	WORD $0x4e39ceed // fmla [13 23 25]
-	WORD $0x4e39cf11 // fmla [17 24 25]
-	FMOVQ 640(R5), F25
-	WORD $0x4e39ce82 // fmla [2 20 25]
-	WORD $0x4e39cea6 // fmla [6 21 25]
-	WORD $0x4e39ceca // fmla [10 22 25]
-	WORD $0x4e39ceee // fmla [14 23 25]
-	WORD $0x4e39cf12 // fmla [18 24 25]
-	FMOVQ 896(R5), F25
-	WORD $0x4e39ce83 // fmla [3 20 25]
-	WORD $0x4e39cea7 // fmla [7 21 25]
-	WORD $0x4e39cecb // fmla [11 22 25]
-	WORD $0x4e39ceef // fmla [15 23 25]
-	WORD $0x4e39cf13 // fmla [19 24 25]
-	FMOVQ 144(R4), F20
-	FMOVQ 400(R4), F21
-	FMOVQ 656(R4), F22
-	FMOVQ 912(R4), F23
-	FMOVQ 1168(R4), F24
-	FMOVQ 144(R5), F25
-	WORD $0x4e39ce80 // fmla [0 20 25]
-	WORD $0x4e39cea4 // fmla [4 21 25]
-	WORD $0x4e39cec8 // fmla [8 22 25]
-	WORD $0x4e39ceec // fmla [12 23 25]
-	WORD $0x4e39cf10 // fmla [16 24 25]
-	FMOVQ 400(R5), F25
-	WORD $0x4e39ce81 // fmla [1 20 25]
-	WORD $0x4e39cea5 // fmla [5 21 25]
-	WORD $0x4e39cec9 // fmla [9 22 25]
-	WORD $0x4e39ceed // fmla [13 23 25]
-	WORD $0x4e39cf11 // fmla [17 24 25]
-	FMOVQ 656(R5), F25
-	WORD $0x4e39ce82 // fmla [2 20 25]
-	WORD $0x4e39cea6 // fmla [6 21 25]
-	WORD $0x4e39ceca // fmla [10 22 25]
-	WORD $0x4e39ceee // fmla [14 23 25]
-	WORD $0x4e39cf12 // fmla [18 24 25]
-	FMOVQ 912(R5), F25
-	WORD $0x4e39ce83 // fmla [3 20 25]
-	WORD $0x4e39cea7 // fmla [7 21 25]
-	WORD $0x4e39cecb // fmla [11 22 25]
-	WORD $0x4e39ceef // fmla [15 23 25]
-	WORD $0x4e39cf13 // fmla [19 24 25]
-	FMOVQ 160(R4), F20
-	FMOVQ 416(R4), F21
-	FMOVQ 672(R4), F22
-	FMOVQ 928(R4), F23
-	FMOVQ 1184(R4), F24
-	FMOVQ 160(R5), F25
-	WORD $0x4e39ce80 // fmla [0 20 25]
-	WORD $0x4e39cea4 // fmla [4 21 25]
-	WORD $0x4e39cec8 // fmla [8 22 25]
-	WORD $0x4e39ceec // fmla [12 23 25]
-	WORD $0x4e39cf10 // fmla [16 24 25]
-	FMOVQ 416(R5), F25
-	WORD $0x4e39ce81 // fmla [1 20 25]
-	WORD $0x4e39cea5 // fmla [5 21 25]
-	WORD $0x4e39cec9 // fmla [9 22 25]
-	WORD $0x4e39ceed // fmla [13 23 25]
-	WORD $0x4e39cf11 // fmla [17 24 25]
-	FMOVQ 672(R5), F25
-	WORD $0x4e39ce82 // fmla [2 20 25]
-	WORD $0x4e39cea6 // fmla [6 21 25]
-	WORD $0x4e39ceca // fmla [10 22 25]
-	WORD $0x4e39ceee // fmla [14 23 25]
-	WORD $0x4e39cf12 // fmla [18 24 25]
-	FMOVQ 928(R5), F25
-	WORD $0x4e39ce83 // fmla [3 20 25]
-	WORD $0x4e39cea7 // fmla [7 21 25]
-	WORD $0x4e39cecb // fmla [11 22 25]
-	WORD $0x4e39ceef // fmla [15 23 25]
-	WORD $0x4e39cf13 // fmla [19 24 25]
-	FMOVQ 176(R4), F20
-	FMOVQ 432(R4), F21
-	FMOVQ 688(R4), F22
-	FMOVQ 944(R4), F23
-	FMOVQ 1200(R4), F24
-	FMOVQ 176(R5), F25
-	WORD $0x4e39ce80 // fmla [0 20 25]
-	WORD $0x4e39cea4 // fmla [4 21 25]
-	WORD $0x4e39cec8 // fmla [8 22 25]
-	WORD $0x4e39ceec // fmla [12 23 25]
-	WORD $0x4e39cf10 // fmla [16 24 25]
-	FMOVQ 432(R5), F25
-	WORD $0x4e39ce81 // fmla [1 20 25]
-	WORD $0x4e39cea5 // fmla [5 21 25]
-	WORD $0x4e39cec9 // fmla [9 22 25]
-	WORD $0x4e39ceed // fmla [13 23 25]
-	WORD $0x4e39cf11 // fmla [17 24 25]
-	FMOVQ 688(R5), F25
-	WORD $0x4e39ce82 // fmla [2 20 25]
-	WORD $0x4e39cea6 // fmla [6 21 25]
-	WORD $0x4e39ceca // fmla [10 22 25]
-	WORD $0x4e39ceee // fmla [14 23 25]
-	WORD $0x4e39cf12 // fmla [18 24 25]
-	FMOVQ 944(R5), F25
-	WORD $0x4e39ce83 // fmla [3 20 25]
-	WORD $0x4e39cea7 // fmla [7 21 25]
-	WORD $0x4e39cecb // fmla [11 22 25]
-	WORD $0x4e39ceef // fmla [15 23 25]
-	WORD $0x4e39cf13 // fmla [19 24 25]
-	FMOVQ 192(R4), F20
-	FMOVQ 448(R4), F21
-	FMOVQ 704(R4), F22
-	FMOVQ 960(R4), F23
-	FMOVQ 1216(R4), F24
-	FMOVQ 192(R5), F25
-	WORD $0x4e39ce80 // fmla [0 20 25]
-	WORD $0x4e39cea4 // fmla [4 21 25]
-	WORD $0x4e39cec8 // fmla [8 22 25]
-	WORD $0x4e39ceec // fmla [12 23 25]
-	WORD $0x4e39cf10 // fmla [16 24 25]
-	FMOVQ 448(R5), F25
-	WORD $0x4e39ce81 // fmla [1 20 25]
-	WORD $0x4e39cea5 // fmla [5 21 25]
-	WORD $0x4e39cec9 // fmla [9 22 25]
-	WORD $0x4e39ceed // fmla [13 23 25]
-	WORD $0x4e39cf11 // fmla [17 24 25]
-	FMOVQ 704(R5), F25
-	WORD $0x4e39ce82 // fmla [2 20 25]
-	WORD $0x4e39cea6 // fmla [6 21 25]
-	WORD $0x4e39ceca // fmla [10 22 25]
-	WORD $0x4e39ceee // fmla [14 23 25]
-	WORD $0x4e39cf12 // fmla [18 24 25]
-	FMOVQ 960(R5), F25
-	WORD $0x4e39ce83 // fmla [3 20 25]
-	WORD $0x4e39cea7 // fmla [7 21 25]
-	WORD $0x4e39cecb // fmla [11 22 25]
-	WORD $0x4e39ceef // fmla [15 23 25]
-	WORD $0x4e39cf13 // fmla [19 24 25]
-	FMOVQ 208(R4), F20
-	FMOVQ 464(R4), F21
-	FMOVQ 720(R4), F22
-	FMOVQ 976(R4), F23
-	FMOVQ 1232(R4), F24
-	FMOVQ 208(R5), F25
-	WORD $0x4e39ce80 // fmla [0 20 25]
-	WORD $0x4e39cea4 // fmla [4 21 25]
-	WORD $0x4e39cec8 // fmla [8 22 25]
-	WORD $0x4e39ceec // fmla [12 23 25]
-	WORD $0x4e39cf10 // fmla [16 24 25]
-	FMOVQ 464(R5), F25
-	WORD $0x4e39ce81 // fmla [1 20 25]
-	WORD $0x4e39cea5 // fmla [5 21 25]
-	WORD $0x4e39cec9 // fmla [9 22 25]
-	WORD $0x4e39ceed // fmla [13 23 25]
-	WORD $0x4e39cf11 // fmla [17 24 25]
-	FMOVQ 720(R5), F25
-	WORD $0x4e39ce82 // fmla [2 20 25]
-	WORD $0x4e39cea6 // fmla [6 21 25]
-	WORD $0x4e39ceca // fmla [10 22 25]
-	WORD $0x4e39ceee // fmla [14 23 25]
-	WORD $0x4e39cf12 // fmla [18 24 25]
-	FMOVQ 976(R5), F25
-	WORD $0x4e39ce83 // fmla [3 20 25]
-	WORD $0x4e39cea7 // fmla [7 21 25]
-	WORD $0x4e39cecb // fmla [11 22 25]
-	WORD $0x4e39ceef // fmla [15 23 25]
-	WORD $0x4e39cf13 // fmla [19 24 25]
-	FMOVQ 224(R4), F20
-	FMOVQ 480(R4), F21
-	FMOVQ 736(R4), F22
-	FMOVQ 992(R4), F23
-	FMOVQ 1248(R4), F24
-	FMOVQ 224(R5), F25
-	WORD $0x4e39ce80 // fmla [0 20 25]
-	WORD $0x4e39cea4 // fmla [4 21 25]
-	WORD $0x4e39cec8 // fmla [8 22 25]
-	WORD $0x4e39ceec // fmla [12 23 25]
-	WORD $0x4e39cf10 // fmla [16 24 25]
-	FMOVQ 480(R5), F25
-	WORD $0x4e39ce81 // fmla [1 20 25]
-	WORD $0x4e39cea5 // fmla [5 21 25]
-	WORD $0x4e39cec9 // fmla [9 22 25]
-	WORD $0x4e39ceed // fmla [13 23 25]
-	WORD $0x4e39cf11 // fmla [17 24 25]
-	FMOVQ 736(R5), F25
-	WORD $0x4e39ce82 // fmla [2 20 25]
-	WORD $0x4e39cea6 // fmla [6 21 25]
-	WORD $0x4e39ceca // fmla [10 22 25]
-	WORD $0x4e39ceee // fmla [14 23 25]
-	WORD $0x4e39cf12 // fmla [18 24 25]
-	FMOVQ 992(R5), F25
-	WORD $0x4e39ce83 // fmla [3 20 25]
-	WORD $0x4e39cea7 // fmla [7 21 25]
-	WORD $0x4e39cecb // fmla [11 22 25]
-	WORD $0x4e39ceef // fmla [15 23 25]
-	WORD $0x4e39cf13 // fmla [19 24 25]
-	FMOVQ 240(R4), F20
-	FMOVQ 496(R4), F21
-	FMOVQ 752(R4), F22
-	FMOVQ 1008(R4), F23
-	FMOVQ 1264(R4), F24
-	FMOVQ 240(R5), F25
-	WORD $0x4e39ce80 // fmla [0 20 25]
-	WORD $0x4e39cea4 // fmla [4 21 25]
-	WORD $0x4e39cec8 // fmla [8 22 25]
-	WORD $0x4e39ceec // fmla [12 23 25]
-	WORD $0x4e39cf10 // fmla [16 24 25]
-	FMOVQ 496(R5), F25
-	WORD $0x4e39ce81 // fmla [1 20 25]
-	WORD $0x4e39cea5 // fmla [5 21 25]
-	WORD $0x4e39cec9 // fmla [9 22 25]
-	WORD $0x4e39ceed // fmla [13 23 25]
-	WORD $0x4e39cf11 // fmla [17 24 25]
-	FMOVQ 752(R5), F25
-	WORD $0x4e39ce82 // fmla [2 20 25]
-	WORD $0x4e39cea6 // fmla [6 21 25]
-	WORD $0x4e39ceca // fmla [10 22 25]
-	WORD $0x4e39ceee // fmla [14 23 25]
-	WORD $0x4e39cf12 // fmla [18 24 25]
-	FMOVQ 1008(R5), F25
-	WORD $0x4e39ce83 // fmla [3 20 25]
-	WORD $0x4e39cea7 // fmla [7 21 25]
-	WORD $0x4e39cecb // fmla [11 22 25]
-	WORD $0x4e39ceef // fmla [15 23 25]
-	WORD $0x4e39cf13 // fmla [19 24 25]
+	FMOVQ 0(R4), F12
+	FMOVQ 256(R4), F13
+	FMOVQ 0(R5), F14
+	WORD $0x4e2ecd80 // fmla [0 12 14]
+	WORD $0x4e2ecda4 // fmla [4 13 14]
+	FMOVQ 256(R5), F14
+	WORD $0x4e2ecd81 // fmla [1 12 14]
+	WORD $0x4e2ecda5 // fmla [5 13 14]
+	FMOVQ 512(R5), F14
+	WORD $0x4e2ecd82 // fmla [2 12 14]
+	WORD $0x4e2ecda6 // fmla [6 13 14]
+	FMOVQ 768(R5), F14
+	WORD $0x4e2ecd83 // fmla [3 12 14]
+	WORD $0x4e2ecda7 // fmla [7 13 14]
+	FMOVQ 16(R4), F12
+	FMOVQ 272(R4), F13
+	FMOVQ 16(R5), F14
+	WORD $0x4e2ecd80 // fmla [0 12 14]
+	WORD $0x4e2ecda4 // fmla [4 13 14]
+	FMOVQ 272(R5), F14
+	WORD $0x4e2ecd81 // fmla [1 12 14]
+	WORD $0x4e2ecda5 // fmla [5 13 14]
+	FMOVQ 528(R5), F14
+	WORD $0x4e2ecd82 // fmla [2 12 14]
+	WORD $0x4e2ecda6 // fmla [6 13 14]
+	FMOVQ 784(R5), F14
+	WORD $0x4e2ecd83 // fmla [3 12 14]
+	WORD $0x4e2ecda7 // fmla [7 13 14]
+	FMOVQ 32(R4), F12
+	FMOVQ 288(R4), F13
+	FMOVQ 32(R5), F14
+	WORD $0x4e2ecd80 // fmla [0 12 14]
+	WORD $0x4e2ecda4 // fmla [4 13 14]
+	FMOVQ 288(R5), F14
+	WORD $0x4e2ecd81 // fmla [1 12 14]
+	WORD $0x4e2ecda5 // fmla [5 13 14]
+	FMOVQ 544(R5), F14
+	WORD $0x4e2ecd82 // fmla [2 12 14]
+	WORD $0x4e2ecda6 // fmla [6 13 14]
+	FMOVQ 800(R5), F14
+	WORD $0x4e2ecd83 // fmla [3 12 14]
+	WORD $0x4e2ecda7 // fmla [7 13 14]
+	FMOVQ 48(R4), F12
+	FMOVQ 304(R4), F13
+	FMOVQ 48(R5), F14
+	WORD $0x4e2ecd80 // fmla [0 12 14]
+	WORD $0x4e2ecda4 // fmla [4 13 14]
+	FMOVQ 304(R5), F14
+	WORD $0x4e2ecd81 // fmla [1 12 14]
+	WORD $0x4e2ecda5 // fmla [5 13 14]
+	FMOVQ 560(R5), F14
+	WORD $0x4e2ecd82 // fmla [2 12 14]
+	WORD $0x4e2ecda6 // fmla [6 13 14]
+	FMOVQ 816(R5), F14
+	WORD $0x4e2ecd83 // fmla [3 12 14]
+	WORD $0x4e2ecda7 // fmla [7 13 14]
+	FMOVQ 64(R4), F12
+	FMOVQ 320(R4), F13
+	FMOVQ 64(R5), F14
+	WORD $0x4e2ecd80 // fmla [0 12 14]
+	WORD $0x4e2ecda4 // fmla [4 13 14]
+	FMOVQ 320(R5), F14
+	WORD $0x4e2ecd81 // fmla [1 12 14]
+	WORD $0x4e2ecda5 // fmla [5 13 14]
+	FMOVQ 576(R5), F14
+	WORD $0x4e2ecd82 // fmla [2 12 14]
+	WORD $0x4e2ecda6 // fmla [6 13 14]
+	FMOVQ 832(R5), F14
+	WORD $0x4e2ecd83 // fmla [3 12 14]
+	WORD $0x4e2ecda7 // fmla [7 13 14]
+	FMOVQ 80(R4), F12
+	FMOVQ 336(R4), F13
+	FMOVQ 80(R5), F14
+	WORD $0x4e2ecd80 // fmla [0 12 14]
+	WORD $0x4e2ecda4 // fmla [4 13 14]
+	FMOVQ 336(R5), F14
+	WORD $0x4e2ecd81 // fmla [1 12 14]
+	WORD $0x4e2ecda5 // fmla [5 13 14]
+	FMOVQ 592(R5), F14
+	WORD $0x4e2ecd82 // fmla [2 12 14]
+	WORD $0x4e2ecda6 // fmla [6 13 14]
+	FMOVQ 848(R5), F14
+	WORD $0x4e2ecd83 // fmla [3 12 14]
+	WORD $0x4e2ecda7 // fmla [7 13 14]
+	FMOVQ 96(R4), F12
+	FMOVQ 352(R4), F13
+	FMOVQ 96(R5), F14
+	WORD $0x4e2ecd80 // fmla [0 12 14]
+	WORD $0x4e2ecda4 // fmla [4 13 14]
+	FMOVQ 352(R5), F14
+	WORD $0x4e2ecd81 // fmla [1 12 14]
+	WORD $0x4e2ecda5 // fmla [5 13 14]
+	FMOVQ 608(R5), F14
+	WORD $0x4e2ecd82 // fmla [2 12 14]
+	WORD $0x4e2ecda6 // fmla [6 13 14]
+	FMOVQ 864(R5), F14
+	WORD $0x4e2ecd83 // fmla [3 12 14]
+	WORD $0x4e2ecda7 // fmla [7 13 14]
+	FMOVQ 112(R4), F12
+	FMOVQ 368(R4), F13
+	FMOVQ 112(R5), F14
+	WORD $0x4e2ecd80 // fmla [0 12 14]
+	WORD $0x4e2ecda4 // fmla [4 13 14]
+	FMOVQ 368(R5), F14
+	WORD $0x4e2ecd81 // fmla [1 12 14]
+	WORD $0x4e2ecda5 // fmla [5 13 14]
+	FMOVQ 624(R5), F14
+	WORD $0x4e2ecd82 // fmla [2 12 14]
+	WORD $0x4e2ecda6 // fmla [6 13 14]
+	FMOVQ 880(R5), F14
+	WORD $0x4e2ecd83 // fmla [3 12 14]
+	WORD $0x4e2ecda7 // fmla [7 13 14]
+	FMOVQ 128(R4), F12
+	FMOVQ 384(R4), F13
+	FMOVQ 128(R5), F14
+	WORD $0x4e2ecd80 // fmla [0 12 14]
+	WORD $0x4e2ecda4 // fmla [4 13 14]
+	FMOVQ 384(R5), F14
+	WORD $0x4e2ecd81 // fmla [1 12 14]
+	WORD $0x4e2ecda5 // fmla [5 13 14]
+	FMOVQ 640(R5), F14
+	WORD $0x4e2ecd82 // fmla [2 12 14]
+	WORD $0x4e2ecda6 // fmla [6 13 14]
+	FMOVQ 896(R5), F14
+	WORD $0x4e2ecd83 // fmla [3 12 14]
+	WORD $0x4e2ecda7 // fmla [7 13 14]
+	FMOVQ 144(R4), F12
+	FMOVQ 400(R4), F13
+	FMOVQ 144(R5), F14
+	WORD $0x4e2ecd80 // fmla [0 12 14]
+	WORD $0x4e2ecda4 // fmla [4 13 14]
+	FMOVQ 400(R5), F14
+	WORD $0x4e2ecd81 // fmla [1 12 14]
+	WORD $0x4e2ecda5 // fmla [5 13 14]
+	FMOVQ 656(R5), F14
+	WORD $0x4e2ecd82 // fmla [2 12 14]
+	WORD $0x4e2ecda6 // fmla [6 13 14]
+	FMOVQ 912(R5), F14
+	WORD $0x4e2ecd83 // fmla [3 12 14]
+	WORD $0x4e2ecda7 // fmla [7 13 14]
+	FMOVQ 160(R4), F12
+	FMOVQ 416(R4), F13
+	FMOVQ 160(R5), F14
+	WORD $0x4e2ecd80 // fmla [0 12 14]
+	WORD $0x4e2ecda4 // fmla [4 13 14]
+	FMOVQ 416(R5), F14
+	WORD $0x4e2ecd81 // fmla [1 12 14]
+	WORD $0x4e2ecda5 // fmla [5 13 14]
+	FMOVQ 672(R5), F14
+	WORD $0x4e2ecd82 // fmla [2 12 14]
+	WORD $0x4e2ecda6 // fmla [6 13 14]
+	FMOVQ 928(R5), F14
+	WORD $0x4e2ecd83 // fmla [3 12 14]
+	WORD $0x4e2ecda7 // fmla [7 13 14]
+	FMOVQ 176(R4), F12
+	FMOVQ 432(R4), F13
+	FMOVQ 176(R5), F14
+	WORD $0x4e2ecd80 // fmla [0 12 14]
+	WORD $0x4e2ecda4 // fmla [4 13 14]
+	FMOVQ 432(R5), F14
+	WORD $0x4e2ecd81 // fmla [1 12 14]
+	WORD $0x4e2ecda5 // fmla [5 13 14]
+	FMOVQ 688(R5), F14
+	WORD $0x4e2ecd82 // fmla [2 12 14]
+	WORD $0x4e2ecda6 // fmla [6 13 14]
+	FMOVQ 944(R5), F14
+	WORD $0x4e2ecd83 // fmla [3 12 14]
+	WORD $0x4e2ecda7 // fmla [7 13 14]
+	FMOVQ 192(R4), F12
+	FMOVQ 448(R4), F13
+	FMOVQ 192(R5), F14
+	WORD $0x4e2ecd80 // fmla [0 12 14]
+	WORD $0x4e2ecda4 // fmla [4 13 14]
+	FMOVQ 448(R5), F14
+	WORD $0x4e2ecd81 // fmla [1 12 14]
+	WORD $0x4e2ecda5 // fmla [5 13 14]
+	FMOVQ 704(R5), F14
+	WORD $0x4e2ecd82 // fmla [2 12 14]
+	WORD $0x4e2ecda6 // fmla [6 13 14]
+	FMOVQ 960(R5), F14
+	WORD $0x4e2ecd83 // fmla [3 12 14]
+	WORD $0x4e2ecda7 // fmla [7 13 14]
+	FMOVQ 208(R4), F12
+	FMOVQ 464(R4), F13
+	FMOVQ 208(R5), F14
+	WORD $0x4e2ecd80 // fmla [0 12 14]
+	WORD $0x4e2ecda4 // fmla [4 13 14]
+	FMOVQ 464(R5), F14
+	WORD $0x4e2ecd81 // fmla [1 12 14]
+	WORD $0x4e2ecda5 // fmla [5 13 14]
+	FMOVQ 720(R5), F14
+	WORD $0x4e2ecd82 // fmla [2 12 14]
+	WORD $0x4e2ecda6 // fmla [6 13 14]
+	FMOVQ 976(R5), F14
+	WORD $0x4e2ecd83 // fmla [3 12 14]
+	WORD $0x4e2ecda7 // fmla [7 13 14]
+	FMOVQ 224(R4), F12
+	FMOVQ 480(R4), F13
+	FMOVQ 224(R5), F14
+	WORD $0x4e2ecd80 // fmla [0 12 14]
+	WORD $0x4e2ecda4 // fmla [4 13 14]
+	FMOVQ 480(R5), F14
+	WORD $0x4e2ecd81 // fmla [1 12 14]
+	WORD $0x4e2ecda5 // fmla [5 13 14]
+	FMOVQ 736(R5), F14
+	WORD $0x4e2ecd82 // fmla [2 12 14]
+	WORD $0x4e2ecda6 // fmla [6 13 14]
+	FMOVQ 992(R5), F14
+	WORD $0x4e2ecd83 // fmla [3 12 14]
+	WORD $0x4e2ecda7 // fmla [7 13 14]
+	FMOVQ 240(R4), F12
+	FMOVQ 496(R4), F13
+	FMOVQ 240(R5), F14
+	WORD $0x4e2ecd80 // fmla [0 12 14]
+	WORD $0x4e2ecda4 // fmla [4 13 14]
+	FMOVQ 496(R5), F14
+	WORD $0x4e2ecd81 // fmla [1 12 14]
+	WORD $0x4e2ecda5 // fmla [5 13 14]
+	FMOVQ 752(R5), F14
+	WORD $0x4e2ecd82 // fmla [2 12 14]
+	WORD $0x4e2ecda6 // fmla [6 13 14]
+	FMOVQ 1008(R5), F14
+	WORD $0x4e2ecd83 // fmla [3 12 14]
+	WORD $0x4e2ecda7 // fmla [7 13 14]
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
 	FMOVQ F2, 32(R6)
@@ -12712,36 +27279,354 @@ TEXT neon_f32_Outer5<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ F5, 80(R6)
 	FMOVQ F6, 96(R6)
 	FMOVQ F7, 112(R6)
-	FMOVQ F8, 128(R6)
-	FMOVQ F9, 144(R6)
-	FMOVQ F10, 160(R6)
-	FMOVQ F11, 176(R6)
-	FMOVQ F12, 192(R6)
-	FMOVQ F13, 208(R6)
-	FMOVQ F14, 224(R6)
-	FMOVQ F15, 240(R6)
-	FMOVQ F16, 256(R6)
-	FMOVQ F17, 272(R6)
-	FMOVQ F18, 288(R6)
-	FMOVQ F19, 304(R6)
+	FMOVQ 128(R6), F0
+	FMOVQ 144(R6), F1
+	FMOVQ 160(R6), F2
+	FMOVQ 176(R6), F3
+	FMOVQ 192(R6), F4
+	FMOVQ 208(R6), F5
+	FMOVQ 224(R6), F6
+	FMOVQ 240(R6), F7
+	FMOVQ 256(R6), F8
+	FMOVQ 272(R6), F9
+	FMOVQ 288(R6), F10
+	FMOVQ 304(R6), F11
+	FMOVQ 512(R4), F12
+	FMOVQ 768(R4), F13
+	FMOVQ 1024(R4), F14
+	FMOVQ 0(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 256(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 512(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 768(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 528(R4), F12
+	FMOVQ 784(R4), F13
+	FMOVQ 1040(R4), F14
+	FMOVQ 16(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 272(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 528(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 784(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 544(R4), F12
+	FMOVQ 800(R4), F13
+	FMOVQ 1056(R4), F14
+	FMOVQ 32(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 288(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 544(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 800(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 560(R4), F12
+	FMOVQ 816(R4), F13
+	FMOVQ 1072(R4), F14
+	FMOVQ 48(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 304(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 560(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 816(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 576(R4), F12
+	FMOVQ 832(R4), F13
+	FMOVQ 1088(R4), F14
+	FMOVQ 64(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 320(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 576(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 832(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 592(R4), F12
+	FMOVQ 848(R4), F13
+	FMOVQ 1104(R4), F14
+	FMOVQ 80(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 336(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 592(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 848(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 608(R4), F12
+	FMOVQ 864(R4), F13
+	FMOVQ 1120(R4), F14
+	FMOVQ 96(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 352(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 608(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 864(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 624(R4), F12
+	FMOVQ 880(R4), F13
+	FMOVQ 1136(R4), F14
+	FMOVQ 112(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 368(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 624(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 880(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 640(R4), F12
+	FMOVQ 896(R4), F13
+	FMOVQ 1152(R4), F14
+	FMOVQ 128(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 384(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 640(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 896(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 656(R4), F12
+	FMOVQ 912(R4), F13
+	FMOVQ 1168(R4), F14
+	FMOVQ 144(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 400(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 656(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 912(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 672(R4), F12
+	FMOVQ 928(R4), F13
+	FMOVQ 1184(R4), F14
+	FMOVQ 160(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 416(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 672(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 928(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 688(R4), F12
+	FMOVQ 944(R4), F13
+	FMOVQ 1200(R4), F14
+	FMOVQ 176(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 432(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 688(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 944(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 704(R4), F12
+	FMOVQ 960(R4), F13
+	FMOVQ 1216(R4), F14
+	FMOVQ 192(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 448(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 704(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 960(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 720(R4), F12
+	FMOVQ 976(R4), F13
+	FMOVQ 1232(R4), F14
+	FMOVQ 208(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 464(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 720(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 976(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 736(R4), F12
+	FMOVQ 992(R4), F13
+	FMOVQ 1248(R4), F14
+	FMOVQ 224(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 480(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 736(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 992(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 752(R4), F12
+	FMOVQ 1008(R4), F13
+	FMOVQ 1264(R4), F14
+	FMOVQ 240(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 496(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 752(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 1008(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ F0, 128(R6)
+	FMOVQ F1, 144(R6)
+	FMOVQ F2, 160(R6)
+	FMOVQ F3, 176(R6)
+	FMOVQ F4, 192(R6)
+	FMOVQ F5, 208(R6)
+	FMOVQ F6, 224(R6)
+	FMOVQ F7, 240(R6)
+	FMOVQ F8, 256(R6)
+	FMOVQ F9, 272(R6)
+	FMOVQ F10, 288(R6)
+	FMOVQ F11, 304(R6)
 	ADD $1024, R5, R5
 	ADD $320, R6, R6
 	SUBS $1, R8
-	BNE loop3
-	loop3_end:
-	MOVD.W 32(R0), R9
+	BNE loop4
+	loop4_end:
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 TEXT neon_f32_Outer6<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVWU 8(R0), R4
 	ADD R4<<2, R1, R4
-	MOVWU 12(R0), R5
+	MOVWU 24(R0), R5
 	ADD R5<<2, R1, R5
-	MOVWU 20(R0), R6
+	MOVWU 6428(R2), R9
+	ADD R9<<2, R5, R5
+	MOVWU 28(R0), R6
 	ADD R6<<2, R1, R6
-	MOVHU 24(R0), R8
-	CBZ R8, loop3_end
-	loop3:
+	MOVHU 32(R0), R8
+	CBZ R8, loop4_end
+	loop4:
 	FMOVQ 0(R6), F0
 	FMOVQ 16(R6), F1
 	FMOVQ 32(R6), F2
@@ -12754,562 +27639,310 @@ TEXT neon_f32_Outer6<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ 144(R6), F9
 	FMOVQ 160(R6), F10
 	FMOVQ 176(R6), F11
-	FMOVQ 192(R6), F12
-	FMOVQ 208(R6), F13
-	FMOVQ 224(R6), F14
-	FMOVQ 240(R6), F15
-	FMOVQ 256(R6), F16
-	FMOVQ 272(R6), F17
-	FMOVQ 288(R6), F18
-	FMOVQ 304(R6), F19
-	FMOVQ 320(R6), F20
-	FMOVQ 336(R6), F21
-	FMOVQ 352(R6), F22
-	FMOVQ 368(R6), F23
-	FMOVQ 0(R4), F24
-	FMOVQ 256(R4), F25
-	FMOVQ 512(R4), F26
-	FMOVQ 768(R4), F27
-	FMOVQ 1024(R4), F28
-	FMOVQ 1280(R4), F29
-	FMOVQ 0(R5), F30
-	WORD $0x4e3ecf00 // fmla [0 24 30]
-	WORD $0x4e3ecf24 // fmla [4 25 30]
-	WORD $0x4e3ecf48 // fmla [8 26 30]
-	WORD $0x4e3ecf6c // fmla [12 27 30]
-	WORD $0x4e3ecf90 // fmla [16 28 30]
-	WORD $0x4e3ecfb4 // fmla [20 29 30]
-	FMOVQ 256(R5), F30
-	WORD $0x4e3ecf01 // fmla [1 24 30]
-	WORD $0x4e3ecf25 // fmla [5 25 30]
-	WORD $0x4e3ecf49 // fmla [9 26 30]
-	WORD $0x4e3ecf6d // fmla [13 27 30]
-	WORD $0x4e3ecf91 // fmla [17 28 30]
-	WORD $0x4e3ecfb5 // fmla [21 29 30]
-	FMOVQ 512(R5), F30
-	WORD $0x4e3ecf02 // fmla [2 24 30]
-	WORD $0x4e3ecf26 // fmla [6 25 30]
-	WORD $0x4e3ecf4a // fmla [10 26 30]
-	WORD $0x4e3ecf6e // fmla [14 27 30]
-	WORD $0x4e3ecf92 // fmla [18 28 30]
-	WORD $0x4e3ecfb6 // fmla [22 29 30]
-	FMOVQ 768(R5), F30
-	WORD $0x4e3ecf03 // fmla [3 24 30]
-	WORD $0x4e3ecf27 // fmla [7 25 30]
-	WORD $0x4e3ecf4b // fmla [11 26 30]
-	WORD $0x4e3ecf6f // fmla [15 27 30]
-	WORD $0x4e3ecf93 // fmla [19 28 30]
-	WORD $0x4e3ecfb7 // fmla [23 29 30]
-	FMOVQ 16(R4), F24
-	FMOVQ 272(R4), F25
-	FMOVQ 528(R4), F26
-	FMOVQ 784(R4), F27
-	FMOVQ 1040(R4), F28
-	FMOVQ 1296(R4), F29
-	FMOVQ 16(R5), F30
-	WORD $0x4e3ecf00 // fmla [0 24 30]
-	WORD $0x4e3ecf24 // fmla [4 25 30]
-	WORD $0x4e3ecf48 // fmla [8 26 30]
-	WORD $0x4e3ecf6c // fmla [12 27 30]
-	WORD $0x4e3ecf90 // fmla [16 28 30]
-	WORD $0x4e3ecfb4 // fmla [20 29 30]
-	FMOVQ 272(R5), F30
-	WORD $0x4e3ecf01 // fmla [1 24 30]
-	WORD $0x4e3ecf25 // fmla [5 25 30]
-	WORD $0x4e3ecf49 // fmla [9 26 30]
-	WORD $0x4e3ecf6d // fmla [13 27 30]
-	WORD $0x4e3ecf91 // fmla [17 28 30]
-	WORD $0x4e3ecfb5 // fmla [21 29 30]
-	FMOVQ 528(R5), F30
-	WORD $0x4e3ecf02 // fmla [2 24 30]
-	WORD $0x4e3ecf26 // fmla [6 25 30]
-	WORD $0x4e3ecf4a // fmla [10 26 30]
-	WORD $0x4e3ecf6e // fmla [14 27 30]
-	WORD $0x4e3ecf92 // fmla [18 28 30]
-	WORD $0x4e3ecfb6 // fmla [22 29 30]
-	FMOVQ 784(R5), F30
-	WORD $0x4e3ecf03 // fmla [3 24 30]
-	WORD $0x4e3ecf27 // fmla [7 25 30]
-	WORD $0x4e3ecf4b // fmla [11 26 30]
-	WORD $0x4e3ecf6f // fmla [15 27 30]
-	WORD $0x4e3ecf93 // fmla [19 28 30]
-	WORD $0x4e3ecfb7 // fmla [23 29 30]
-	FMOVQ 32(R4), F24
-	FMOVQ 288(R4), F25
-	FMOVQ 544(R4), F26
-	FMOVQ 800(R4), F27
-	FMOVQ 1056(R4), F28
-	FMOVQ 1312(R4), F29
-	FMOVQ 32(R5), F30
-	WORD $0x4e3ecf00 // fmla [0 24 30]
-	WORD $0x4e3ecf24 // fmla [4 25 30]
-	WORD $0x4e3ecf48 // fmla [8 26 30]
-	WORD $0x4e3ecf6c // fmla [12 27 30]
-	WORD $0x4e3ecf90 // fmla [16 28 30]
-	WORD $0x4e3ecfb4 // fmla [20 29 30]
-	FMOVQ 288(R5), F30
-	WORD $0x4e3ecf01 // fmla [1 24 30]
-	WORD $0x4e3ecf25 // fmla [5 25 30]
-	WORD $0x4e3ecf49 // fmla [9 26 30]
-	WORD $0x4e3ecf6d // fmla [13 27 30]
-	WORD $0x4e3ecf91 // fmla [17 28 30]
-	WORD $0x4e3ecfb5 // fmla [21 29 30]
-	FMOVQ 544(R5), F30
-	WORD $0x4e3ecf02 // fmla [2 24 30]
-	WORD $0x4e3ecf26 // fmla [6 25 30]
-	WORD $0x4e3ecf4a // fmla [10 26 30]
-	WORD $0x4e3ecf6e // fmla [14 27 30]
-	WORD $0x4e3ecf92 // fmla [18 28 30]
-	WORD $0x4e3ecfb6 // fmla [22 29 30]
-	FMOVQ 800(R5), F30
-	WORD $0x4e3ecf03 // fmla [3 24 30]
-	WORD $0x4e3ecf27 // fmla [7 25 30]
-	WORD $0x4e3ecf4b // fmla [11 26 30]
-	WORD $0x4e3ecf6f // fmla [15 27 30]
-	WORD $0x4e3ecf93 // fmla [19 28 30]
-	WORD $0x4e3ecfb7 // fmla [23 29 30]
-	FMOVQ 48(R4), F24
-	FMOVQ 304(R4), F25
-	FMOVQ 560(R4), F26
-	FMOVQ 816(R4), F27
-	FMOVQ 1072(R4), F28
-	FMOVQ 1328(R4), F29
-	FMOVQ 48(R5), F30
-	WORD $0x4e3ecf00 // fmla [0 24 30]
-	WORD $0x4e3ecf24 // fmla [4 25 30]
-	WORD $0x4e3ecf48 // fmla [8 26 30]
-	WORD $0x4e3ecf6c // fmla [12 27 30]
-	WORD $0x4e3ecf90 // fmla [16 28 30]
-	WORD $0x4e3ecfb4 // fmla [20 29 30]
-	FMOVQ 304(R5), F30
-	WORD $0x4e3ecf01 // fmla [1 24 30]
-	WORD $0x4e3ecf25 // fmla [5 25 30]
-	WORD $0x4e3ecf49 // fmla [9 26 30]
-	WORD $0x4e3ecf6d // fmla [13 27 30]
-	WORD $0x4e3ecf91 // fmla [17 28 30]
-	WORD $0x4e3ecfb5 // fmla [21 29 30]
-	FMOVQ 560(R5), F30
-	WORD $0x4e3ecf02 // fmla [2 24 30]
-	WORD $0x4e3ecf26 // fmla [6 25 30]
-	WORD $0x4e3ecf4a // fmla [10 26 30]
-	WORD $0x4e3ecf6e // fmla [14 27 30]
-	WORD $0x4e3ecf92 // fmla [18 28 30]
-	WORD $0x4e3ecfb6 // fmla [22 29 30]
-	FMOVQ 816(R5), F30
-	WORD $0x4e3ecf03 // fmla [3 24 30]
-	WORD $0x4e3ecf27 // fmla [7 25 30]
-	WORD $0x4e3ecf4b // fmla [11 26 30]
-	WORD $0x4e3ecf6f // fmla [15 27 30]
-	WORD $0x4e3ecf93 // fmla [19 28 30]
-	WORD $0x4e3ecfb7 // fmla [23 29 30]
-	FMOVQ 64(R4), F24
-	FMOVQ 320(R4), F25
-	FMOVQ 576(R4), F26
-	FMOVQ 832(R4), F27
-	FMOVQ 1088(R4), F28
-	FMOVQ 1344(R4), F29
-	FMOVQ 64(R5), F30
-	WORD $0x4e3ecf00 // fmla [0 24 30]
-	WORD $0x4e3ecf24 // fmla [4 25 30]
-	WORD $0x4e3ecf48 // fmla [8 26 30]
-	WORD $0x4e3ecf6c // fmla [12 27 30]
-	WORD $0x4e3ecf90 // fmla [16 28 30]
-	WORD $0x4e3ecfb4 // fmla [20 29 30]
-	FMOVQ 320(R5), F30
-	WORD $0x4e3ecf01 // fmla [1 24 30]
-	WORD $0x4e3ecf25 // fmla [5 25 30]
-	WORD $0x4e3ecf49 // fmla [9 26 30]
-	WORD $0x4e3ecf6d // fmla [13 27 30]
-	WORD $0x4e3ecf91 // fmla [17 28 30]
-	WORD $0x4e3ecfb5 // fmla [21 29 30]
-	FMOVQ 576(R5), F30
-	WORD $0x4e3ecf02 // fmla [2 24 30]
-	WORD $0x4e3ecf26 // fmla [6 25 30]
-	WORD $0x4e3ecf4a // fmla [10 26 30]
-	WORD $0x4e3ecf6e // fmla [14 27 30]
-	WORD $0x4e3ecf92 // fmla [18 28 30]
-	WORD $0x4e3ecfb6 // fmla [22 29 30]
-	FMOVQ 832(R5), F30
-	WORD $0x4e3ecf03 // fmla [3 24 30]
-	WORD $0x4e3ecf27 // fmla [7 25 30]
-	WORD $0x4e3ecf4b // fmla [11 26 30]
-	WORD $0x4e3ecf6f // fmla [15 27 30]
-	WORD $0x4e3ecf93 // fmla [19 28 30]
-	WORD $0x4e3ecfb7 // fmla [23 29 30]
-	FMOVQ 80(R4), F24
-	FMOVQ 336(R4), F25
-	FMOVQ 592(R4), F26
-	FMOVQ 848(R4), F27
-	FMOVQ 1104(R4), F28
-	FMOVQ 1360(R4), F29
-	FMOVQ 80(R5), F30
-	WORD $0x4e3ecf00 // fmla [0 24 30]
-	WORD $0x4e3ecf24 // fmla [4 25 30]
-	WORD $0x4e3ecf48 // fmla [8 26 30]
-	WORD $0x4e3ecf6c // fmla [12 27 30]
-	WORD $0x4e3ecf90 // fmla [16 28 30]
-	WORD $0x4e3ecfb4 // fmla [20 29 30]
-	FMOVQ 336(R5), F30
-	WORD $0x4e3ecf01 // fmla [1 24 30]
-	WORD $0x4e3ecf25 // fmla [5 25 30]
-	WORD $0x4e3ecf49 // fmla [9 26 30]
-	WORD $0x4e3ecf6d // fmla [13 27 30]
-	WORD $0x4e3ecf91 // fmla [17 28 30]
-	WORD $0x4e3ecfb5 // fmla [21 29 30]
-	FMOVQ 592(R5), F30
-	WORD $0x4e3ecf02 // fmla [2 24 30]
-	WORD $0x4e3ecf26 // fmla [6 25 30]
-	WORD $0x4e3ecf4a // fmla [10 26 30]
-	WORD $0x4e3ecf6e // fmla [14 27 30]
-	WORD $0x4e3ecf92 // fmla [18 28 30]
-	WORD $0x4e3ecfb6 // fmla [22 29 30]
-	FMOVQ 848(R5), F30
-	WORD $0x4e3ecf03 // fmla [3 24 30]
-	WORD $0x4e3ecf27 // fmla [7 25 30]
-	WORD $0x4e3ecf4b // fmla [11 26 30]
-	WORD $0x4e3ecf6f // fmla [15 27 30]
-	WORD $0x4e3ecf93 // fmla [19 28 30]
-	WORD $0x4e3ecfb7 // fmla [23 29 30]
-	FMOVQ 96(R4), F24
-	FMOVQ 352(R4), F25
-	FMOVQ 608(R4), F26
-	FMOVQ 864(R4), F27
-	FMOVQ 1120(R4), F28
-	FMOVQ 1376(R4), F29
-	FMOVQ 96(R5), F30
-	WORD $0x4e3ecf00 // fmla [0 24 30]
-	WORD $0x4e3ecf24 // fmla [4 25 30]
-	WORD $0x4e3ecf48 // fmla [8 26 30]
-	WORD $0x4e3ecf6c // fmla [12 27 30]
-	WORD $0x4e3ecf90 // fmla [16 28 30]
-	WORD $0x4e3ecfb4 // fmla [20 29 30]
-	FMOVQ 352(R5), F30
-	WORD $0x4e3ecf01 // fmla [1 24 30]
-	WORD $0x4e3ecf25 // fmla [5 25 30]
-	WORD $0x4e3ecf49 // fmla [9 26 30]
-	WORD $0x4e3ecf6d // fmla [13 27 30]
-	WORD $0x4e3ecf91 // fmla [17 28 30]
-	WORD $0x4e3ecfb5 // fmla [21 29 30]
-	FMOVQ 608(R5), F30
-	WORD $0x4e3ecf02 // fmla [2 24 30]
-	WORD $0x4e3ecf26 // fmla [6 25 30]
-	WORD $0x4e3ecf4a // fmla [10 26 30]
-	WORD $0x4e3ecf6e // fmla [14 27 30]
-	WORD $0x4e3ecf92 // fmla [18 28 30]
-	WORD $0x4e3ecfb6 // fmla [22 29 30]
-	FMOVQ 864(R5), F30
-	WORD $0x4e3ecf03 // fmla [3 24 30]
-	WORD $0x4e3ecf27 // fmla [7 25 30]
-	WORD $0x4e3ecf4b // fmla [11 26 30]
-	WORD $0x4e3ecf6f // fmla [15 27 30]
-	WORD $0x4e3ecf93 // fmla [19 28 30]
-	WORD $0x4e3ecfb7 // fmla [23 29 30]
-	FMOVQ 112(R4), F24
-	FMOVQ 368(R4), F25
-	FMOVQ 624(R4), F26
-	FMOVQ 880(R4), F27
-	FMOVQ 1136(R4), F28
-	FMOVQ 1392(R4), F29
-	FMOVQ 112(R5), F30
-	WORD $0x4e3ecf00 // fmla [0 24 30]
-	WORD $0x4e3ecf24 // fmla [4 25 30]
-	WORD $0x4e3ecf48 // fmla [8 26 30]
-	WORD $0x4e3ecf6c // fmla [12 27 30]
-	WORD $0x4e3ecf90 // fmla [16 28 30]
-	WORD $0x4e3ecfb4 // fmla [20 29 30]
-	FMOVQ 368(R5), F30
-	WORD $0x4e3ecf01 // fmla [1 24 30]
-	WORD $0x4e3ecf25 // fmla [5 25 30]
-	WORD $0x4e3ecf49 // fmla [9 26 30]
-	WORD $0x4e3ecf6d // fmla [13 27 30]
-	WORD $0x4e3ecf91 // fmla [17 28 30]
-	WORD $0x4e3ecfb5 // fmla [21 29 30]
-	FMOVQ 624(R5), F30
-	WORD $0x4e3ecf02 // fmla [2 24 30]
-	WORD $0x4e3ecf26 // fmla [6 25 30]
-	WORD $0x4e3ecf4a // fmla [10 26 30]
-	WORD $0x4e3ecf6e // fmla [14 27 30]
-	WORD $0x4e3ecf92 // fmla [18 28 30]
-	WORD $0x4e3ecfb6 // fmla [22 29 30]
-	FMOVQ 880(R5), F30
-	WORD $0x4e3ecf03 // fmla [3 24 30]
-	WORD $0x4e3ecf27 // fmla [7 25 30]
-	WORD $0x4e3ecf4b // fmla [11 26 30]
-	WORD $0x4e3ecf6f // fmla [15 27 30]
-	WORD $0x4e3ecf93 // fmla [19 28 30]
-	WORD $0x4e3ecfb7 // fmla [23 29 30]
-	FMOVQ 128(R4), F24
-	FMOVQ 384(R4), F25
-	FMOVQ 640(R4), F26
-	FMOVQ 896(R4), F27
-	FMOVQ 1152(R4), F28
-	FMOVQ 1408(R4), F29
-	FMOVQ 128(R5), F30
-	WORD $0x4e3ecf00 // fmla [0 24 30]
-	WORD $0x4e3ecf24 // fmla [4 25 30]
-	WORD $0x4e3ecf48 // fmla [8 26 30]
-	WORD $0x4e3ecf6c // fmla [12 27 30]
-	WORD $0x4e3ecf90 // fmla [16 28 30]
-	WORD $0x4e3ecfb4 // fmla [20 29 30]
-	FMOVQ 384(R5), F30
-	WORD $0x4e3ecf01 // fmla [1 24 30]
-	WORD $0x4e3ecf25 // fmla [5 25 30]
-	WORD $0x4e3ecf49 // fmla [9 26 30]
-	WORD $0x4e3ecf6d // fmla [13 27 30]
-	WORD $0x4e3ecf91 // fmla [17 28 30]
-	WORD $0x4e3ecfb5 // fmla [21 29 30]
-	FMOVQ 640(R5), F30
-	WORD $0x4e3ecf02 // fmla [2 24 30]
-	WORD $0x4e3ecf26 // fmla [6 25 30]
-	WORD $0x4e3ecf4a // fmla [10 26 30]
-	WORD $0x4e3ecf6e // fmla [14 27 30]
-	WORD $0x4e3ecf92 // fmla [18 28 30]
-	WORD $0x4e3ecfb6 // fmla [22 29 30]
-	FMOVQ 896(R5), F30
-	WORD $0x4e3ecf03 // fmla [3 24 30]
-	WORD $0x4e3ecf27 // fmla [7 25 30]
-	WORD $0x4e3ecf4b // fmla [11 26 30]
-	WORD $0x4e3ecf6f // fmla [15 27 30]
-	WORD $0x4e3ecf93 // fmla [19 28 30]
-	WORD $0x4e3ecfb7 // fmla [23 29 30]
-	FMOVQ 144(R4), F24
-	FMOVQ 400(R4), F25
-	FMOVQ 656(R4), F26
-	FMOVQ 912(R4), F27
-	FMOVQ 1168(R4), F28
-	FMOVQ 1424(R4), F29
-	FMOVQ 144(R5), F30
-	WORD $0x4e3ecf00 // fmla [0 24 30]
-	WORD $0x4e3ecf24 // fmla [4 25 30]
-	WORD $0x4e3ecf48 // fmla [8 26 30]
-	WORD $0x4e3ecf6c // fmla [12 27 30]
-	WORD $0x4e3ecf90 // fmla [16 28 30]
-	WORD $0x4e3ecfb4 // fmla [20 29 30]
-	FMOVQ 400(R5), F30
-	WORD $0x4e3ecf01 // fmla [1 24 30]
-	WORD $0x4e3ecf25 // fmla [5 25 30]
-	WORD $0x4e3ecf49 // fmla [9 26 30]
-	WORD $0x4e3ecf6d // fmla [13 27 30]
-	WORD $0x4e3ecf91 // fmla [17 28 30]
-	WORD $0x4e3ecfb5 // fmla [21 29 30]
-	FMOVQ 656(R5), F30
-	WORD $0x4e3ecf02 // fmla [2 24 30]
-	WORD $0x4e3ecf26 // fmla [6 25 30]
-	WORD $0x4e3ecf4a // fmla [10 26 30]
-	WORD $0x4e3ecf6e // fmla [14 27 30]
-	WORD $0x4e3ecf92 // fmla [18 28 30]
-	WORD $0x4e3ecfb6 // fmla [22 29 30]
-	FMOVQ 912(R5), F30
-	WORD $0x4e3ecf03 // fmla [3 24 30]
-	WORD $0x4e3ecf27 // fmla [7 25 30]
-	WORD $0x4e3ecf4b // fmla [11 26 30]
-	WORD $0x4e3ecf6f // fmla [15 27 30]
-	WORD $0x4e3ecf93 // fmla [19 28 30]
-	WORD $0x4e3ecfb7 // fmla [23 29 30]
-	FMOVQ 160(R4), F24
-	FMOVQ 416(R4), F25
-	FMOVQ 672(R4), F26
-	FMOVQ 928(R4), F27
-	FMOVQ 1184(R4), F28
-	FMOVQ 1440(R4), F29
-	FMOVQ 160(R5), F30
-	WORD $0x4e3ecf00 // fmla [0 24 30]
-	WORD $0x4e3ecf24 // fmla [4 25 30]
-	WORD $0x4e3ecf48 // fmla [8 26 30]
-	WORD $0x4e3ecf6c // fmla [12 27 30]
-	WORD $0x4e3ecf90 // fmla [16 28 30]
-	WORD $0x4e3ecfb4 // fmla [20 29 30]
-	FMOVQ 416(R5), F30
-	WORD $0x4e3ecf01 // fmla [1 24 30]
-	WORD $0x4e3ecf25 // fmla [5 25 30]
-	WORD $0x4e3ecf49 // fmla [9 26 30]
-	WORD $0x4e3ecf6d // fmla [13 27 30]
-	WORD $0x4e3ecf91 // fmla [17 28 30]
-	WORD $0x4e3ecfb5 // fmla [21 29 30]
-	FMOVQ 672(R5), F30
-	WORD $0x4e3ecf02 // fmla [2 24 30]
-	WORD $0x4e3ecf26 // fmla [6 25 30]
-	WORD $0x4e3ecf4a // fmla [10 26 30]
-	WORD $0x4e3ecf6e // fmla [14 27 30]
-	WORD $0x4e3ecf92 // fmla [18 28 30]
-	WORD $0x4e3ecfb6 // fmla [22 29 30]
-	FMOVQ 928(R5), F30
-	WORD $0x4e3ecf03 // fmla [3 24 30]
-	WORD $0x4e3ecf27 // fmla [7 25 30]
-	WORD $0x4e3ecf4b // fmla [11 26 30]
-	WORD $0x4e3ecf6f // fmla [15 27 30]
-	WORD $0x4e3ecf93 // fmla [19 28 30]
-	WORD $0x4e3ecfb7 // fmla [23 29 30]
-	FMOVQ 176(R4), F24
-	FMOVQ 432(R4), F25
-	FMOVQ 688(R4), F26
-	FMOVQ 944(R4), F27
-	FMOVQ 1200(R4), F28
-	FMOVQ 1456(R4), F29
-	FMOVQ 176(R5), F30
-	WORD $0x4e3ecf00 // fmla [0 24 30]
-	WORD $0x4e3ecf24 // fmla [4 25 30]
-	WORD $0x4e3ecf48 // fmla [8 26 30]
-	WORD $0x4e3ecf6c // fmla [12 27 30]
-	WORD $0x4e3ecf90 // fmla [16 28 30]
-	WORD $0x4e3ecfb4 // fmla [20 29 30]
-	FMOVQ 432(R5), F30
-	WORD $0x4e3ecf01 // fmla [1 24 30]
-	WORD $0x4e3ecf25 // fmla [5 25 30]
-	WORD $0x4e3ecf49 // fmla [9 26 30]
-	WORD $0x4e3ecf6d // fmla [13 27 30]
-	WORD $0x4e3ecf91 // fmla [17 28 30]
-	WORD $0x4e3ecfb5 // fmla [21 29 30]
-	FMOVQ 688(R5), F30
-	WORD $0x4e3ecf02 // fmla [2 24 30]
-	WORD $0x4e3ecf26 // fmla [6 25 30]
-	WORD $0x4e3ecf4a // fmla [10 26 30]
-	WORD $0x4e3ecf6e // fmla [14 27 30]
-	WORD $0x4e3ecf92 // fmla [18 28 30]
-	WORD $0x4e3ecfb6 // fmla [22 29 30]
-	FMOVQ 944(R5), F30
-	WORD $0x4e3ecf03 // fmla [3 24 30]
-	WORD $0x4e3ecf27 // fmla [7 25 30]
-	WORD $0x4e3ecf4b // fmla [11 26 30]
-	WORD $0x4e3ecf6f // fmla [15 27 30]
-	WORD $0x4e3ecf93 // fmla [19 28 30]
-	WORD $0x4e3ecfb7 // fmla [23 29 30]
-	FMOVQ 192(R4), F24
-	FMOVQ 448(R4), F25
-	FMOVQ 704(R4), F26
-	FMOVQ 960(R4), F27
-	FMOVQ 1216(R4), F28
-	FMOVQ 1472(R4), F29
-	FMOVQ 192(R5), F30
-	WORD $0x4e3ecf00 // fmla [0 24 30]
-	WORD $0x4e3ecf24 // fmla [4 25 30]
-	WORD $0x4e3ecf48 // fmla [8 26 30]
-	WORD $0x4e3ecf6c // fmla [12 27 30]
-	WORD $0x4e3ecf90 // fmla [16 28 30]
-	WORD $0x4e3ecfb4 // fmla [20 29 30]
-	FMOVQ 448(R5), F30
-	WORD $0x4e3ecf01 // fmla [1 24 30]
-	WORD $0x4e3ecf25 // fmla [5 25 30]
-	WORD $0x4e3ecf49 // fmla [9 26 30]
-	WORD $0x4e3ecf6d // fmla [13 27 30]
-	WORD $0x4e3ecf91 // fmla [17 28 30]
-	WORD $0x4e3ecfb5 // fmla [21 29 30]
-	FMOVQ 704(R5), F30
-	WORD $0x4e3ecf02 // fmla [2 24 30]
-	WORD $0x4e3ecf26 // fmla [6 25 30]
-	WORD $0x4e3ecf4a // fmla [10 26 30]
-	WORD $0x4e3ecf6e // fmla [14 27 30]
-	WORD $0x4e3ecf92 // fmla [18 28 30]
-	WORD $0x4e3ecfb6 // fmla [22 29 30]
-	FMOVQ 960(R5), F30
-	WORD $0x4e3ecf03 // fmla [3 24 30]
-	WORD $0x4e3ecf27 // fmla [7 25 30]
-	WORD $0x4e3ecf4b // fmla [11 26 30]
-	WORD $0x4e3ecf6f // fmla [15 27 30]
-	WORD $0x4e3ecf93 // fmla [19 28 30]
-	WORD $0x4e3ecfb7 // fmla [23 29 30]
-	FMOVQ 208(R4), F24
-	FMOVQ 464(R4), F25
-	FMOVQ 720(R4), F26
-	FMOVQ 976(R4), F27
-	FMOVQ 1232(R4), F28
-	FMOVQ 1488(R4), F29
-	FMOVQ 208(R5), F30
-	WORD $0x4e3ecf00 // fmla [0 24 30]
-	WORD $0x4e3ecf24 // fmla [4 25 30]
-	WORD $0x4e3ecf48 // fmla [8 26 30]
-	WORD $0x4e3ecf6c // fmla [12 27 30]
-	WORD $0x4e3ecf90 // fmla [16 28 30]
-	WORD $0x4e3ecfb4 // fmla [20 29 30]
-	FMOVQ 464(R5), F30
-	WORD $0x4e3ecf01 // fmla [1 24 30]
-	WORD $0x4e3ecf25 // fmla [5 25 30]
-	WORD $0x4e3ecf49 // fmla [9 26 30]
-	WORD $0x4e3ecf6d // fmla [13 27 30]
-	WORD $0x4e3ecf91 // fmla [17 28 30]
-	WORD $0x4e3ecfb5 // fmla [21 29 30]
-	FMOVQ 720(R5), F30
-	WORD $0x4e3ecf02 // fmla [2 24 30]
-	WORD $0x4e3ecf26 // fmla [6 25 30]
-	WORD $0x4e3ecf4a // fmla [10 26 30]
-	WORD $0x4e3ecf6e // fmla [14 27 30]
-	WORD $0x4e3ecf92 // fmla [18 28 30]
-	WORD $0x4e3ecfb6 // fmla [22 29 30]
-	FMOVQ 976(R5), F30
-	WORD $0x4e3ecf03 // fmla [3 24 30]
-	WORD $0x4e3ecf27 // fmla [7 25 30]
-	WORD $0x4e3ecf4b // fmla [11 26 30]
-	WORD $0x4e3ecf6f // fmla [15 27 30]
-	WORD $0x4e3ecf93 // fmla [19 28 30]
-	WORD $0x4e3ecfb7 // fmla [23 29 30]
-	FMOVQ 224(R4), F24
-	FMOVQ 480(R4), F25
-	FMOVQ 736(R4), F26
-	FMOVQ 992(R4), F27
-	FMOVQ 1248(R4), F28
-	FMOVQ 1504(R4), F29
-	FMOVQ 224(R5), F30
-	WORD $0x4e3ecf00 // fmla [0 24 30]
-	WORD $0x4e3ecf24 // fmla [4 25 30]
-	WORD $0x4e3ecf48 // fmla [8 26 30]
-	WORD $0x4e3ecf6c // fmla [12 27 30]
-	WORD $0x4e3ecf90 // fmla [16 28 30]
-	WORD $0x4e3ecfb4 // fmla [20 29 30]
-	FMOVQ 480(R5), F30
-	WORD $0x4e3ecf01 // fmla [1 24 30]
-	WORD $0x4e3ecf25 // fmla [5 25 30]
-	WORD $0x4e3ecf49 // fmla [9 26 30]
-	WORD $0x4e3ecf6d // fmla [13 27 30]
-	WORD $0x4e3ecf91 // fmla [17 28 30]
-	WORD $0x4e3ecfb5 // fmla [21 29 30]
-	FMOVQ 736(R5), F30
-	WORD $0x4e3ecf02 // fmla [2 24 30]
-	WORD $0x4e3ecf26 // fmla [6 25 30]
-	WORD $0x4e3ecf4a // fmla [10 26 30]
-	WORD $0x4e3ecf6e // fmla [14 27 30]
-	WORD $0x4e3ecf92 // fmla [18 28 30]
-	WORD $0x4e3ecfb6 // fmla [22 29 30]
-	FMOVQ 992(R5), F30
-	WORD $0x4e3ecf03 // fmla [3 24 30]
-	WORD $0x4e3ecf27 // fmla [7 25 30]
-	WORD $0x4e3ecf4b // fmla [11 26 30]
-	WORD $0x4e3ecf6f // fmla [15 27 30]
-	WORD $0x4e3ecf93 // fmla [19 28 30]
-	WORD $0x4e3ecfb7 // fmla [23 29 30]
-	FMOVQ 240(R4), F24
-	FMOVQ 496(R4), F25
-	FMOVQ 752(R4), F26
-	FMOVQ 1008(R4), F27
-	FMOVQ 1264(R4), F28
-	FMOVQ 1520(R4), F29
-	FMOVQ 240(R5), F30
-	WORD $0x4e3ecf00 // fmla [0 24 30]
-	WORD $0x4e3ecf24 // fmla [4 25 30]
-	WORD $0x4e3ecf48 // fmla [8 26 30]
-	WORD $0x4e3ecf6c // fmla [12 27 30]
-	WORD $0x4e3ecf90 // fmla [16 28 30]
-	WORD $0x4e3ecfb4 // fmla [20 29 30]
-	FMOVQ 496(R5), F30
-	WORD $0x4e3ecf01 // fmla [1 24 30]
-	WORD $0x4e3ecf25 // fmla [5 25 30]
-	WORD $0x4e3ecf49 // fmla [9 26 30]
-	WORD $0x4e3ecf6d // fmla [13 27 30]
-	WORD $0x4e3ecf91 // fmla [17 28 30]
-	WORD $0x4e3ecfb5 // fmla [21 29 30]
-	FMOVQ 752(R5), F30
-	WORD $0x4e3ecf02 // fmla [2 24 30]
-	WORD $0x4e3ecf26 // fmla [6 25 30]
-	WORD $0x4e3ecf4a // fmla [10 26 30]
-	WORD $0x4e3ecf6e // fmla [14 27 30]
-	WORD $0x4e3ecf92 // fmla [18 28 30]
-	WORD $0x4e3ecfb6 // fmla [22 29 30]
-	FMOVQ 1008(R5), F30
-	WORD $0x4e3ecf03 // fmla [3 24 30]
-	WORD $0x4e3ecf27 // fmla [7 25 30]
-	WORD $0x4e3ecf4b // fmla [11 26 30]
-	WORD $0x4e3ecf6f // fmla [15 27 30]
-	WORD $0x4e3ecf93 // fmla [19 28 30]
-	WORD $0x4e3ecfb7 // fmla [23 29 30]
+	FMOVQ 0(R4), F12
+	FMOVQ 256(R4), F13
+	FMOVQ 512(R4), F14
+	FMOVQ 0(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 256(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 512(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 768(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 16(R4), F12
+	FMOVQ 272(R4), F13
+	FMOVQ 528(R4), F14
+	FMOVQ 16(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 272(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 528(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 784(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 32(R4), F12
+	FMOVQ 288(R4), F13
+	FMOVQ 544(R4), F14
+	FMOVQ 32(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 288(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 544(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 800(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 48(R4), F12
+	FMOVQ 304(R4), F13
+	FMOVQ 560(R4), F14
+	FMOVQ 48(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 304(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 560(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 816(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 64(R4), F12
+	FMOVQ 320(R4), F13
+	FMOVQ 576(R4), F14
+	FMOVQ 64(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 320(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 576(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 832(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 80(R4), F12
+	FMOVQ 336(R4), F13
+	FMOVQ 592(R4), F14
+	FMOVQ 80(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 336(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 592(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 848(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 96(R4), F12
+	FMOVQ 352(R4), F13
+	FMOVQ 608(R4), F14
+	FMOVQ 96(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 352(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 608(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 864(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 112(R4), F12
+	FMOVQ 368(R4), F13
+	FMOVQ 624(R4), F14
+	FMOVQ 112(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 368(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 624(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 880(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 128(R4), F12
+	FMOVQ 384(R4), F13
+	FMOVQ 640(R4), F14
+	FMOVQ 128(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 384(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 640(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 896(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 144(R4), F12
+	FMOVQ 400(R4), F13
+	FMOVQ 656(R4), F14
+	FMOVQ 144(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 400(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 656(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 912(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 160(R4), F12
+	FMOVQ 416(R4), F13
+	FMOVQ 672(R4), F14
+	FMOVQ 160(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 416(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 672(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 928(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 176(R4), F12
+	FMOVQ 432(R4), F13
+	FMOVQ 688(R4), F14
+	FMOVQ 176(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 432(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 688(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 944(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 192(R4), F12
+	FMOVQ 448(R4), F13
+	FMOVQ 704(R4), F14
+	FMOVQ 192(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 448(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 704(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 960(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 208(R4), F12
+	FMOVQ 464(R4), F13
+	FMOVQ 720(R4), F14
+	FMOVQ 208(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 464(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 720(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 976(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 224(R4), F12
+	FMOVQ 480(R4), F13
+	FMOVQ 736(R4), F14
+	FMOVQ 224(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 480(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 736(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 992(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 240(R4), F12
+	FMOVQ 496(R4), F13
+	FMOVQ 752(R4), F14
+	FMOVQ 240(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 496(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 752(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 1008(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
 	FMOVQ F2, 32(R6)
@@ -13322,24 +27955,340 @@ TEXT neon_f32_Outer6<>(SB), NOSPLIT|NOFRAME, $0-0
 	FMOVQ F9, 144(R6)
 	FMOVQ F10, 160(R6)
 	FMOVQ F11, 176(R6)
-	FMOVQ F12, 192(R6)
-	FMOVQ F13, 208(R6)
-	FMOVQ F14, 224(R6)
-	FMOVQ F15, 240(R6)
-	FMOVQ F16, 256(R6)
-	FMOVQ F17, 272(R6)
-	FMOVQ F18, 288(R6)
-	FMOVQ F19, 304(R6)
-	FMOVQ F20, 320(R6)
-	FMOVQ F21, 336(R6)
-	FMOVQ F22, 352(R6)
-	FMOVQ F23, 368(R6)
+	FMOVQ 192(R6), F0
+	FMOVQ 208(R6), F1
+	FMOVQ 224(R6), F2
+	FMOVQ 240(R6), F3
+	FMOVQ 256(R6), F4
+	FMOVQ 272(R6), F5
+	FMOVQ 288(R6), F6
+	FMOVQ 304(R6), F7
+	FMOVQ 320(R6), F8
+	FMOVQ 336(R6), F9
+	FMOVQ 352(R6), F10
+	FMOVQ 368(R6), F11
+	FMOVQ 768(R4), F12
+	FMOVQ 1024(R4), F13
+	FMOVQ 1280(R4), F14
+	FMOVQ 0(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 256(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 512(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 768(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 784(R4), F12
+	FMOVQ 1040(R4), F13
+	FMOVQ 1296(R4), F14
+	FMOVQ 16(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 272(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 528(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 784(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 800(R4), F12
+	FMOVQ 1056(R4), F13
+	FMOVQ 1312(R4), F14
+	FMOVQ 32(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 288(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 544(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 800(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 816(R4), F12
+	FMOVQ 1072(R4), F13
+	FMOVQ 1328(R4), F14
+	FMOVQ 48(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 304(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 560(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 816(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 832(R4), F12
+	FMOVQ 1088(R4), F13
+	FMOVQ 1344(R4), F14
+	FMOVQ 64(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 320(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 576(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 832(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 848(R4), F12
+	FMOVQ 1104(R4), F13
+	FMOVQ 1360(R4), F14
+	FMOVQ 80(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 336(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 592(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 848(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 864(R4), F12
+	FMOVQ 1120(R4), F13
+	FMOVQ 1376(R4), F14
+	FMOVQ 96(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 352(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 608(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 864(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 880(R4), F12
+	FMOVQ 1136(R4), F13
+	FMOVQ 1392(R4), F14
+	FMOVQ 112(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 368(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 624(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 880(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 896(R4), F12
+	FMOVQ 1152(R4), F13
+	FMOVQ 1408(R4), F14
+	FMOVQ 128(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 384(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 640(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 896(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 912(R4), F12
+	FMOVQ 1168(R4), F13
+	FMOVQ 1424(R4), F14
+	FMOVQ 144(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 400(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 656(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 912(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 928(R4), F12
+	FMOVQ 1184(R4), F13
+	FMOVQ 1440(R4), F14
+	FMOVQ 160(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 416(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 672(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 928(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 944(R4), F12
+	FMOVQ 1200(R4), F13
+	FMOVQ 1456(R4), F14
+	FMOVQ 176(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 432(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 688(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 944(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 960(R4), F12
+	FMOVQ 1216(R4), F13
+	FMOVQ 1472(R4), F14
+	FMOVQ 192(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 448(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 704(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 960(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 976(R4), F12
+	FMOVQ 1232(R4), F13
+	FMOVQ 1488(R4), F14
+	FMOVQ 208(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 464(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 720(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 976(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 992(R4), F12
+	FMOVQ 1248(R4), F13
+	FMOVQ 1504(R4), F14
+	FMOVQ 224(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 480(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 736(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 992(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ 1008(R4), F12
+	FMOVQ 1264(R4), F13
+	FMOVQ 1520(R4), F14
+	FMOVQ 240(R5), F15
+	WORD $0x4e2fcd80 // fmla [0 12 15]
+	WORD $0x4e2fcda4 // fmla [4 13 15]
+	WORD $0x4e2fcdc8 // fmla [8 14 15]
+	FMOVQ 496(R5), F15
+	WORD $0x4e2fcd81 // fmla [1 12 15]
+	WORD $0x4e2fcda5 // fmla [5 13 15]
+	WORD $0x4e2fcdc9 // fmla [9 14 15]
+	FMOVQ 752(R5), F15
+	WORD $0x4e2fcd82 // fmla [2 12 15]
+	WORD $0x4e2fcda6 // fmla [6 13 15]
+	WORD $0x4e2fcdca // fmla [10 14 15]
+	FMOVQ 1008(R5), F15
+	WORD $0x4e2fcd83 // fmla [3 12 15]
+	WORD $0x4e2fcda7 // fmla [7 13 15]
+	WORD $0x4e2fcdcb // fmla [11 14 15]
+	FMOVQ F0, 192(R6)
+	FMOVQ F1, 208(R6)
+	FMOVQ F2, 224(R6)
+	FMOVQ F3, 240(R6)
+	FMOVQ F4, 256(R6)
+	FMOVQ F5, 272(R6)
+	FMOVQ F6, 288(R6)
+	FMOVQ F7, 304(R6)
+	FMOVQ F8, 320(R6)
+	FMOVQ F9, 336(R6)
+	FMOVQ F10, 352(R6)
+	FMOVQ F11, 368(R6)
 	ADD $1024, R5, R5
 	ADD $384, R6, R6
 	SUBS $1, R8
-	BNE loop3
-	loop3_end:
-	MOVD.W 32(R0), R9
+	BNE loop4
+	loop4_end:
+	MOVD.W 40(R0), R9
 	JMP (R9)
 
 DATA ·neonHandlers32+0(SB)/8, $neon_f32_Halt<>(SB)
@@ -13445,23 +28394,37 @@ DATA ·neonHandlers32+792(SB)/8, $neon_f32_Turns_cell<>(SB)
 DATA ·neonHandlers32+800(SB)/8, $neon_f32_Wind<>(SB)
 DATA ·neonHandlers32+808(SB)/8, $neon_f32_Save<>(SB)
 DATA ·neonHandlers32+816(SB)/8, $neon_f32_Restore<>(SB)
-DATA ·neonHandlers32+824(SB)/8, $neon_f32_Ramp<>(SB)
-DATA ·neonHandlers32+832(SB)/8, $neon_f32_RampSave<>(SB)
-DATA ·neonHandlers32+840(SB)/8, $neon_f32_RampAgain<>(SB)
-DATA ·neonHandlers32+848(SB)/8, $neon_f32_RampBack<>(SB)
-DATA ·neonHandlers32+856(SB)/8, $neon_f32_Spin<>(SB)
-DATA ·neonHandlers32+864(SB)/8, $neon_f32_Rows1<>(SB)
-DATA ·neonHandlers32+872(SB)/8, $neon_f32_Rows2<>(SB)
-DATA ·neonHandlers32+880(SB)/8, $neon_f32_Rows3<>(SB)
-DATA ·neonHandlers32+888(SB)/8, $neon_f32_Rows4<>(SB)
-DATA ·neonHandlers32+896(SB)/8, $neon_f32_Rows5<>(SB)
-DATA ·neonHandlers32+904(SB)/8, $neon_f32_Rows6<>(SB)
-DATA ·neonHandlers32+912(SB)/8, $neon_f32_Outer1<>(SB)
-DATA ·neonHandlers32+920(SB)/8, $neon_f32_Outer2<>(SB)
-DATA ·neonHandlers32+928(SB)/8, $neon_f32_Outer3<>(SB)
-DATA ·neonHandlers32+936(SB)/8, $neon_f32_Outer4<>(SB)
-DATA ·neonHandlers32+944(SB)/8, $neon_f32_Outer5<>(SB)
-DATA ·neonHandlers32+952(SB)/8, $neon_f32_Outer6<>(SB)
+DATA ·neonHandlers32+824(SB)/8, $neon_f32_Spin<>(SB)
+DATA ·neonHandlers32+832(SB)/8, $neon_f32_Rows1<>(SB)
+DATA ·neonHandlers32+840(SB)/8, $neon_f32_Rows2<>(SB)
+DATA ·neonHandlers32+848(SB)/8, $neon_f32_Rows3<>(SB)
+DATA ·neonHandlers32+856(SB)/8, $neon_f32_Rows4<>(SB)
+DATA ·neonHandlers32+864(SB)/8, $neon_f32_Rows5<>(SB)
+DATA ·neonHandlers32+872(SB)/8, $neon_f32_Rows6<>(SB)
+DATA ·neonHandlers32+880(SB)/8, $neon_f32_RowsRamp1<>(SB)
+DATA ·neonHandlers32+888(SB)/8, $neon_f32_RowsRamp2<>(SB)
+DATA ·neonHandlers32+896(SB)/8, $neon_f32_RowsRamp3<>(SB)
+DATA ·neonHandlers32+904(SB)/8, $neon_f32_RowsRamp4<>(SB)
+DATA ·neonHandlers32+912(SB)/8, $neon_f32_RowsRamp5<>(SB)
+DATA ·neonHandlers32+920(SB)/8, $neon_f32_RowsRamp6<>(SB)
+DATA ·neonHandlers32+928(SB)/8, $neon_f32_RowsRecord1<>(SB)
+DATA ·neonHandlers32+936(SB)/8, $neon_f32_RowsRecord2<>(SB)
+DATA ·neonHandlers32+944(SB)/8, $neon_f32_RowsRecord3<>(SB)
+DATA ·neonHandlers32+952(SB)/8, $neon_f32_RowsRecord4<>(SB)
+DATA ·neonHandlers32+960(SB)/8, $neon_f32_RowsRecord5<>(SB)
+DATA ·neonHandlers32+968(SB)/8, $neon_f32_RowsRecord6<>(SB)
+DATA ·neonHandlers32+976(SB)/8, $neon_f32_RowsBack1<>(SB)
+DATA ·neonHandlers32+984(SB)/8, $neon_f32_RowsBack2<>(SB)
+DATA ·neonHandlers32+992(SB)/8, $neon_f32_RowsBack3<>(SB)
+DATA ·neonHandlers32+1000(SB)/8, $neon_f32_RowsBack4<>(SB)
+DATA ·neonHandlers32+1008(SB)/8, $neon_f32_RowsBack5<>(SB)
+DATA ·neonHandlers32+1016(SB)/8, $neon_f32_RowsBack6<>(SB)
+DATA ·neonHandlers32+1024(SB)/8, $neon_f32_Outer1<>(SB)
+DATA ·neonHandlers32+1032(SB)/8, $neon_f32_Outer2<>(SB)
+DATA ·neonHandlers32+1040(SB)/8, $neon_f32_Outer3<>(SB)
+DATA ·neonHandlers32+1048(SB)/8, $neon_f32_Outer4<>(SB)
+DATA ·neonHandlers32+1056(SB)/8, $neon_f32_Outer5<>(SB)
+DATA ·neonHandlers32+1064(SB)/8, $neon_f32_Outer6<>(SB)
 GLOBL ·neonHandlers32(SB), RODATA|NOPTR, $2048
 
 DATA constants<>+0(SB)/8, $0x7fffffff

@@ -8,11 +8,12 @@ import (
 // network runs the ops from Lookup on. Each sum of a gradient is one number here.
 func (m *Machine[T]) network(in *code.Instr) {
 	size, tape := int(in.Count)*plainLanes, m.Memory[m.frame.Tape:]
-	switch op := in.Op; {
-	case op >= code.Outer:
-		outerPlain(m.Memory, in)
+	switch op, height := in.Op.Block(); {
+	case op == code.Outer:
+		outerPlain(m.Memory, tape, in, height)
 	case op >= code.Rows:
-		rowsPlain(m.Memory, in)
+		rowsPlain(m.Memory, in, height)
+		finishPlain(m.Memory, tape, in)
 	case op == code.Lookup:
 		m.lookUp(in, m.lanes)
 	case op == code.Turns:
@@ -23,25 +24,32 @@ func (m *Machine[T]) network(in *code.Instr) {
 		copy(tape[in.Dst:], m.Memory[in.A:][:size])
 	case op == code.Restore:
 		copy(m.Memory[in.Dst:], tape[in.A:][:size])
-	case op == code.Ramp:
-		rampPlain(m.Memory[in.Dst:], m.Memory[in.A:][:size])
-	case op == code.RampSave:
-		copy(tape[in.Dst:], m.Memory[in.A:][:size])
-		rampPlain(m.Memory[in.A:], m.Memory[in.A:][:size])
-	case op == code.RampAgain:
-		rampPlain(m.Memory[in.Dst:], tape[in.A:][:size])
-	case op == code.RampBack:
-		adjoints, sums := m.Memory[in.Dst:], m.Memory[in.B:]
-		for i, z := range tape[in.A:][:size] {
-			adjoints[i] *= T(lane.RampSlope(float64(z)))
-			sums[i/plainLanes] += adjoints[i]
-		}
 	}
 }
 
-func rampPlain[T Float](dst, zs []T) {
+// finishPlain does what follows the product in an op of the Rows family.
+func finishPlain[T Float](memory, tape []T, in *code.Instr) {
+	op, height := in.Op.Block()
+	block := memory[in.Dst:][:height*plainLanes]
+	switch op {
+	case code.RowsRamp:
+		rampPlain(block)
+	case code.RowsRecord:
+		copy(tape[in.Tape:], block)
+		rampPlain(block)
+	case code.RowsBack:
+		zs, sums := tape[in.Tape:][:len(block)], memory[in.Sums:]
+		for i, z := range zs {
+			block[i] *= T(lane.RampSlope(float64(z)))
+			sums[i/plainLanes] += block[i]
+		}
+		rampPlain(zs)
+	}
+}
+
+func rampPlain[T Float](zs []T) {
 	for i, z := range zs {
-		dst[i] = T(lane.Ramp(float64(z)))
+		zs[i] = T(lane.Ramp(float64(z)))
 	}
 }
 
@@ -50,8 +58,8 @@ func slotAt[T Float](memory []T, first uint32, n int) *[plainLanes]T {
 }
 
 //nolint:unconvert // the conversion rounds
-func rowsPlain[T Float](memory []T, in *code.Instr) {
-	height, count := int(in.Op-code.Rows)+1, int(in.Count)
+func rowsPlain[T Float](memory []T, in *code.Instr, height int) {
+	count := int(in.Count)
 	for row := range height {
 		sum, weights := slotAt(memory, in.Dst, row), memory[int(in.B)+row:]
 		read(sum, code.Cell, weights)
@@ -69,12 +77,12 @@ func rowsPlain[T Float](memory []T, in *code.Instr) {
 }
 
 //nolint:unconvert // the conversion rounds
-func outerPlain[T Float](memory []T, in *code.Instr) {
-	height, sums := int(in.Op-code.Outer)+1, memory[in.Dst:]
+func outerPlain[T Float](memory, tape []T, in *code.Instr, height int) {
+	sums := memory[in.Sums:]
 	for n := range int(in.Count) * height * code.BlockWidth {
 		group, row, column := n/(height*code.BlockWidth), n/code.BlockWidth%height, n%code.BlockWidth
 		adjoints, sum := slotAt(memory, in.A, row), sums[n]
-		for i, x := range slotAt(memory, in.B, group*code.BlockWidth+column) {
+		for i, x := range slotAt(tape, in.Tape, group*code.BlockWidth+column) {
 			sum += T(adjoints[i] * x)
 		}
 		sums[n] = sum

@@ -76,15 +76,17 @@ func rowsPlain[T Float](memory []T, in *code.Instr, height int) {
 	}
 }
 
+// outerPlain runs a row's four sums side by side, since each alone would wait for its own additions.
+//
 //nolint:unconvert // the conversion rounds
 func outerPlain[T Float](memory, tape []T, in *code.Instr, height int) {
-	sums := memory[in.Sums:]
-	for n := range int(in.Count) * height * code.BlockWidth {
-		group, row, column := n/(height*code.BlockWidth), n/code.BlockWidth%height, n%code.BlockWidth
-		adjoints, sum := slotAt(memory, in.A, row), sums[n]
-		for i, x := range slotAt(tape, in.Tape, group*code.BlockWidth+column) {
-			sum += T(adjoints[i] * x)
+	for n := range int(in.Count) * height {
+		sums, first := (*[code.BlockWidth]T)(memory[int(in.Sums)+n*code.BlockWidth:]), n/height*code.BlockWidth
+		x0, x1, x2, x3 := slotAt(tape, in.Tape, first), slotAt(tape, in.Tape, first+1), slotAt(tape, in.Tape, first+2), slotAt(tape, in.Tape, first+3)
+		s0, s1, s2, s3 := sums[0], sums[1], sums[2], sums[3]
+		for i, adjoint := range slotAt(memory, in.A, n%height) {
+			s0, s1, s2, s3 = s0+T(adjoint*x0[i]), s1+T(adjoint*x1[i]), s2+T(adjoint*x2[i]), s3+T(adjoint*x3[i])
 		}
-		sums[n] = sum
+		*sums = [...]T{s0, s1, s2, s3}
 	}
 }

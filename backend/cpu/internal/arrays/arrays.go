@@ -20,7 +20,7 @@ type Compiler struct {
 type Machine struct {
 	path   *vm.Path
 	bodies []body
-	// left and right hold a product's factors as vm.Path.Multiply reads them.
+	// left and right are room for copies of a product's factors.
 	left, right, block []float64
 }
 
@@ -34,7 +34,7 @@ type body struct {
 func (c *Compiler) Machine(u *engine.Update) (*Machine, error) {
 	once, _ := c.images.LoadOrStore(u.Key, sync.OnceValues(func() ([]*compile.Image, error) { return c.compile(u.Bodies) }))
 	images, err := once.(func() ([]*compile.Image, error))()
-	m := &Machine{path: c.Path, block: vm.Aligned[float64](c.Path.Group * c.Path.Group)}
+	m := &Machine{path: c.Path, block: vm.Aligned[float64](c.Path.Group * c.Path.Group / 2)}
 	for i, image := range images {
 		m.bodies = append(m.bodies, body{image, vm.New[float64](c.Path, image.Size, image.Tables), make([]float64, u.Bodies[i].Ports[0]), make([]float64, len(image.Constants.Code))})
 	}

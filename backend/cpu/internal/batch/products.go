@@ -89,7 +89,7 @@ func (c *call[T]) multiplyBlock(s stripe, top, column int, b *block) {
 	}
 	for i := range s.tiles {
 		for row, t := 0, &s.tiles[i]; row < height; row += group / 2 {
-			c.path.Multiply(&b[row*group], &t.panel[left+row], &t.panel[right], t.lanes)
+			c.path.Multiply(&b[row*group], &t.panel[left+row], &t.panel[right], t.lanes, 1, group, group)
 		}
 	}
 	for row := range height {

@@ -162,7 +162,12 @@ func (m arm) control(op code.Op, size int) []string {
 }
 
 func (arm) enterMultiply() []string {
-	return sprintLines("MOVD block+0(FP), R6; MOVD left+8(FP), R4; MOVD right+16(FP), R5; MOVD lanes+24(FP), R8")
+	return sprintLines("MOVD block+0(FP), R6; MOVD left+8(FP), R4; MOVD right+16(FP), R5; MOVD lanes+24(FP), R8; " +
+		"MOVD leftRow+32(FP), R11; MOVD leftLane+40(FP), R12; MOVD rightLane+48(FP), R13")
+}
+
+func (arm) stride(p pointer, by distance) []string {
+	return sprintLines("ADD R%d<<3, %s, %[2]s", 11+by, armPointers[p])
 }
 
 func (arm) leaveMultiply() []string { return sprintLines("RET") }

@@ -269,15 +269,16 @@ func (r *routine) multiply() {
 	for column := range columns {
 		rights = append(rights, r.load(address{pointerB, column * r.VectorBytes}))
 	}
+	r.write(r.point(pointerSpare, address{pointerA, 0}))
 	for row := range rows {
-		left := r.broadcast(address{pointerA, row * r.size})
+		left := r.broadcast(address{pointerSpare, 0})
 		for column, right := range rights {
 			r.pin(row*columns+column, r.fma(left, right, r.register(row*columns+column)))
 		}
+		r.write(r.stride(pointerSpare, leftRow))
 	}
-	for _, p := range []pointer{pointerA, pointerB} {
-		r.write(r.point(p, address{p, r.Group * r.size}))
-	}
+	r.write(r.stride(pointerA, leftLane))
+	r.write(r.stride(pointerB, rightLane))
 	r.write(r.again("lane"))
 	for n := range r.reserved {
 		r.store(address{pointerDst, n * r.VectorBytes}, r.register(n))

@@ -61,7 +61,7 @@ func (f *file) generate(size int) string {
 		handlers = append(handlers, "$"+name)
 	}
 	if size == 8 {
-		f.define(fmt.Sprintf("·%sMultiply(SB), NOSPLIT, $0-32", t.name), size, (*routine).multiply)
+		f.define(fmt.Sprintf("·%sMultiply(SB), NOSPLIT, $0-56", t.name), size, (*routine).multiply)
 	}
 	f.table(fmt.Sprintf("·%sHandlers%s", t.name, f.variant), handlers, code.MaxForms)
 	var constants []string

@@ -50,7 +50,18 @@ type speller interface {
 	// enterMultiply loads the arguments of a Multiply, and leaveMultiply returns from it.
 	enterMultiply() []string
 	leaveMultiply() []string
+	// stride moves p on by one of a Multiply's distances.
+	stride(p pointer, by distance) []string
 }
+
+// distance is one of those that a Multiply takes.
+type distance int
+
+const (
+	leftRow distance = iota
+	leftLane
+	rightLane
+)
 
 // pointer is a general register that holds an address.
 type pointer int

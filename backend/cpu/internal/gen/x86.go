@@ -197,7 +197,12 @@ func (x x86) control(op code.Op, size int) []string {
 }
 
 func (x86) enterMultiply() []string {
-	return sprintLines("MOVQ block+0(FP), DX; MOVQ left+8(FP), AX; MOVQ right+16(FP), BX; MOVQ lanes+24(FP), CX")
+	return sprintLines("MOVQ block+0(FP), DX; MOVQ left+8(FP), AX; MOVQ right+16(FP), BX; MOVQ lanes+24(FP), CX; " +
+		"MOVQ leftRow+32(FP), R11; MOVQ leftLane+40(FP), R12; MOVQ rightLane+48(FP), R13")
+}
+
+func (x86) stride(p pointer, by distance) []string {
+	return sprintLines("LEAQ (%s)(R%d*8), %[1]s", x86Pointers[p], 11+by)
 }
 
 func (x86) leaveMultiply() []string { return sprintLines("VZEROUPPER; RET") }

@@ -28914,11 +28914,14 @@ TEXT neon_f64_Outer6<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVD.W 40(R0), R9
 	JMP (R9)
 
-TEXT ·neonMultiply(SB), NOSPLIT, $0-32
+TEXT ·neonMultiply(SB), NOSPLIT, $0-56
 	MOVD block+0(FP), R6
 	MOVD left+8(FP), R4
 	MOVD right+16(FP), R5
 	MOVD lanes+24(FP), R8
+	MOVD leftRow+32(FP), R11
+	MOVD leftLane+40(FP), R12
+	MOVD rightLane+48(FP), R13
 	FMOVQ 0(R6), F0
 	FMOVQ 16(R6), F1
 	FMOVQ 32(R6), F2
@@ -28940,32 +28943,37 @@ TEXT ·neonMultiply(SB), NOSPLIT, $0-32
 	FMOVQ 16(R5), F17
 	FMOVQ 32(R5), F18
 	FMOVQ 48(R5), F19
-	ADD $0, R4, R9
+	ADD $0, R4, R7
+	ADD $0, R7, R9
 	VLD1R (R9), [V20.D2]
 	WORD $0x4e70ce80 // fmla [0 20 16]
 	WORD $0x4e71ce81 // fmla [1 20 17]
 	WORD $0x4e72ce82 // fmla [2 20 18]
 	WORD $0x4e73ce83 // fmla [3 20 19]
-	ADD $8, R4, R9
+	ADD R11<<3, R7, R7
+	ADD $0, R7, R9
 	VLD1R (R9), [V20.D2]
 	WORD $0x4e70ce84 // fmla [4 20 16]
 	WORD $0x4e71ce85 // fmla [5 20 17]
 	WORD $0x4e72ce86 // fmla [6 20 18]
 	WORD $0x4e73ce87 // fmla [7 20 19]
-	ADD $16, R4, R9
+	ADD R11<<3, R7, R7
+	ADD $0, R7, R9
 	VLD1R (R9), [V20.D2]
 	WORD $0x4e70ce88 // fmla [8 20 16]
 	WORD $0x4e71ce89 // fmla [9 20 17]
 	WORD $0x4e72ce8a // fmla [10 20 18]
 	WORD $0x4e73ce8b // fmla [11 20 19]
-	ADD $24, R4, R9
+	ADD R11<<3, R7, R7
+	ADD $0, R7, R9
 	VLD1R (R9), [V20.D2]
 	WORD $0x4e70ce8c // fmla [12 20 16]
 	WORD $0x4e71ce8d // fmla [13 20 17]
 	WORD $0x4e72ce8e // fmla [14 20 18]
 	WORD $0x4e73ce8f // fmla [15 20 19]
-	ADD $64, R4, R4
-	ADD $64, R5, R5
+	ADD R11<<3, R7, R7
+	ADD R12<<3, R4, R4
+	ADD R13<<3, R5, R5
 	SUBS $1, R8
 	BNE lane
 	FMOVQ F0, 0(R6)

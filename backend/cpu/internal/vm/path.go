@@ -17,8 +17,8 @@ type Path struct {
 	Name string
 	code.Shape
 	// Multiply adds left × rightᵀ for each lane, in order, to a block of Group/2 rows and Group columns.
-	// Both factors hold Group numbers a lane.
-	Multiply func(block, left, right *float64, lanes int)
+	// The last three are distances within the factors. The right one's columns lie side by side.
+	Multiply func(block, left, right *float64, lanes, leftRow, leftLane, rightLane int)
 
 	handlers32, handlers64 *handlers   // nil for plain Go
 	narrow32               []*handlers // for each of code.Narrow, or none

@@ -10,10 +10,10 @@ import (
 var avx512Handlers32, avx512Handlers32x4, avx512Handlers32x7, avx512Handlers64, avx2Handlers32, avx2Handlers64 handlers
 
 //go:noescape
-func avx512Multiply(block, left, right *float64, lanes int)
+func avx512Multiply(block, left, right *float64, lanes, leftRow, leftLane, rightLane int)
 
 //go:noescape
-func avx2Multiply(block, left, right *float64, lanes int)
+func avx2Multiply(block, left, right *float64, lanes, leftRow, leftLane, rightLane int)
 
 func vectorPaths() (paths []*Path) {
 	if cpu.X86.HasAVX512F && cpu.X86.HasAVX512DQ {

@@ -6,7 +6,7 @@ import "github.com/dpgpd/dpgpd/backend/cpu/internal/code"
 var neonHandlers32, neonHandlers64 handlers
 
 //go:noescape
-func neonMultiply(block, left, right *float64, lanes int)
+func neonMultiply(block, left, right *float64, lanes, leftRow, leftLane, rightLane int)
 
 // Every arm64 processor that Go runs on has NEON.
 func vectorPaths() []*Path {

@@ -223,14 +223,14 @@ func drawBlock[T Float](dst []T, d *draws) {
 	d.block++
 }
 
-func multiplyPlain(block, left, right *float64, lanes int) {
+func multiplyPlain(block, left, right *float64, lanes, leftRow, leftLane, rightLane int) {
 	sums := unsafe.Slice(block, plainGroup*plainGroup/2)
-	lefts, rights := unsafe.Slice(left, (lanes-1)*plainGroup+plainGroup/2), unsafe.Slice(right, lanes*plainGroup)
+	lefts, rights := unsafe.Slice(left, (lanes-1)*leftLane+(plainGroup/2-1)*leftRow+1), unsafe.Slice(right, (lanes-1)*rightLane+plainGroup)
 	for row := range plainGroup / 2 {
 		sum := (*[plainGroup]float64)(sums[row*plainGroup:])
 		s0, s1, s2, s3 := sum[0], sum[1], sum[2], sum[3]
-		for at := 0; at < len(rights); at += plainGroup {
-			l, r := lefts[at+row], (*[plainGroup]float64)(rights[at:])
+		for lane := range lanes {
+			l, r := lefts[lane*leftLane+row*leftRow], (*[plainGroup]float64)(rights[lane*rightLane:])
 			s0, s1, s2, s3 = s0+float64(l*r[0]), s1+float64(l*r[1]), s2+float64(l*r[2]), s3+float64(l*r[3])
 		}
 		*sum = [plainGroup]float64{s0, s1, s2, s3}

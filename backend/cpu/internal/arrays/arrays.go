@@ -4,6 +4,8 @@ package arrays
 import (
 	"sync"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/dpgpd/dpgpd/backend/cpu/internal/compile"
 	"github.com/dpgpd/dpgpd/backend/cpu/internal/vm"
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
@@ -36,7 +38,10 @@ func (c *Compiler) Machine(u *engine.Update) (*Machine, error) {
 	images, err := once.(func() ([]*compile.Image, error))()
 	m := &Machine{path: c.Path, block: vm.Aligned[float64](c.Path.Group * c.Path.Group / 2)}
 	for i, image := range images {
-		m.bodies = append(m.bodies, body{image, vm.New[float64](c.Path, image.Size, image.Tables), make([]float64, u.Bodies[i].Ports[0]), make([]float64, len(image.Constants.Code))})
+		machine := vm.New[float64](c.Path, image.Size, image.Tables)
+		// Spare lanes keep these. Zeros would send a power to its slow way.
+		floats.AddConst(1, machine.Memory[image.Carry:image.Steps])
+		m.bodies = append(m.bodies, body{image, machine, make([]float64, u.Bodies[i].Ports[0]), make([]float64, len(image.Constants.Code))})
 	}
 	return m, err
 }
@@ -61,23 +66,20 @@ func (c *Compiler) compile(bodies []*lane.Program) (images []*compile.Image, err
 // Map implements update.Machine.
 func (m *Machine) Map(op *engine.Op, memory []float64) {
 	b, lanes, rows := &m.bodies[op.Body], vm.Lanes[float64](m.path), len(op.Views)-op.Scalars
-	for i, v := range op.Views[rows:] {
-		b.scalars[i] = memory[v.At]
+	for i := range b.scalars {
+		b.scalars[i] = memory[op.Views[rows+i].At]
 	}
 	compile.FillCells(b.Image, b.machine.Memory, b.values, b.scalars)
 	for first, columns := 0, op.Views[0].Columns; first < columns; first += lanes {
 		count := min(lanes, columns-first)
-		for i, v := range op.Views[op.Written:rows] {
-			slot := b.machine.Slot(b.Carry + i*lanes)
-			move(slot, 1, memory[v.Cell(0, first):], v.Across, count)
-			// What the spare lanes held might make a function repair its result, which is slow.
-			for spare := count; spare < lanes; spare *= 2 {
-				copy(slot[spare:], slot[:spare])
-			}
+		for i := range rows - op.Written {
+			v := &op.Views[op.Written+i]
+			move(b.machine.Slot(b.Carry+i*lanes), 1, memory[v.At+first*v.Across:], v.Across, count)
 		}
 		b.machine.Run(&b.Finish, 0, 1)
-		for i, v := range op.Views[:op.Written] {
-			move(memory[v.Cell(0, first):], v.Across, b.machine.Slot(b.Row[i]), 1, count)
+		for i := range op.Written {
+			v := &op.Views[i]
+			move(memory[v.At+first*v.Across:], v.Across, b.machine.Slot(b.Row[i]), 1, count)
 		}
 	}
 }

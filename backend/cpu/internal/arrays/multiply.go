@@ -8,18 +8,20 @@ import (
 
 // Multiply implements update.Machine.
 func (m *Machine) Multiply(op *engine.Op, memory []float64) {
-	to, height, width := op.Views[0], m.path.Group/2, m.path.Group
-	lefts, left := readable(memory, op.Views[1].T(), height, false, &m.left)
-	rights, right := readable(memory, op.Views[2], width, true, &m.right)
-	for top := 0; top < to.Rows; top += height {
-		for column := 0; column < to.Columns; column += width {
-			clear(m.block)
-			if left.Rows > 0 {
-				m.path.Multiply(&m.block[0], &lefts[left.Cell(0, top)], &rights[right.Cell(0, column)], left.Rows, left.Across, left.Down, right.Down)
+	height, width, block, keep := m.path.Group/2, m.path.Group, m.block, op.Keep
+	to, rows, columns, down := memory[op.Views[0].At:], op.Views[0].Rows, op.Views[0].Columns, op.Views[0].Down
+	left, right, depth := &op.Views[1], &op.Views[2], op.Views[1].Columns
+	lefts, leftLane, leftRow := readable(memory[left.At:], depth, rows, left.Across, left.Down, height, false, &m.left)
+	rights, rightLane, _ := readable(memory[right.At:], depth, columns, right.Down, right.Across, width, true, &m.right)
+	for top := 0; top < rows; top += height {
+		for column := 0; column < columns; column += width {
+			clear(block)
+			if depth > 0 {
+				m.path.Multiply(&block[0], &lefts[top*leftRow], &rights[column], depth, leftRow, leftLane, rightLane)
 			}
-			for row := range min(height, to.Rows-top) {
-				cells := memory[to.Cell(top+row, column):][:min(width, to.Columns-column)]
-				addScaled(cells, op.Keep, m.block[row*width:][:len(cells)])
+			count := min(width, columns-column)
+			for row := range min(height, rows-top) {
+				addScaled(to[(top+row)*down+column:][:count], keep, block[row*width:][:count])
 			}
 		}
 	}
@@ -35,16 +37,16 @@ func addScaled(cells []float64, keep float64, sums []float64) {
 	}
 }
 
-// readable returns a matrix of which whole groups of columns can be read, and side by side if need be: the one in
-// memory, or else a copy. What lies past its last column is never used.
-func readable(memory []float64, v engine.View, group int, sideBySide bool, room *[]float64) ([]float64, engine.View) {
-	columns := (v.Columns + group - 1) / group * group
-	if (v.Across == 1 || !sideBySide) && v.Cell(v.Rows-1, columns-1) < len(memory) {
-		return memory, v
+// readable returns a matrix, and the distances between its rows and its columns. Whole groups of its columns can be read,
+// side by side if need be, so it may be a copy. What lies past its last column is never used.
+func readable(cells []float64, rows, columns, down, across, group int, sideBySide bool, room *[]float64) (_ []float64, _, _ int) {
+	padded := (columns + group - 1) / group * group
+	if rows == 0 || (across == 1 || !sideBySide) && (rows-1)*down+(padded-1)*across < len(cells) {
+		return cells, down, across
 	}
-	*room = slices.Grow((*room)[:0], v.Rows*columns)[:v.Rows*columns]
-	for column := range v.Columns {
-		move((*room)[min(column, len(*room)):], columns, memory[v.Cell(0, column):], v.Down, v.Rows)
+	*room = slices.Grow((*room)[:0], rows*padded)[:rows*padded]
+	for row := range rows {
+		move((*room)[row*padded:], 1, cells[row*down:], across, columns)
 	}
-	return *room, engine.View{}.Part(0, v.Rows, columns)
+	return *room, padded, 1
 }

@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/dpgpd/dpgpd/backend"
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/solver/internal/search/lab"
 	"github.com/dpgpd/dpgpd/solver/internal/search/labtest"
@@ -189,4 +190,17 @@ func TestAwakeningLeavesThePolicyAndWhatItHasLearned(t *testing.T) {
 	}
 	narrow := awakened(labtest.Affine(-0.5, 0.1), lab.Shape{Features: "affine", Hidden: []int{2, 2}, Memory: 2})
 	awakened(finished(b, descent(b, narrow, exact, 100)), lab.Shape{Features: "affine", Hidden: []int{4, 4}, Memory: 2})
+}
+
+func TestAnUpdateOnTheCPUAllocatesNothing(t *testing.T) {
+	setup := labtest.Halfway.Setup(t)
+	setup.Backend = labtest.Must(backend.Open("cpu", backend.Options{Threads: 1})) // a second thread is a goroutine
+	defer setup.Backend.Close()
+	b := labtest.Survey(t, setup)
+	allocations := func(updates float64) float64 {
+		return testing.AllocsPerRun(3, func() { finished(b, descent(b, b.Zero(lab.Shape{Features: "affine", Hidden: []int{4}}), exact, updates)) })
+	}
+	if each := (allocations(1200) - allocations(200)) / 1000; each > 0.2 {
+		t.Errorf("each makes %v allocations", each)
+	}
 }

@@ -90,12 +90,27 @@ func (g *Group) dispatch() {
 		case g.busy == 0 && !q.held && g.hasStragglers(key):
 			q.stopTimer()
 			q.holding = true
-		case g.busy == 0:
+		case g.busy == 0 && !g.preparesForDescents(q):
 			g.start(q)
 		case q.timer == nil:
 			g.startLater(q)
 		}
 	}
+}
+
+// preparesForDescents reports whether a queue has descents while others have shorter calls, which most likely lead to
+// more descents. One that missed the call would wait for all of it.
+func (g *Group) preparesForDescents(q *queue) bool {
+	descends := func(c *call) bool { return len(c.tasks) > 0 && c.tasks[0].Descent != nil }
+	if !slices.ContainsFunc(q.waiting, descends) {
+		return false
+	}
+	for _, other := range g.queues {
+		if calls := slices.Concat(other.waiting, other.running); len(calls) > 0 && !slices.ContainsFunc(calls, descends) {
+			return true
+		}
+	}
+	return false
 }
 
 // hasStragglers reports whether a smaller call of another program may bring its members to this one next.

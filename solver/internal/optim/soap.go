@@ -25,10 +25,10 @@ const (
 	leastMoment = 1e-9
 )
 
-// Matrix is the shape of one of a gradient's, which lie end to end. A side that is mixed starts on axes of its own.
+// Matrix is the shape of one of a gradient's, which lie end to end. So many of its first rows and columns start on axes of their own.
 type Matrix struct {
 	Rows, Columns           int
-	MixedRows, MixedColumns bool
+	MixedRows, MixedColumns int
 }
 
 // Soap is Adam for some matrices, run along the principal axes of their gradients' rows and columns
@@ -44,24 +44,21 @@ type soapMatrix struct {
 	rows, columns side
 }
 
-// side holds its axes as rows, and its second moments along them. Either may be empty.
+// side holds its axes as rows, and its second moments along them. One that does not turn has no moments, and axes
+// only for what is mixed. The rest of it is scaled.
 type side struct {
-	size          int
-	ofRows        bool
-	axes, moments engine.View
+	size                 int
+	ofRows               bool
+	axes, moments, scale engine.View
 }
 
 // NewSoap claims the cells of its state.
 func NewSoap(b *update.Builder, matrices ...Matrix) *Soap {
-	newSide := func(size int, ofRows, mixed bool) side {
-		s, turns := side{size: size, ofRows: ofRows}, size > 1 && size <= widestTurn
-		if turns || mixed {
-			s.axes = b.Matrix(size, size)
+	newSide := func(size int, ofRows bool, mixed int) side {
+		if size == 1 || size > widestTurn {
+			return side{size: size, ofRows: ofRows, axes: b.Matrix(mixed, mixed), scale: b.Cells(1)}
 		}
-		if turns {
-			s.moments = b.Matrix(size, size)
-		}
-		return s
+		return side{size, ofRows, b.Matrix(size, size), b.Matrix(size, size), b.Cells(1)}
 	}
 	s, size := &Soap{}, 0
 	for _, m := range matrices {
@@ -72,33 +69,39 @@ func NewSoap(b *update.Builder, matrices ...Matrix) *Soap {
 	return s
 }
 
-// Start sets a matrix's first axes, so that its gradient G counts as rows × G × columnsᵀ. A side that is not mixed takes nil.
-func (s *Soap) Start(memory []float64, matrix int, rows, columns mat.Matrix) {
-	start := func(s side, axes mat.Matrix) {
-		if s.axes.Len() == 0 {
-			return
-		}
-		if axes == nil {
-			axes = Identity(s.size)
-		}
-		mat.NewDense(s.size, s.size, s.axes.In(memory)).Copy(axes)
+// Start sets a matrix's first axes, so that its gradient G counts as rows × G × columnsᵀ. Those cover what is mixed, and
+// are nil if nothing is. Any other columns are scaled.
+func (s *Soap) Start(memory []float64, matrix int, rows, columns mat.Matrix, scale float64) {
+	s.matrices[matrix].rows.start(memory, rows, 1)
+	s.matrices[matrix].columns.start(memory, columns, scale)
+}
+
+func (s side) start(memory []float64, mixed mat.Matrix, scale float64) {
+	memory[s.scale.At] = scale
+	for i := range s.axes.Rows {
+		memory[s.axes.Cell(i, i)] = scale
 	}
-	start(s.matrices[matrix].rows, rows)
-	start(s.matrices[matrix].columns, columns)
+	if mixed != nil {
+		mat.NewDense(s.axes.Rows, s.axes.Rows, s.axes.In(memory)).Copy(mixed)
+	}
 }
 
 func (m soapMatrix) in(all engine.View) engine.View {
 	return all.Part(m.first, m.rows.size, m.columns.size)
 }
 
-// apply multiplies this side of a matrix by a square one.
+// apply multiplies this side of a matrix by a square one, and scales what that does not reach.
 func (s side) apply(b *update.Builder, to, by, from engine.View) {
+	if by.Rows < s.size {
+		b.Map(func(c *update.Columnwise) { c.Set(to.Flat(), c.Each(from.Flat()).Mul(c.Scalar(s.scale))) })
+	}
 	switch {
-	case by.Len() == 0:
-		b.Copy(to.Flat(), from.Flat())
+	case by.Rows == 0:
 	case s.ofRows:
+		to.Rows, from.Rows = by.Rows, by.Rows
 		b.Multiply(to, by, from)
 	default:
+		to.Columns, from.Columns = by.Rows, by.Rows
 		b.Multiply(to, from, by.T())
 	}
 }

@@ -21,7 +21,7 @@ type soapAtWork struct {
 	gradient, turn, used engine.View
 }
 
-func startSoap(t *testing.T, m Matrix, rows, columns mat.Matrix) *soapAtWork {
+func startSoap(t *testing.T, m Matrix) *soapAtWork {
 	b := &update.Builder{}
 	s := &soapAtWork{Soap: NewSoap(b, m), gradient: b.Cells(m.Rows * m.Columns), turn: b.Cells(1), used: b.Cells(m.Rows * m.Columns)}
 	s.Step(b, s.gradient, s.turn, func() { b.Copy(s.used, s.gradient) })
@@ -30,7 +30,7 @@ func startSoap(t *testing.T, m Matrix, rows, columns mat.Matrix) *soapAtWork {
 		t.Fatal(err)
 	}
 	s.memory = make([]float64, s.u.Size)
-	s.Start(s.memory, 0, rows, columns)
+	s.Start(s.memory, 0, nil, nil, 1)
 	return s
 }
 
@@ -51,7 +51,7 @@ func unit(v []float64) []float64 { return floats.ScaleTo(v, 1/floats.Norm(v, 2),
 
 func TestSoapWithNothingToTurnIsAdam(t *testing.T) {
 	const size = widestTurn + 1
-	random, soap := rand.New(rand.NewPCG(1, 2)), startSoap(t, Matrix{Rows: 1, Columns: size}, nil, nil)
+	random, soap := rand.New(rand.NewPCG(1, 2)), startSoap(t, Matrix{Rows: 1, Columns: size})
 	first, second := unit(normals(random, size)), unit(normals(random, size))
 	soap.step(true, first...)
 	want := make([]float64, size)
@@ -69,7 +69,7 @@ func TestSoapEvensOutAGradientsSingularValues(t *testing.T) {
 	var gradient, want mat.Dense
 	gradient.Product(u, mat.NewDiagDense(2, []float64{30, 1}), v.T())
 	want.Mul(u, v.T())
-	soap := startSoap(t, Matrix{Rows: 2, Columns: 3}, nil, nil)
+	soap := startSoap(t, Matrix{Rows: 2, Columns: 3})
 	for step := range 3000 {
 		soap.step(step%StepsPerTurn == 0, gradient.RawMatrix().Data...)
 	}
@@ -77,7 +77,7 @@ func TestSoapEvensOutAGradientsSingularValues(t *testing.T) {
 }
 
 func TestSoapsAxesFollowTheGradients(t *testing.T) {
-	soap := startSoap(t, Matrix{Rows: 1, Columns: 2}, nil, nil)
+	soap := startSoap(t, Matrix{Rows: 1, Columns: 2})
 	soap.step(true, 100, 0)
 	for step := range 40 * StepsPerTurn {
 		soap.step(step%StepsPerTurn == 0, 3, 4)
@@ -87,7 +87,7 @@ func TestSoapsAxesFollowTheGradients(t *testing.T) {
 }
 
 func TestTurningKeepsTheAverages(t *testing.T) {
-	random, soap := rand.New(rand.NewPCG(1, 2)), startSoap(t, Matrix{Rows: 3, Columns: 4}, nil, nil)
+	random, soap := rand.New(rand.NewPCG(1, 2)), startSoap(t, Matrix{Rows: 3, Columns: 4})
 	momentum, energy := make([]float64, 12), 0.0
 	for step := range 2*StepsPerTurn + 1 {
 		gradient := unit(normals(random, 12))
@@ -105,19 +105,30 @@ func TestTurningKeepsTheAverages(t *testing.T) {
 
 func TestFirstAxesAreAChangeOfCoordinates(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	rows, columns := mat.NewDense(2, 2, normals(random, 4)), mat.NewDense(3, 3, normals(random, 9))
-	mixed, plain := startSoap(t, Matrix{2, 3, true, true}, rows, columns), startSoap(t, Matrix{Rows: 2, Columns: 3}, nil, nil)
-	for step := range 5 {
-		var restated, want mat.Dense
-		gradient := normals(random, 6)
-		restated.Product(rows, mat.NewDense(2, 3, gradient), columns.T())
-		want.Product(rows.T(), mat.NewDense(2, 3, plain.step(step == 3, restated.RawMatrix().Data...)), columns)
-		near(t, "the direction", mixed.step(step == 3, gradient...), want.RawMatrix().Data, 1e-9)
+	for _, width := range []int{3, 5, widestTurn + 1} {
+		rows, block, columns := mat.NewDense(2, 2, normals(random, 4)), mat.NewDense(3, 3, normals(random, 9)), Identity(width)
+		columns.Scale(7, columns)
+		columns.Copy(block)
+		mixed, plain := startSoap(t, Matrix{2, width, 2, 3}), startSoap(t, Matrix{Rows: 2, Columns: width})
+		mixed.Start(mixed.memory, 0, rows, block, 7)
+		for step := range 5 {
+			var restated, want mat.Dense
+			gradient := normals(random, 2*width)
+			restated.Product(rows, mat.NewDense(2, width, gradient), columns.T())
+			want.Product(rows.T(), mat.NewDense(2, width, plain.step(step == 3, restated.RawMatrix().Data...)), columns)
+			near(t, "the direction", mixed.step(step == 3, gradient...), want.RawMatrix().Data, 1e-9)
+		}
+	}
+}
+
+func TestAWideSideTakesMemoryInProportion(t *testing.T) {
+	if size := startSoap(t, Matrix{1, 5000, 1, 4}).u.Size; size > 7*5000 {
+		t.Errorf("it takes %d cells", size)
 	}
 }
 
 func TestAnUnsoundGradientLeavesNoTrace(t *testing.T) {
-	troubled, calm := startSoap(t, Matrix{Rows: 2, Columns: 2}, nil, nil), startSoap(t, Matrix{Rows: 2, Columns: 2}, nil, nil)
+	troubled, calm := startSoap(t, Matrix{Rows: 2, Columns: 2}), startSoap(t, Matrix{Rows: 2, Columns: 2})
 	want := calm.step(true, 1, 2, 3, 5)
 	troubled.step(true, 1, 2, 3, 5)
 	for _, bad := range []float64{0, math.NaN(), math.Inf(1), 1e200} {

@@ -108,8 +108,8 @@ func (d *Descent) begin(ctx context.Context, l *lab.Lab, aim goal.Aim, r *rule) 
 		r.logPrices.In(d.Memory)[i] = min(max(math.Log(price*aim.PriceUnit(i)/aim.Worth), -priceRange/2), priceRange)
 	}
 	for k := range f.Matrices() {
-		rows, columns := f.Factors(k)
-		r.soap.Start(d.Memory, k, rows, columns)
+		rows, inputs, others := f.Factors(k)
+		r.soap.Start(d.Memory, k, rows, inputs, others)
 	}
 	return nil
 }

@@ -1,8 +1,10 @@
 package descend
 
 import (
+	"context"
 	"math"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
@@ -192,13 +194,55 @@ func TestAwakeningLeavesThePolicyAndWhatItHasLearned(t *testing.T) {
 	awakened(finished(b, descent(b, narrow, exact, 100)), lab.Shape{Features: "affine", Hidden: []int{4, 4}, Memory: 2})
 }
 
+// onCard counts the calls that have descents.
+type onCard struct {
+	engine.Backend
+	engine.Kernel
+	calls *atomic.Int32
+}
+
+func (c onCard) Info() engine.Info {
+	info := c.Backend.Info()
+	info.Name = "cuda"
+	return info
+}
+
+func (c onCard) Load(ctx context.Context, p *engine.Program) (_ engine.Kernel, err error) {
+	c.Kernel, err = c.Backend.Load(ctx, p)
+	return c, err
+}
+
+func (c onCard) Run(ctx context.Context, tasks []engine.Task) ([]engine.Result, error) {
+	if tasks[0].Descent != nil {
+		c.calls.Add(1)
+	}
+	return c.Kernel.Run(ctx, tasks)
+}
+
+func TestOnACardDescentsWaitForThoseThatMeasureFirst(t *testing.T) {
+	b, calls := labtest.Halfway.Surveyed(t), new(atomic.Int32)
+	b.Backend = onCard{Backend: b.Backend, calls: calls}
+	labtest.Check(b.Together(t.Context(), 4, func(ctx context.Context, i int, own *lab.Lab) error {
+		for range 3 * (i % 2) {
+			labtest.Must(own.Practise(ctx, own.Fresh(), 64, own.PlainDials(4), b.First[0]))
+		}
+		_, err := descent(b, b.First[0], exact, 10).Advance(ctx, own, b.Aim, math.Inf(1))
+		return err
+	}))
+	if calls.Load() != 1 {
+		t.Errorf("they took %d calls", calls.Load())
+	}
+}
+
 func TestAnUpdateOnTheCPUAllocatesNothing(t *testing.T) {
 	setup := labtest.Halfway.Setup(t)
 	setup.Backend = labtest.Must(backend.Open("cpu", backend.Options{Threads: 1})) // a second thread is a goroutine
 	defer setup.Backend.Close()
 	b := labtest.Survey(t, setup)
 	allocations := func(updates float64) float64 {
-		return testing.AllocsPerRun(3, func() { finished(b, descent(b, b.Zero(lab.Shape{Features: "affine", Hidden: []int{4}}), exact, updates)) })
+		return testing.AllocsPerRun(3, func() {
+			finished(b, descent(b, b.Zero(lab.Shape{Features: "affine", Hidden: []int{4}}), exact, updates))
+		})
 	}
 	if each := (allocations(1200) - allocations(200)) / 1000; each > 0.2 {
 		t.Errorf("each makes %v allocations", each)

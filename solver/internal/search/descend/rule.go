@@ -63,9 +63,9 @@ func newRule(s sizes) (r *rule, err error) {
 		worth: b.Cells(1), restValue: b.Cells(1), cap: b.Cells(1), actionUnits: b.Cells(s.Dials.White.Len),
 		signs: b.Cells(goals), units: b.Cells(goals), priceUnits: b.Cells(goals), signalOf: b.Matrix(goals, s.Dials.Prices.Len),
 	}
-	matrices := []optim.Matrix{{Rows: s.Network.Outputs, Columns: s.Network.Units(), MixedRows: true, MixedColumns: true}}
+	matrices := []optim.Matrix{{Rows: s.Network.Outputs, Columns: s.Network.Units(), MixedRows: s.Network.Outputs, MixedColumns: s.Network.Inputs}}
 	for k, layer := range s.Network.Layers() {
-		matrices = append(matrices, optim.Matrix{Rows: layer.Rows, Columns: layer.Stride, MixedColumns: k == 0})
+		matrices = append(matrices, optim.Matrix{Rows: layer.Rows, Columns: layer.Stride, MixedColumns: s.Network.Inputs * int(vec.Indicator(k == 0))})
 	}
 	r.soap = optim.NewSoap(b, matrices...)
 	b.KeepAll()

@@ -156,21 +156,17 @@ func (f Frame) transform(from []float64, transposed bool) []float64 {
 	return to
 }
 
-// Factors restate the gradient G of one of the Matrices in the frame, as rows × G × columnsᵀ. An identity is nil.
-func (f Frame) Factors(matrix int) (rows, columns mat.Matrix) {
-	if matrix > 1 {
-		return nil, nil
+// Factors restate the gradient of one of the Matrices in the frame. One multiplies its rows, one the columns that read
+// the inputs, and one the other columns. An identity is nil.
+func (f Frame) Factors(matrix int) (rows, inputs mat.Matrix, others float64) {
+	switch n := f.Network.Inputs; matrix {
+	case 0:
+		return mat.NewDiagDense(len(f.Outputs), f.Outputs), mat.NewDense(n, n, f.White), hiddenUnit
+	case 1:
+		return nil, mat.NewDense(n, n, vec.Scaled(1/hiddenUnit, f.White)), 1 / hiddenUnit
+	default:
+		return nil, nil, 1
 	}
-	n, mixed := f.Network.Inputs, optim.Identity(f.Matrices()[matrix].Stride)
-	if matrix == 0 {
-		mixed.Scale(hiddenUnit, mixed)
-		rows = mat.NewDiagDense(len(f.Outputs), f.Outputs)
-	}
-	mixed.Copy(mat.NewDense(n, n, f.White))
-	if matrix == 1 {
-		mixed.Scale(1/hiddenUnit, mixed)
-	}
-	return rows, mixed
 }
 
 // mix sets dst to a row times a square matrix, or times its transpose.

@@ -6,9 +6,11 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
+	"github.com/dpgpd/dpgpd/solver/internal/optim"
 	"github.com/dpgpd/dpgpd/solver/internal/search/vec"
 )
 
@@ -61,5 +63,27 @@ func TestEpisodesThatRanAwayDoNotShapeAFrame(t *testing.T) {
 	visits[0].X[0], visits[1].Features[0] = 1e9, math.NaN()
 	if kept := len(Typical(visits)); kept != 3998 {
 		t.Errorf("it kept %d of 4000", kept)
+	}
+}
+
+func TestFactorsRestateAGradientAsTheFrameDoes(t *testing.T) {
+	f := Frame{Network: lane.Network{Inputs: 2, Hidden: []int{3, 2}, Outputs: 2}, White: []float64{1, 2, -3, 5}, Outputs: []float64{7, 11}}
+	gradient := floats.Span(make([]float64, f.Network.Weights()), -1, 2)
+	want := f.Gradient(gradient)
+	for k, layer := range f.Matrices() {
+		rows, inputs, others := f.Factors(k)
+		left, right := optim.Identity(layer.Rows), optim.Identity(layer.Stride)
+		right.Scale(others, right)
+		if rows != nil {
+			left.Copy(rows)
+		}
+		if inputs != nil {
+			right.Copy(inputs)
+		}
+		var got mat.Dense
+		got.Product(left, mat.NewDense(layer.Rows, layer.Stride, gradient[layer.First:][:layer.Rows*layer.Stride]), right.T())
+		if !floats.EqualApprox(got.RawMatrix().Data, want[layer.First:][:layer.Rows*layer.Stride], 1e-12) {
+			t.Errorf("matrix %d: got %v", k, got.RawMatrix().Data)
+		}
 	}
 }

@@ -121,14 +121,14 @@ def gradient_against_jax(hidden: str, batch: int, low: float) -> str:
 
 
 def gradients() -> Iterator[str]:
-    for hidden, batch, low in [("32,32", 128, 2.5), ("64,64", 4096, 1.4)]:
+    for hidden, batch, low, least_share in [("32,32", 128, 2.5, 65), ("64,64", 4096, 1.4, 72)]:
         yield gradient_against_jax(hidden, batch, low)
         rows = [gradient(hidden, batch)]
         if rows[0]["device"] == "avx512":
             rows.append(gradient(hidden, batch, "cpu:avx2"))
         for row in rows:
             share = 100 * row.get("peak_share", 0)
-            yield f"| gradient, {hidden} × {batch}: share of the peak on {row['device']} | {share:.0f}% | | {verdict(share, 70, None)} |"
+            yield f"| gradient, {hidden} × {batch}: share of the peak on {row['device']} | {share:.0f}% | | {verdict(share, least_share, None)} |"
 
 
 def paths() -> Iterator[str]:

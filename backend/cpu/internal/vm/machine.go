@@ -34,7 +34,7 @@ func New[T Float](path *Path, size int, tables []*lane.Table, loops ...*code.Loo
 // Reserve grows the memory to a size, keeping what it holds, and returns it.
 func (m *Machine[T]) Reserve(size int) []T {
 	if size += plainLanes; len(m.Memory) < size {
-		grown := Aligned[T](size)
+		grown := Aligned[T](max(size, 2*len(m.Memory))) // episodes that lengthen step by step seldom allocate
 		preferHugePages(grown)
 		copy(grown, m.Memory)
 		m.Memory = grown

@@ -44,10 +44,12 @@ type Calibration struct {
 type calibrator struct {
 	Calibration
 	*caller
+	on       backend.Backend
 	settings Settings
 	trained  *Result
 	moved    *model.Spec // the problem that trained is of
 	gaps     []gap.Gap
+	readings []reading
 }
 
 // Run takes the result of training on the problem with these settings.
@@ -65,7 +67,7 @@ func (c Calibration) Run(ctx context.Context, problem *envs.Problem, on backend.
 		}
 	}
 	c.Episodes = cmp.Or(c.Episodes, simulatorEpisodes(spec)*(1+4*min(len(spec.Constraints()), 1)))
-	k := &calibrator{Calibration: c, caller: newCaller(c.Simulator, spec, seedOf(settings), true), settings: settings, trained: trained, moved: spec}
+	k := &calibrator{Calibration: c, caller: newCaller(c.Simulator, spec, seedOf(settings), true), on: on, settings: settings, trained: trained, moved: spec}
 	for _, constraint := range spec.Constraints() {
 		k.gaps = append(k.gaps, gap.Gap{Signal: constraint})
 	}
@@ -104,9 +106,17 @@ func (k *calibrator) rounds(ctx context.Context) (*certify.Verdict, error) {
 		if doubt, _ := v.Doubt(); doubt == certify.IgnoredSeed && k.shouldVary(episodes) {
 			return v, nil
 		}
-		moved, done := k.move(v, round == len(roundShares)-1)
+		k.note(v)
+		last := round == len(roundShares)-1
+		moved, done := k.move(v, last)
 		if done {
 			break
+		}
+		if blended := k.blend(v, last); blended != nil && round >= len(roundShares)-blendingRounds {
+			if err := k.adopt(ctx, blended); err != nil {
+				return nil, err
+			}
+			continue
 		}
 		if moved == nil {
 			continue

@@ -64,8 +64,8 @@ func TestDoubleShowsRacesAndUnwrittenMemory(t *testing.T) {
 	for name, removed := range map[string]string{
 		"nothing":                      "",
 		"a barrier":                    "__syncthreads();  // the units that it read are overwritten next",
-		"a write of shared memory":     "copy[i] = params[i]",
-		"a write of the card's memory": "= group.recent[w] ",
+		"a write of shared memory":     "shared[i] = params[i]",
+		"a write of the card's memory": "sums[w] = 0",
 	} {
 		t.Run("without "+name, func(t *testing.T) {
 			result := runEdited(t, p, task, func(source string) string {

@@ -54,7 +54,9 @@ def refute(problem: Problem, policy: Policy, claim: Claim, rng: Rng) -> str | No
                 return f"{budget.name} is {finite.mean():.4g}{where}, against {budget.side} {budget.bound}"
         if number == 1:
             objective = stretch.objective[~stretch.failed]
-            error = STANDARD_ERRORS * math.hypot(standard_error(objective), claim.stderr)
+            # A sample that misses a rare cost shows no spread, so the claim's larger sample has a say in that.
+            own_error = max(standard_error(objective), claim.stderr * math.sqrt(claim.episodes / len(objective)))
+            error = STANDARD_ERRORS * math.hypot(own_error, claim.stderr)
             if not abs(objective.mean() - claim.objective) <= error + OBJECTIVE_TOLERANCE * abs(objective.mean()):
                 return f"the objective is {objective.mean():.4g}, and was reported as {claim.objective:.4g}"
     return None

@@ -11,8 +11,9 @@ const (
 	// loneLanes run in a block whose threads share no work. Those that do are fewer, so that a
 	// small task wastes none and many tasks spread over the card.
 	loneLanes, sharingLanes = 128, 64
-	// gradientThreads give each of a multiprocessor's four schedulers a warp of a network's products.
-	gradientThreads = 128
+	// The gradient of manyWeights has more threads than lanes, so that each of a multiprocessor's four schedulers has a warp.
+	// For fewer, that saves little, and the registers that it takes leave room for only two blocks.
+	manyWeights, gradientThreads = 2048, 128
 	// pitch is the distance between units. The padding puts neighbouring ones in different banks.
 	pitch = sharingLanes + 4
 
@@ -68,7 +69,7 @@ func NewLayout(p *engine.Program, precision engine.Precision, cardSharedBytes in
 	if l.inStep = l.units > 0 || p.Reverse != nil; l.inStep {
 		l.Lanes = sharingLanes
 	}
-	if l.Threads = l.Lanes; l.Weights > 0 {
+	if l.Threads = l.Lanes; l.Weights >= manyWeights {
 		l.Threads = gradientThreads
 	}
 	l.share(min(cardSharedBytes-fixedSharedBytes, mostSharedBytes))

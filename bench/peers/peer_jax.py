@@ -141,7 +141,7 @@ def variants(problem: Problem, sweep: bool) -> Iterator[Variant]:
     layouts = ["matrix", "list"] if problem.noises <= 10 else ["matrix"]
     generators = ["threefry2x32", "classic", "rbg"]
     if jax.default_backend() != "cpu":
-        return itertools.starmap(Variant, itertools.product(layouts, generators, [0], [1, 8]))
+        return itertools.starmap(Variant, itertools.product(layouts, generators, [0], [8]))
     if sweep:
         return itertools.starmap(Variant, itertools.product(layouts, generators, [0, 128, 1024, 8192], [1, 4]))
     return iter(problem.variants)

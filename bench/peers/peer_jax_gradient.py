@@ -111,7 +111,7 @@ def compile_gradient(variant: Variant, hidden: list[int], batch: int, dtype: str
 
 def variants(batch: int, sweep: bool) -> list[Variant]:
     if jax.default_backend() != "cpu":
-        return list(itertools.starmap(Variant, itertools.product([0, 1], [0], [1, 8], ["all", "nothing"])))
+        return [*itertools.starmap(Variant, itertools.product([0, 1], [0], [1], ["all", "nothing"])), Variant(1, 0, 8, "nothing")]
     if sweep:
         chunks = [0, *(chunk for chunk in [32, 128, 512] if chunk < batch)]
         return list(itertools.starmap(Variant, itertools.product([0, 1], chunks, [1, 4], KEEP)))

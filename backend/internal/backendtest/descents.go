@@ -87,7 +87,12 @@ func (s suite) descents() {
 	if moved := results[2].Memory[:len(tasks[2].Params)-1]; !finite(slices.Max(moved)) || s.firstGap(moved, tasks[2].Params[:len(moved)]) < 0 {
 		s.Errorf("a hundred updates led to %v", moved)
 	}
-	s.checkCancellation(p, tasks[3], descending(tasks[0], u, 1<<20))
+}
+
+func (s suite) descentCancellation() {
+	p := s.compile(spoiled(steered(engine.Draws{Normals: 2}, steering), steering))
+	task, u := spoiledTask(steering, 67, 0, healthy, 1, 0), s.steeringUpdate(p)
+	s.checkCancellation(p, descending(task, u, 1), descending(task, u, 1<<20))
 }
 
 // updateOps runs each on sizes that leave a tile or a block partly filled, with every factor transposed and not.

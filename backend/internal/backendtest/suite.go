@@ -65,6 +65,7 @@ var cases = []struct {
 	{"GradientTasks", suite.gradientTasks},
 	{"GradientCancellation", suite.gradientCancellation},
 	{"Descents", suite.descents},
+	{"DescentCancellation", suite.descentCancellation},
 	{"UpdateOps", suite.updateOps},
 }
 

@@ -8,8 +8,11 @@ import (
 	"strings"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/dpgpd/dpgpd/backend"
 	"github.com/dpgpd/dpgpd/envs"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/internal/testtool"
 	"github.com/dpgpd/dpgpd/policy"
 	"github.com/dpgpd/dpgpd/solver"
@@ -98,6 +101,38 @@ func TestCalibrationClosesTheGap(t *testing.T) {
 		if result.Status != solver.Feasible || result.JudgedOn != "simulator" || result.Model == nil || u > p.best || u < 0.92*p.best {
 			t.Errorf("%s: the action is %g, and the best %g: %+v", p.constraint, u, p.best, result)
 		}
+	}
+}
+
+// Each training here lands further above its bound than the last, which the model's value does not show.
+func TestCalibrationOutlastsTrainingsThatDrift(t *testing.T) {
+	on, problem, settings := defaultCPU(t), oneStep(t, `value = "u + w", at_most = 4`), solver.Settings{MaxSteps: 1e7, Features: "affine"}
+	trained, err := solver.Train(t.Context(), problem, on, settings)
+	if err != nil {
+		t.Fatal(err)
+	}
+	result, err := solver.Calibration{
+		Episodes: 20_000,
+		Simulator: func(_ context.Context, p *policy.Policy, count int, seed int32) (rows [][]float64, _ error) {
+			r := rand.New(rand.NewPCG(uint64(seed), 0))
+			for range count {
+				rows = append(rows, []float64{actionAtRest(p) + 0.01*r.NormFloat64(), normal(2*actionAtRest(p), r)})
+			}
+			return rows, nil
+		},
+		Retrain: func(ctx context.Context, round int, moved *envs.Problem, settings solver.Settings) (*solver.Result, error) {
+			next, err := solver.Train(ctx, moved, on, settings)
+			if err == nil {
+				floats.Scale([]float64{0.9, 1.2, 1.5, 2}[round-1], feedback.Of(next.Policy).Weights)
+			}
+			return next, err
+		},
+	}.Run(t.Context(), problem, on, settings, trained)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if u := actionAtRest(result.Policy); result.Status != solver.Feasible || u > 2 || u < 1.9 {
+		t.Errorf("it ends %s at %v, where the best is 2", result.Status, u)
 	}
 }
 

@@ -194,34 +194,13 @@ func TestAwakeningLeavesThePolicyAndWhatItHasLearned(t *testing.T) {
 	awakened(finished(b, descent(b, narrow, exact, 100)), lab.Shape{Features: "affine", Hidden: []int{4, 4}, Memory: 2})
 }
 
-// onCard counts the calls that have descents.
-type onCard struct {
-	engine.Backend
-	engine.Kernel
-	calls *atomic.Int32
-}
-
-func (c onCard) Info() engine.Info {
-	info := c.Backend.Info()
-	info.Name = "cuda"
-	return info
-}
-
-func (c onCard) Load(ctx context.Context, p *engine.Program) (_ engine.Kernel, err error) {
-	c.Kernel, err = c.Backend.Load(ctx, p)
-	return c, err
-}
-
-func (c onCard) Run(ctx context.Context, tasks []engine.Task) ([]engine.Result, error) {
-	if tasks[0].Descent != nil {
-		c.calls.Add(1)
-	}
-	return c.Kernel.Run(ctx, tasks)
-}
-
 func TestOnACardDescentsWaitForThoseThatMeasureFirst(t *testing.T) {
 	b, calls := labtest.Halfway.Surveyed(t), new(atomic.Int32)
-	b.Backend = onCard{Backend: b.Backend, calls: calls}
+	b.Backend = labtest.Card{Backend: b.Backend, Watch: func(tasks []engine.Task) {
+		if tasks[0].Descent != nil {
+			calls.Add(1)
+		}
+	}}
 	labtest.Check(b.Together(t.Context(), 4, func(ctx context.Context, i int, own *lab.Lab) error {
 		for range 3 * (i % 2) {
 			labtest.Must(own.Practise(ctx, own.Fresh(), 64, own.PlainDials(4), b.First[0]))

@@ -50,37 +50,15 @@ func TestAClockCountsTheStepsAndStopsAtTheLast(t *testing.T) {
 	}
 }
 
-// onCard counts the tasks of the largest call.
-type onCard struct {
-	engine.Backend
-	engine.Kernel
-	largest chan int
-}
-
-func (c onCard) Info() engine.Info {
-	info := c.Backend.Info()
-	info.Name = "cuda"
-	return info
-}
-
-func (c onCard) Load(ctx context.Context, p *engine.Program) (_ engine.Kernel, err error) {
-	c.Kernel, err = c.Backend.Load(ctx, p)
-	return c, err
-}
-
-func (c onCard) Run(ctx context.Context, tasks []engine.Task) ([]engine.Result, error) {
-	c.largest <- max(<-c.largest, len(tasks))
-	return c.Kernel.Run(ctx, tasks)
-}
-
 func TestJobsSideBySideShareTheirNoiseAndOnACardTheirCalls(t *testing.T) {
 	const jobs, calls = 6, 50
 	var states []lab.State
-	card := onCard{largest: make(chan int, 1)}
+	sizes := make(chan int, 1)
+	card := labtest.Card{Watch: func(tasks []engine.Task) { sizes <- max(<-sizes, len(tasks)) }}
 	for _, merges := range []bool{false, true} {
 		b, sums := labtest.Halfway.Surveyed(t), make([]float64, jobs)
 		if card.Backend = b.Backend; merges {
-			card.largest <- 0
+			sizes <- 0
 			b.Backend = card
 		}
 		before := b.Steps
@@ -94,7 +72,7 @@ func TestJobsSideBySideShareTheirNoiseAndOnACardTheirCalls(t *testing.T) {
 			t.Errorf("the jobs saw %v, in %d steps", sums, b.Steps-before)
 		}
 	}
-	if largest := <-card.largest; largest != jobs || !reflect.DeepEqual(states[0], states[1]) {
+	if largest := <-sizes; largest != jobs || !reflect.DeepEqual(states[0], states[1]) {
 		t.Errorf("the largest call had %d tasks, and the states are %+v", largest, states)
 	}
 }

@@ -1,7 +1,7 @@
 // What a descent does between two gradients, as in internal/compiler/engine. A block serves one descent.
 // Sizes and places come as data, so that one kernel serves every network. Only the maps' bodies are generated.
 
-constexpr u32 THREADS = 256;
+constexpr u32 THREADS = 512;
 
 struct View {
   u32 at, rows, columns, down, across;
@@ -124,7 +124,7 @@ INLINE void gather(char *arena, const Piece &piece, const Descent &d, double *me
 }
 
 // update ends the last of the updates that are done, and prepares the rollout of the next.
-extern "C" __global__ void __launch_bounds__(THREADS, 3)
+extern "C" __global__ void __launch_bounds__(THREADS, 1)
     update(char *arena, u64 descents_at, u64 done, u64 group_lanes, u64 weights, u64 cells) {
   Piece &piece = ((Piece *)arena)[blockIdx.x];
   const Descent &d = ((const Descent *)(arena + descents_at))[blockIdx.x];

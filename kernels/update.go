@@ -8,7 +8,7 @@ import (
 )
 
 // UpdateThreads is THREADS in update.cu.
-const UpdateThreads = 256
+const UpdateThreads = 512
 
 // Update is the source of the kernel that runs every update with this one's Key, around rollouts in a precision.
 func Update(u *engine.Update, precision engine.Precision) string {

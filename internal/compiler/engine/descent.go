@@ -89,7 +89,7 @@ const (
 )
 
 // MostOrthonormal lets a block of a card give each row a thread.
-const MostOrthonormal = 256
+const MostOrthonormal = 512
 
 // Op is one instruction of an Update. Views that it writes are disjoint from the others or, in a map, equal to them.
 type Op struct {

@@ -31,7 +31,6 @@ type Batch struct {
 	owners        []*task // of each piece
 	pieces        []piece
 	bytes         int
-	descentBytes  int // of those
 	groups, slabs int
 	tilesAt       int
 	stretch, legs int // the most of any route, if it goes back once
@@ -83,7 +82,6 @@ func (b *Batch) add(t *task, lanes int) {
 	})
 	t.taken += lanes
 	b.bytes += s.pieceBytes(lanes, t.route) + descentBytes(t.Descent)
-	b.descentBytes += descentBytes(t.Descent)
 	b.groups += s.groups(lanes)
 	b.slabs += s.slabs(lanes)
 	if s.program.Reverse != nil {

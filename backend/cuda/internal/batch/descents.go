@@ -52,7 +52,11 @@ func descentBytes(d *engine.Descent) int {
 
 // Descents lays them out, for a batch whose tasks have the longest schedule first.
 func (b *Batch) Descents() *Descents {
-	d := &Descents{At: align(b.ArenaSize), batch: b, Input: make([]byte, len(b.owners)*sizeOf[descent](), b.descentBytes+len(b.owners)*sizeOf[descent]()+1<<16)}
+	heads, rest := len(b.owners)*sizeOf[descent](), 1<<16 // the ops seldom take more
+	for _, t := range b.owners {
+		rest += descentBytes(t.Descent)
+	}
+	d := &Descents{At: align(b.ArenaSize), batch: b, Input: make([]byte, heads, heads+rest)}
 	shared := map[*engine.Update]descent{}
 	for _, t := range b.owners {
 		u := t.Descent.Update

@@ -87,9 +87,9 @@ func (p practice) params(policy []float64, d Dials[[]float64]) []float64 {
 }
 
 func (p practice) dials(params graph.Expr) (d Dials[graph.Expr]) {
-	cursor := graph.Read(params).Skip(p.PolicyParams())
-	for i, field := range d.fields() {
-		*field = cursor.Take(p.sizes()[i])
+	places := p.places()
+	for i, span := range places.Dials.fields() {
+		*d.fields()[i] = graph.Read(params).Skip(span.First).Take(span.Len)
 	}
 	return d
 }
@@ -102,8 +102,9 @@ type Places struct {
 }
 
 // Places are those of a shape.
-func (s *Simulation) Places(shape Shape) Places {
-	p := s.family(shape)
+func (s *Simulation) Places(shape Shape) Places { return s.family(shape).places() }
+
+func (p practice) places() Places {
 	places := Places{ParamCount: p.PolicyParams(), Gaps: engine.Span{First: 2 * len(p.Signals), Len: p.comparisons()}}
 	for i, field := range places.Dials.fields() {
 		*field = engine.Span{First: places.ParamCount, Len: p.sizes()[i]}
@@ -260,9 +261,8 @@ func (p practice) end(d Dials[graph.Expr], l practiceLane) (values, smooth, gaps
 
 // scan's stats are those that Report reads.
 func (p practice) scan() engine.Scan {
-	params := len(p.params(make([]float64, p.PolicyParams()), Dials[[]float64]{}))
 	return engine.Scan{
-		Params:     params,
+		Params:     p.places().ParamCount,
 		StartDraws: engine.Draws{Uniforms: p.Init.Uniforms, Normals: p.Init.Normals + p.ActionSize},
 		StepDraws:  engine.Draws{Uniforms: p.Noise.Uniforms, Normals: p.Noise.Normals + p.ActionSize},
 		Start:      func(in engine.Inputs) (graph.Expr, graph.Expr) { return p.start(in).pack(), p.dials(in.Params).Length },

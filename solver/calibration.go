@@ -112,8 +112,8 @@ func (k *calibrator) rounds(ctx context.Context) (*certify.Verdict, error) {
 		if done {
 			break
 		}
-		if blended := k.blend(v, last); blended != nil && round >= len(roundShares)-blendingRounds {
-			if err := k.adopt(ctx, blended); err != nil {
+		if blended := k.blend(v, round); blended != nil {
+			if err := k.adopt(ctx, blended, last); err != nil {
 				return nil, err
 			}
 			continue

@@ -37,19 +37,23 @@ func (k *calibrator) note(v *certify.Verdict) {
 
 // blend finds a policy between the last and an earlier one, and is nil unless those measured lie on both sides of the aims.
 // It lands more surely than a further training, which may drift in ways that the model is blind to.
-func (k *calibrator) blend(v *certify.Verdict, final bool) *policy.Policy {
+func (k *calibrator) blend(v *certify.Verdict, round int) *policy.Policy {
+	if round < len(roundShares)-blendingRounds || v.Diverged > 0 {
+		return nil
+	}
 	var aims []gap.Aim
 	for i := range k.gaps {
 		least, most := k.gaps[i].Range()
-		aims = append(aims, gap.Aim{Least: least + k.margin(v, i), Most: most - k.margin(v, i)})
+		margin := k.margin(v, i)
+		aims = append(aims, gap.Aim{Least: least + margin, Most: most - margin})
 	}
-	if v.Diverged > 0 || !slices.ContainsFunc(k.readings, func(r reading) bool { return !gap.Holds(aims, r.values[1:]) }) {
+	if !slices.ContainsFunc(k.readings, func(r reading) bool { return !gap.Holds(aims, r.values[1:]) }) {
 		return nil
 	}
 	var blended *policy.Policy
 	last, best := k.readings[len(k.readings)-1], math.Inf(-1)
 	for _, other := range k.readings {
-		if share, objective := gap.Blend(aims, last.values, other.values, final); objective > best && differOnlyInWeights(last.law, other.law) {
+		if share, objective := gap.Blend(aims, last.values, other.values, round == len(roundShares)-1); objective > best && differOnlyInWeights(last.law, other.law) {
 			law := *last.law
 			law.Weights = floats.ScaleTo(make([]float64, len(law.Weights)), 1-share, law.Weights)
 			floats.AddScaled(law.Weights, share, other.law.Weights)
@@ -59,18 +63,21 @@ func (k *calibrator) blend(v *certify.Verdict, final bool) *policy.Policy {
 	return blended
 }
 
-// adopt goes on from a blend as if it had been trained.
-func (k *calibrator) adopt(ctx context.Context, blended *policy.Policy) error {
+// adopt goes on from a blend as if it had been trained. Only a further round reads its values on the model.
+func (k *calibrator) adopt(ctx context.Context, blended *policy.Policy, last bool) error {
+	next := *k.trained
+	next.Policy, k.trained = blended, &next
+	if last {
+		return nil
+	}
 	onModel, err := Evaluate(ctx, model.Wrap[envs.Problem](k.moved), k.on, blended, Settings{Seed: k.settings.Seed})
 	if err != nil {
 		return err
 	}
-	next := *k.trained
-	next.Policy, next.Objective, next.Constraints = blended, onModel.Objective, slices.Clone(next.Constraints)
+	next.Objective, next.Constraints = onModel.Objective, slices.Clone(next.Constraints)
 	for i, c := range onModel.Constraints {
 		next.Constraints[i].Mean = c.Mean
 	}
-	k.trained = &next
 	return nil
 }
 

@@ -147,6 +147,15 @@ func (a Action) Bounds(low, high any) {
 	entryOf(a.entry).Min, entryOf(a.entry).Max = graph.Of(low), graph.Of(high)
 }
 
+// Integer lets the action take only the whole numbers within its Bounds.
+func (a Action) Integer() { entryOf(a.entry).Integer = true }
+
+// Values lets each element of the action take only one of these numbers.
+func (a Action) Values(values ...float64) { entryOf(a.entry).Values = graph.Vector(values...) }
+
+// PerEpisode has the action decided once, at step 0, and then held.
+func (a Action) PerEpisode() { entryOf(a.entry).PerEpisode = true }
+
 // Base sets the user's own law for the action, which the learned part adds to. It may read the policy's
 // states and what the policy sees: the states, or the very expressions that Observe was given.
 func (a Action) Base(value any) { entryOf(a.entry).Base = graph.Of(value) }
@@ -193,28 +202,35 @@ func (b *Builder) noise(role model.Role, name string, draw any) Expr {
 type Signal struct {
 	value Expr
 	over  model.Over
+	worst *float64
+}
+
+// Worst makes the signal the mean of a share of the episodes, taken from the bad end (CVaR), in place of the mean of all.
+func (s Signal) Worst(share float64) Signal {
+	s.worst = &share
+	return s
 }
 
 // Sum is the discounted sum of the steps.
-func Sum(value any) Signal { return Signal{graph.Of(value), model.Sum} }
+func Sum(value any) Signal { return Signal{value: graph.Of(value), over: model.Sum} }
 
 // Average is the plain mean of the steps.
-func Average(value any) Signal { return Signal{graph.Of(value), model.Average} }
+func Average(value any) Signal { return Signal{value: graph.Of(value), over: model.Average} }
 
 // Final is the value on the state after the last step.
-func Final(value any) Signal { return Signal{graph.Of(value), model.Final} }
+func Final(value any) Signal { return Signal{value: graph.Of(value), over: model.Final} }
 
 // Ever is 1 if the condition is not 0 at some step, so its expectation is a chance.
-func Ever(condition any) Signal { return Signal{graph.Of(condition), model.Ever} }
+func Ever(condition any) Signal { return Signal{value: graph.Of(condition), over: model.Ever} }
 
 // Max is the greatest value at any step.
-func Max(value any) Signal { return Signal{graph.Of(value), model.Max} }
+func Max(value any) Signal { return Signal{value: graph.Of(value), over: model.Max} }
 
 // Min is the least value at any step.
-func Min(value any) Signal { return Signal{graph.Of(value), model.Min} }
+func Min(value any) Signal { return Signal{value: graph.Of(value), over: model.Min} }
 
 func (s Signal) draft(name string, sign, bound float64) *model.SignalDraft {
-	return &model.SignalDraft{Signal: model.Signal{Name: name, Sign: sign, Bound: bound, Over: s.over}, Value: s.value}
+	return &model.SignalDraft{Signal: model.Signal{Name: name, Sign: sign, Bound: bound, Over: s.over}, Value: s.value, Share: s.worst}
 }
 
 // Maximize sets the objective.

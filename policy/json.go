@@ -17,7 +17,7 @@ import (
 
 const (
 	// format is the latest version of the JSON form. A policy is written in the earliest that holds it.
-	format = 2
+	format = 3
 	// maxFileSize holds the largest network beside the largest table.
 	maxFileSize = 512 << 20
 )
@@ -85,6 +85,9 @@ func (p *Policy) MarshalJSON() ([]byte, error) {
 	write(key("actions"), l.Actions)
 	write(key("min"), nullIfInfinite(l.Min))
 	write(key("max"), nullIfInfinite(l.Max))
+	if l.Choices != nil {
+		write(key("choices"), l.Choices)
+	}
 	write(key("feature_kind"), l.FeatureKind)
 	write(key("features"), l.FeatureNames)
 	if len(l.Hidden) > 0 {

@@ -26,7 +26,9 @@ type stored struct {
 	Weights     [][]*float64 `json:"weights"`
 	program
 
-	// Format 2 adds the rest.
+	// Format 3 adds this, and format 2 the rest.
+	Choices feedback.Choices `json:"choices"`
+
 	Hidden        []int        `json:"hidden"`
 	HiddenWeights [][]*float64 `json:"hidden_weights"`
 	Memory        int          `json:"memory"`
@@ -39,6 +41,9 @@ type stored struct {
 }
 
 func formatOf(l *feedback.Law) int {
+	if l.Choices != nil {
+		return 3
+	}
 	if l.Linear() && l.Limits == nil && len(l.Tables()) == 0 {
 		return 1
 	}
@@ -50,7 +55,7 @@ func (s *stored) law() (*feedback.Law, error) {
 	l := &feedback.Law{
 		Problem: s.Problem, Inputs: s.Inputs, Definitions: s.Definitions, Actions: s.Actions, FeatureKind: s.FeatureKind, FeatureNames: s.Features,
 		Min: orElse(s.Min, math.Inf(-1)), Max: orElse(s.Max, math.Inf(1)),
-		Hidden: s.Hidden, Memory: s.Memory, States: s.States, Initial: orElse(s.Initial, math.NaN()),
+		Choices: s.Choices, Hidden: s.Hidden, Memory: s.Memory, States: s.States, Initial: orElse(s.Initial, math.NaN()),
 		Features: s.restore(s.Tables, seen), Base: s.Base.restore(s.Tables, seen), Limits: s.Limits.restore(s.Tables, seen),
 		Advance: s.Advance.restore(s.Tables, seen, len(s.Actions)),
 	}

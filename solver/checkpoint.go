@@ -22,7 +22,7 @@ import (
 )
 
 // autoEdition follows the method's name in the checkpoints of today's auto.
-const autoEdition = "/4"
+const autoEdition = "/5"
 
 // StartsAgain reports whether a checkpoint is of an earlier release's search. Restore then starts the search
 // again, so give the policy that was saved with it as Settings.Init.
@@ -38,8 +38,13 @@ func (t *Trainer) fingerprint() [sha256.Size]byte {
 	if s.Clock != nil {
 		text = fmt.Appendln(text, *s.Clock)
 	}
+	if s.Choices != nil {
+		text = fmt.Appendln(text, s.Choices)
+	}
 	for _, signal := range s.Signals {
-		text = fmt.Appendln(text, signal.Name, signal.Sign, signal.Bound, signal.Within, signal.Over)
+		if text = fmt.Appendln(text, signal.Name, signal.Sign, signal.Bound, signal.Within, signal.Over); signal.Worst > 0 {
+			text = fmt.Appendln(text, signal.Worst)
+		}
 	}
 	return sha256.Sum256(text)
 }

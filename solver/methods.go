@@ -53,7 +53,7 @@ func (t *Trainer) newAuto(spec *model.Spec) (method.Method, error) {
 		return nil, fault.Input("the policy to start from is empty")
 	}
 	return auto.New(spec, t.backend, auto.Config{
-		Seed: *s.Seed, Features: s.Features, Init: matchedLaw(spec, s.Init),
+		Seed: *s.Seed, Features: s.Features, Init: matchedLaw(spec, s.Init).Choosing(spec.Choices),
 		Iterations: s.Iterations, MaxSteps: s.MaxSteps, Episodes: s.Episodes, Width: s.Width, TimeLimit: s.TimeLimit, Elapsed: t.soFar,
 	})
 }

@@ -50,6 +50,8 @@ type Estimate struct {
 	High Number `json:"high"`
 	// Over is sum, average, final or ever.
 	Over string `json:"over"`
+	// Worst, unless it is 0, is the share of the episodes that all this is about, taken from the bad end.
+	Worst float64 `json:"worst,omitempty"`
 }
 
 // Objective is the objective's value.
@@ -158,7 +160,7 @@ func resultOf(spec *model.Spec, v *certify.Verdict, judgedOn string) *Result {
 	}
 	for i, signal := range spec.Signals {
 		e := v.Signals[i]
-		estimate := Estimate{Number(e.Mean), Number(e.StdErr), Number(e.Low), Number(e.High), string(signal.Over)}
+		estimate := Estimate{Number(e.Mean), Number(e.StdErr), Number(e.Low), Number(e.High), string(signal.Over), signal.Worst}
 		c := Constraint{Name: signal.Name, Estimate: estimate, Status: string(e.Status), Doubt: string(e.Doubt), Chance: e.Chance, ChanceOtherwise: e.Otherwise}
 		sense := "maximize"
 		if c.AtLeast = &signal.Bound; signal.Sign < 0 {

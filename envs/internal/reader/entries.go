@@ -37,11 +37,11 @@ func (r *reader) readVariables() {
 
 func (r *reader) declare(t table) *model.Entry {
 	role := map[string]model.Role{"state": model.RoleState, "action": model.RoleAction, "noise": model.RoleNoise, "algebraic": model.RoleAlgebraic, policyState: model.RolePolicyState}[t.kind]
-	switch per := r.word(t, "per"); per {
-	case "", "step":
-	case "episode":
+	per := r.word(t, "per")
+	switch {
+	case per == "episode" && role == model.RoleNoise:
 		role = model.RoleEpisodeNoise
-	default:
+	case per != "" && per != "step" && per != "episode":
 		r.check(t.at("per"), fault.Unknown("value", per, []string{"step", "episode"}))
 	}
 	size := 1
@@ -50,6 +50,8 @@ func (r *reader) declare(t table) *model.Entry {
 	}
 	e := r.draft.Declare(role, t.name, size)
 	r.checkModel(e.Value.Err())
+	integer := r.flag(t, "integer")
+	e.Integer, e.PerEpisode, e.Values = integer != nil && *integer, per == "episode", r.read(t, "values", constant)
 	r.names[t.name].value.Expr = e.Value
 	return e
 }
@@ -109,5 +111,9 @@ func (r *reader) signal(t table, key string, moreIsBetter bool) *model.SignalDra
 	if moreIsBetter {
 		signal.Sign = 1
 	}
-	return &model.SignalDraft{Signal: signal, Value: r.evalOfPlant(r.parse(t, key), 0)}
+	draft := &model.SignalDraft{Signal: signal, Value: r.evalOfPlant(r.parse(t, key), 0)}
+	if t.has("worst") {
+		draft.Share = new(r.number(t.at("worst"), r.read(t, "worst", constant)))
+	}
+	return draft
 }

@@ -78,9 +78,9 @@ func defaultHidden(spec *model.Spec) []int {
 	return []int{width, width}
 }
 
-// Network maps the features and the memory to the actions and the next memory.
+// Network maps the features and the memory to the actions, their choices' scores and the next memory.
 func (b *Basis) Network() lane.Network {
-	return lane.Network{Inputs: b.Size + b.Memory, Hidden: b.Hidden, Outputs: b.spec.ActionSize + b.Memory}
+	return lane.Network{Inputs: b.Size + b.Memory, Hidden: b.Hidden, Outputs: b.spec.ActionSize + b.spec.Choices.Scores() + b.Memory}
 }
 
 // Linear reports whether the policy is one matrix times the features.
@@ -141,7 +141,7 @@ func (b *Basis) Law(placement, weights []float64) (*feedback.Law, error) {
 	l := &feedback.Law{
 		Problem: b.spec.Name, Inputs: inputs, Definitions: b.spec.Definitions, Actions: model.ElementNames(b.spec.Actions),
 		FeatureKind: b.Kind, FeatureNames: b.names(slices.Concat(inputs, states)), Hidden: b.Hidden, Memory: b.Memory,
-		Weights: slices.Clone(weights), Min: b.spec.Min, Max: b.spec.Max, States: states, Initial: b.spec.PolicyInit,
+		Weights: slices.Clone(weights), Min: b.spec.Min, Max: b.spec.Max, Choices: b.spec.Choices, States: states, Initial: b.spec.PolicyInit,
 	}
 	lowered := func(f *graph.Func) (p *lane.Program) {
 		if f != nil && err == nil {

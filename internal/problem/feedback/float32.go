@@ -17,7 +17,7 @@ func (l *Law) BoundsInFloat32() (lows, highs []float64) {
 	}
 	for i := range l.Min {
 		low, high := above(l.Min[i]), -above(-l.Max[i])
-		if low > high {
+		if low > high || l.Choices.At(i).Values != nil { // a value is rounded as its bound is
 			low, high = l.Min[i], l.Max[i]
 		}
 		lows, highs = append(lows, low), append(highs, high)

@@ -13,8 +13,8 @@ const MemoryLimit = 16.0
 // Law is a policy as a function. It is immutable once built.
 //
 //	seen = the input, and then the states
-//	learned, remembered = Network(Features(seen), memory)
-//	action = clip(learned + Base(seen), Limits(seen))
+//	learned, scores, remembered = Network(Features(seen), memory)
+//	action = clip(Choices(learned + Base(seen), scores), Limits(seen))
 //	next states, next memory = Advance(seen, action), clip(remembered, ±MemoryLimit)
 //
 // The states start at Initial, and the memory at 0.
@@ -29,6 +29,7 @@ type Law struct {
 	Memory          int
 	Weights         []float64 // of the Network
 	Min, Max        []float64 // infinite where an action has no constant bound
+	Choices         Choices
 
 	// These are the user's own part of the controller. A program is nil where there is none.
 	States        []string
@@ -45,13 +46,18 @@ type Law struct {
 	HoldsIn, FailsIn []string
 }
 
-// Network maps the features and the memory to the actions and the next memory.
+// Network maps the features and the memory to the actions, their choices' scores and the next memory.
 func (l *Law) Network() lane.Network {
-	return lane.Network{Inputs: len(l.Features.Outputs) + l.Memory, Hidden: l.Hidden, Outputs: len(l.Actions) + l.Memory}
+	return lane.Network{Inputs: len(l.Features.Outputs) + l.Memory, Hidden: l.Hidden, Outputs: l.Deciding() + l.Memory}
 }
 
+// Deciding counts the network's outputs that make the action.
+func (l *Law) Deciding() int { return len(l.Actions) + l.Choices.Scores() }
+
 // Linear reports whether the action, before its clip, is one matrix times the features of the input.
-func (l *Law) Linear() bool { return len(l.Hidden) == 0 && l.Kept() == 0 && l.Base == nil }
+func (l *Law) Linear() bool {
+	return len(l.Hidden) == 0 && l.Kept() == 0 && l.Base == nil && l.Choices == nil
+}
 
 // Rows returns each action's weights, on the features, the memory and the hidden units. It does not copy them.
 func (l *Law) Rows() [][]float64 { return l.RowsOf(l.Network().Last())[:len(l.Actions)] }

@@ -22,6 +22,10 @@ func (l *Law) Matched(inputs, actions []string) *Law {
 	for i, row := range l.Rows() {
 		copy(m.Network().Last().Row(m.Weights, actionAt[i]), row)
 	}
+	if l.Choices != nil {
+		m.Choices = moved(l.Choices, actionAt)
+		copy(m.Weights[len(actions)*l.Network().Units():], l.scoreWeights(m.Choices, placesIn(l.Actions, m.Actions)))
+	}
 	rewired := func(p *lane.Program, outputsAreActions bool) *lane.Program {
 		if p == nil {
 			return nil

@@ -25,9 +25,12 @@ func (l *Law) Step(input, kept []float64) (action, next []float64) {
 	copy(pass.Inputs[copy(pass.Inputs, evaluate(l.Features, seen)):], kept[len(l.States):])
 	pass.Forward(l.Weights)
 
-	action = slices.Clone(pass.Outputs[:actions])
+	action = slices.Clone(pass.Outputs[:l.Deciding()])
 	for i, base := range evaluate(l.Base, seen) {
 		action[i] += base
+	}
+	if l.Choices != nil {
+		action = evaluate(l.Choices.Program(), action)
 	}
 	low, high := l.Min, l.Max
 	if limits := evaluate(l.Limits, seen); limits != nil {
@@ -37,7 +40,7 @@ func (l *Law) Step(input, kept []float64) (action, next []float64) {
 		action[i] = min(max(action[i], low[i]), high[i])
 	}
 	next = evaluate(l.Advance, seen, action)
-	for _, value := range pass.Outputs[actions:] {
+	for _, value := range pass.Outputs[l.Deciding():] {
 		next = append(next, min(max(value, -MemoryLimit), MemoryLimit))
 	}
 	return action, next

@@ -38,6 +38,9 @@ func (l *Law) Verify() error {
 	if err := CheckNetwork(l.Hidden, l.Memory); err != nil {
 		return err
 	}
+	if err := l.verifyChoices(); err != nil {
+		return err
+	}
 	features, weights := len(l.Features.Outputs), l.Network().Weights()
 	switch {
 	case len(l.Inputs) == 0:
@@ -64,13 +67,28 @@ func (l *Law) Verify() error {
 		if !(l.Min[i] <= l.Max[i]) {
 			return fmt.Errorf("the action %.60q has its min (%v) above its max (%v)", l.Actions[i], l.Min[i], l.Max[i])
 		}
+		if c := l.Choices.At(i); !c.Allows(l.Min[i]) || !c.Allows(l.Max[i]) {
+			return fmt.Errorf("the action %.60q has a bound that is not among its values", l.Actions[i])
+		}
 	}
 	if slices.ContainsFunc(l.Weights, NotFinite) {
-		return errors.New("a weight of its memory or of a hidden layer is not a finite number")
+		return errors.New("a weight of a score, of its memory or of a hidden layer is not a finite number")
 	}
 	return errors.Join(
 		verifyPart("features", l.Features, features), verifyPart("base", l.Base, len(l.Actions)),
 		verifyPart("limits", l.Limits, 2*len(l.Actions)), verifyPart("advance", l.Advance, len(l.States)))
+}
+
+func (l *Law) verifyChoices() error {
+	if l.Choices != nil && len(l.Choices) != len(l.Actions) {
+		return fmt.Errorf("it has %d actions, but %d choices", len(l.Actions), len(l.Choices))
+	}
+	for i, c := range l.Choices {
+		if err := c.Verify(); err != nil {
+			return fmt.Errorf("in the choice of %.60q, %w", l.Actions[i], err)
+		}
+	}
+	return nil
 }
 
 func verifyPart(name string, p *lane.Program, outputs int) error {

@@ -24,8 +24,8 @@ func (d *Draft) Build() (*Spec, error) {
 		s.Settings[method] = maps.Clone(settings)
 	}
 	for _, settle := range []func(*Spec) error{
-		d.settleTime, d.settleVariables, d.settleAlgebraics, d.settleObservation, d.settlePolicyStates, d.settleBounds, d.settleDraws,
-		d.settleDynamics, d.settleScore, d.settleBase, d.settleFeatures, d.settleNetwork, d.settleIndexes, d.settleRunsOn, d.settleMotion, realize,
+		d.settleTime, d.settleVariables, d.settleAlgebraics, d.settleObservation, d.settlePolicyStates, d.settleChoices, d.settleBounds, d.settleDraws,
+		d.settleDynamics, d.settleScore, d.settleBase, d.settleFeatures, d.settleNetwork, d.settleIndexes, d.settleRunsOn, d.settleMotion, realize, d.settleHolds,
 	} {
 		if err := settle(s); err != nil {
 			return nil, err

@@ -13,33 +13,38 @@ const ClockName = "(step)"
 // WithClock returns the problem with one more state of the policy, which counts the steps from 0. It stops
 // at the horizon's last, since training saw no later one.
 func (s *Spec) WithClock(horizon int) (*Spec, error) {
-	timed, seen := *s, s.SeenSize()
-	timed.PolicyStates, timed.PolicyInit = append(slices.Clip(s.PolicyStates), Variable{ClockName, 1}), append(slices.Clip(s.PolicyInit), 0)
-	var err error
-	for _, f := range []**graph.Func{&timed.Base, &timed.Limits, &timed.FeatureList} {
+	timed := *s
+	return &timed, timed.addPolicyStates([]Variable{{ClockName, 1}}, true, func(count, _ graph.Expr) graph.Expr { return count.Add(1).Min(horizon - 1) })
+}
+
+// addPolicyStates adds states that start at 0, and that the user's own parts do not read. If listed, they join a list of features.
+func (s *Spec) addPolicyStates(states []Variable, listed bool, next func(kept, action graph.Expr) graph.Expr) (err error) {
+	seen, names, advance := s.SeenSize(), ElementNames(states), s.Advance
+	s.PolicyStates, s.PolicyInit = slices.Concat(s.PolicyStates, states), slices.Concat(s.PolicyInit, make([]float64, len(names)))
+	for _, f := range []**graph.Func{&s.Base, &s.Limits, &s.FeatureList} {
 		if blind := *f; blind != nil && err == nil {
 			*f, err = graph.Define(func(args ...graph.Expr) graph.Expr {
-				if f == &timed.FeatureList {
-					return graph.Concat(blind.Call(args[0].Slice(0, seen)), args[0].At(seen))
+				if f == &s.FeatureList && listed {
+					return graph.Concat(blind.Call(args[0].Slice(0, seen)), args[0].Slice(seen, s.SeenSize()))
 				}
 				return blind.Call(args[0].Slice(0, seen))
-			}, seen+1)
+			}, s.SeenSize())
 		}
 	}
-	if s.FeatureList != nil {
-		timed.FeatureNames = append(slices.Clip(s.FeatureNames), ClockName)
+	if s.FeatureList != nil && listed {
+		s.FeatureNames = slices.Concat(s.FeatureNames, names)
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	timed.Advance, err = graph.Define(func(args ...graph.Expr) graph.Expr {
-		count := args[0].At(seen).Add(1).Min(horizon - 1)
-		if s.Advance == nil {
-			return count
+	s.Advance, err = graph.Define(func(args ...graph.Expr) graph.Expr {
+		kept := next(args[0].Slice(seen, s.SeenSize()), args[1])
+		if advance == nil {
+			return kept
 		}
-		return graph.Concat(s.Advance.Call(args[0].Slice(0, seen), args[1]), count)
-	}, seen+1, s.ActionSize)
-	return &timed, err
+		return graph.Concat(advance.Call(args[0].Slice(0, seen), args[1]), kept)
+	}, s.SeenSize(), s.ActionSize)
+	return err
 }
 
 // MayGainFromAClock holds if the task ends, and the policy does not already see the time.

@@ -141,16 +141,19 @@ func orElse(x graph.Expr, none float64) graph.Expr {
 func (d *Draft) settleBounds(s *Spec) error {
 	var lows, highs []graph.Expr
 	for _, e := range d.withRole(RoleAction) {
-		low, least, err := d.bound(s, e, "min", orElse(e.Min, math.Inf(-1)))
+		low, least, err := d.bound(s, e, "min", orElse(e.Min, math.Inf(-1)), -1)
 		if err != nil {
 			return err
 		}
-		high, most, err := d.bound(s, e, "max", orElse(e.Max, math.Inf(1)))
+		high, most, err := d.bound(s, e, "max", orElse(e.Max, math.Inf(1)), 1)
 		if err != nil {
 			return err
 		}
 		for i := range e.Size {
 			outer := span{least[i].low, most[i].high}
+			if outer.low == outer.high+1 && e.Integer {
+				return e.place("min").errorf("no whole number lies from min to max")
+			}
 			if outer.low > outer.high {
 				return e.place("min").errorf("min (%v) is above max (%v)", outer.low, outer.high)
 			}
@@ -173,8 +176,11 @@ func (d *Draft) settleBounds(s *Spec) error {
 }
 
 // bound checks an action's min or max, and finds the span of each element.
-func (d *Draft) bound(s *Spec, e *Entry, key string, x graph.Expr) (graph.Expr, []span, error) {
+func (d *Draft) bound(s *Spec, e *Entry, key string, x graph.Expr, side float64) (graph.Expr, []span, error) {
 	x, err := d.checkSeen(s, e.place(key), x, e.Size)
+	if err == nil {
+		x, err = e.limitOf(key, x, side)
+	}
 	if err != nil {
 		return x, nil, err
 	}
@@ -204,7 +210,7 @@ func spans(p *lane.Program, truth span) []span {
 			s = span{in.Value, in.Value}
 		case lane.Neg:
 			s = span{-a.high, -a.low}
-		case lane.Min, lane.Max, lane.Add:
+		case lane.Min, lane.Max, lane.Add, lane.Floor, lane.Slope:
 			s = span{in.Eval(a.low, b.low, 0), in.Eval(a.high, b.high, 0)}
 		case lane.Sub:
 			s = span{a.low - b.high, a.high - b.low}

@@ -32,7 +32,9 @@ type Entry struct {
 	// Value stands for the variable in expressions.
 	Value graph.Expr
 
-	Init, Next, Rate, Sample, Min, Max, Base, Draw, Guess, Zero graph.Expr
+	Init, Next, Rate, Sample, Min, Max, Base, Draw, Guess, Zero, Values graph.Expr
+	// These are an action's.
+	Integer, PerEpisode bool
 }
 
 // SignalDraft is a signal and its expression.
@@ -43,6 +45,8 @@ type SignalDraft struct {
 	Bounds []float64
 	// Equality holds even if Within is at fault.
 	Equality bool
+	// Share is the stated worst, or nil.
+	Share *float64
 }
 
 // Named is an expression and its text.

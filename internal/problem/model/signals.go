@@ -42,6 +42,9 @@ func (d *Draft) settleSignals(s *Spec) ([]graph.Expr, error) {
 	objective.Name = "objective"
 	value, err := d.signalValue(at, objective, 1)
 	if err == nil {
+		err = objective.settleWorst(at)
+	}
+	if err == nil {
 		err = d.addSignal(s, at, objective.Signal, value)
 	}
 	if err != nil {
@@ -64,6 +67,9 @@ func (d *Draft) settleSignals(s *Spec) ([]graph.Expr, error) {
 func (d *Draft) settleConstraint(s *Spec, c SignalDraft) (graph.Expr, error) {
 	at := Place{"constraint", c.Name, "value"}
 	value, err := d.signalValue(at, c, 0)
+	if err == nil {
+		err = c.settleWorst(at)
+	}
 	bounds := c.Bounds
 	if bounds == nil {
 		bounds = []float64{c.Bound}
@@ -90,6 +96,24 @@ func (d *Draft) settleConstraint(s *Spec, c SignalDraft) (graph.Expr, error) {
 		}
 	}
 	return value, nil
+}
+
+// settleWorst checks a stated share. All the episodes make a plain mean.
+func (g *SignalDraft) settleWorst(at Place) error {
+	switch at.Key = "worst"; {
+	case g.Share == nil || *g.Share == 1:
+	case *g.Share > 1 && *g.Share <= 100:
+		return at.errorf("it is a share of the episodes, which cannot pass 1; for %v%%, write %.12g", *g.Share, *g.Share/100)
+	case !(*g.Share >= LeastWorst && *g.Share < 1):
+		return at.errorf("%v is out of range: it is a share of the episodes, from %v to 1", *g.Share, LeastWorst)
+	case g.Equality:
+		return at.errorf("equal_to has no bad end; bound each side by a constraint of its own")
+	case g.Over == Ever:
+		return at.errorf(`with over = "ever" an episode is worth 0 or 1, so bound the chance itself, without worst`)
+	default:
+		g.Worst = *g.Share
+	}
+	return nil
 }
 
 // signalValue checks a signal's expression. A chance of a vector is that of any of its elements.

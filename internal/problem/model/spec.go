@@ -31,6 +31,8 @@ const (
 	MaxMemory         = feedback.MaxMemory
 	MaxWeights        = 1 << 22
 	MaxNameLength     = 100
+	// LeastWorst is the smallest share of episodes that a signal may be the mean of.
+	LeastWorst = 1e-4
 	// MaxInstructions bounds the scalar operations of each compiled part, such as the dynamics of one step.
 	MaxInstructions = 300_000
 )
@@ -81,6 +83,8 @@ type Signal struct {
 	// Within is above 0 for an equality, which holds that near its Bound. Its Sign is -1.
 	Within float64
 	Over   Over
+	// Worst, unless it is 0, is the share of the episodes whose mean counts, taken from the bad end. It is under 1.
+	Worst float64
 	// StateOnly holds if the signal reads no action and no per-step noise.
 	StateOnly bool
 }
@@ -123,6 +127,8 @@ type Spec struct {
 	Observed bool
 	// Min and Max are infinite where an action has no constant bound.
 	Min, Max []float64
+	// Choices says which actions take separate values, and which are decided once.
+	Choices feedback.Choices
 	// Signals holds the objective and then the constraints.
 	Signals []Signal
 

@@ -19,7 +19,7 @@ type Loop struct {
 	*model.Spec
 	// Features is the length of ψ, and Memory the count of numbers that the policy keeps.
 	Features, Memory int
-	// Network maps ψ and the memory to the actions and the next memory.
+	// Network maps ψ and the memory to the actions, their choices' scores and the next memory.
 	Network lane.Network
 
 	placement   int
@@ -36,7 +36,7 @@ type Loop struct {
 func New(spec *model.Spec, basis *features.Basis) *Loop {
 	return &Loop{
 		Spec: spec, Features: basis.Size, Memory: basis.Memory, Network: basis.Network(), placement: basis.PlacementSize(), psi: basis.Eval, own: partsOfProblem(spec),
-		watched: forgetful(spec), watchAction: spec.Observed || spec.HasOwnParts() || basis.Kind == "list",
+		watched: forgetful(spec), watchAction: spec.Observed || spec.HasOwnParts() || spec.Choices != nil || basis.Kind == "list",
 	}
 }
 
@@ -46,15 +46,26 @@ func OfLaw(spec *model.Spec, l *feedback.Law) (*Loop, error) {
 	if len(l.Inputs) != spec.ObsSize || len(l.Actions) != spec.ActionSize {
 		return nil, fault.Input("the policy maps %d inputs to %d actions, but the problem has %d and %d", len(l.Inputs), len(l.Actions), spec.ObsSize, spec.ActionSize)
 	}
+	for i, name := range l.Actions {
+		if !l.Choices.At(i).Within(spec.Choices.At(i)) {
+			return nil, fault.Input("the policy's action %.60q does not keep to the integer, values or per that the problem states for it; train a policy that does", name)
+		}
+	}
 	return &Loop{
 		Spec: spec, Features: len(l.Features.Outputs), Memory: l.Memory, Network: l.Network(), own: partsOfLaw(spec, l), operandBits: l.OperandBits,
 		psi:     func(obs, _ graph.Expr) graph.Expr { return graph.Raise(l.Features, obs) },
-		watched: forgetful(spec), watchAction: spec.Observed || spec.HasOwnParts() || len(l.Programs()) > 1 || l.FeatureKind == "list",
+		watched: forgetful(spec), watchAction: spec.Observed || spec.HasOwnParts() || l.Choices != nil || len(l.Programs()) > 1 || l.FeatureKind == "list",
 	}, nil
 }
 
 // SeenSize counts a Move's Obs.
 func (l *Loop) SeenSize() int { return l.ObsSize + len(l.own.initial) }
+
+// PolicyChoices are the policy's own, which may allow less than the problem's.
+func (l *Loop) PolicyChoices() feedback.Choices { return l.own.choices }
+
+// Deciding counts the network's outputs that make the action.
+func (l *Loop) Deciding() int { return l.ActionSize + l.own.choices.Scores() }
 
 // PolicyParams is the number of params that the policy takes.
 func (l *Loop) PolicyParams() int { return l.Network.Weights() + l.placement }

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"github.com/dpgpd/dpgpd/internal/compiler/graph"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 )
 
@@ -28,10 +29,12 @@ func (l *Loop) UnpackState(carry *graph.Cursor) State {
 type Move struct {
 	// Obs is the observation, and then the policy's own states.
 	Noise, Obs, Features graph.Expr
-	// Action is Wanted, the base law plus the learned part, brought between Min and Max.
-	Wanted, Action, Min, Max graph.Expr
+	// Wanted is the base law plus the learned part. Chosen is what the policy's choices make of that and their Scores,
+	// and Action is that between Min and Max.
+	Wanted, Scores, Chosen, Action, Min, Max graph.Expr
 
 	remembered graph.Expr
+	choose     *lane.Program
 }
 
 // Decide draws the noise of step t, and asks the policy. Every scan takes its steps through here.
@@ -44,7 +47,7 @@ func (l *Loop) Decide(params graph.Expr, s State, t, uniforms, normals graph.Exp
 
 // Respond is the policy alone: a Move without its noise.
 func (l *Loop) Respond(params, obs, memory graph.Expr) Move {
-	m := Move{Obs: obs}
+	m := Move{Obs: obs, choose: l.own.choices.Program()}
 	m.Min, m.Max = l.own.limits(obs)
 	m.Features = l.psi(obs, graph.Read(params).Skip(l.Network.Weights()).Take(l.placement))
 	outputs := graph.Read(l.multiply(params, graph.Concat(m.Features, memory)))
@@ -52,6 +55,7 @@ func (l *Loop) Respond(params, obs, memory graph.Expr) Move {
 	if l.own.base != nil {
 		wanted = wanted.Add(l.own.base(obs))
 	}
+	m.Scores = outputs.Take(l.own.choices.Scores())
 	m = m.Wanting(wanted)
 	m.remembered = outputs.Take(l.Memory).Clip(-feedback.MemoryLimit, feedback.MemoryLimit)
 	return m
@@ -68,9 +72,12 @@ func (l *Loop) multiply(params, inputs graph.Expr) graph.Expr {
 	return graph.Reshape(graph.Read(params).Take(l.Network.Weights()), l.Features).Dot(inputs)
 }
 
-// Wanting is the move with another action, which it clips.
+// Wanting is the move with another action, which it chooses from and clips.
 func (m Move) Wanting(action graph.Expr) Move {
-	m.Wanted, m.Action = action, action.Clip(m.Min, m.Max)
+	if m.Wanted, m.Chosen = action, action; m.choose != nil {
+		m.Chosen = graph.Raise(m.choose, graph.Concat(action, m.Scores))
+	}
+	m.Action = m.Chosen.Clip(m.Min, m.Max)
 	return m
 }
 

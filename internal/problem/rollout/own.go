@@ -15,6 +15,7 @@ type ownParts struct {
 	base    func(seen graph.Expr) graph.Expr // nil for none
 	limits  func(seen graph.Expr) (low, high graph.Expr)
 	advance func(m Move) graph.Expr
+	choices feedback.Choices
 }
 
 func halves(x graph.Expr) (first, second graph.Expr) {
@@ -24,7 +25,7 @@ func halves(x graph.Expr) (first, second graph.Expr) {
 
 func partsOfProblem(spec *model.Spec) ownParts {
 	parts := ownParts{
-		initial: spec.PolicyInit,
+		initial: spec.PolicyInit, choices: spec.Choices,
 		limits: func(seen graph.Expr) (low, high graph.Expr) {
 			if spec.Limits == nil {
 				return graph.Of(spec.Min), graph.Of(spec.Max)
@@ -59,7 +60,7 @@ func partsOfLaw(spec *model.Spec, l *feedback.Law) ownParts {
 		return halves(graph.Raise(l.Limits, seen))
 	}
 	parts := ownParts{
-		initial: l.Initial,
+		initial: l.Initial, choices: l.Choices,
 		limits: func(seen graph.Expr) (low, high graph.Expr) {
 			least, most := problem.limits(seenByProblem(seen))
 			low, high = lawLimits(seen)
@@ -67,7 +68,7 @@ func partsOfLaw(spec *model.Spec, l *feedback.Law) ownParts {
 		},
 		advance: func(m Move) graph.Expr {
 			low, high := lawLimits(m.Obs)
-			next := raiseIfAny(l.Advance, m.Obs, m.Wanted.Clip(low, high))
+			next := raiseIfAny(l.Advance, m.Obs, m.Chosen.Clip(low, high))
 			if spec.Limits == nil {
 				return next
 			}

@@ -3,6 +3,8 @@
 package rounding
 
 import (
+	"slices"
+
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/internal/compiler/graph"
 	"github.com/dpgpd/dpgpd/internal/problem/feedback"
@@ -21,8 +23,16 @@ func AtPorts(spec *model.Spec, closeLoop func(*model.Spec) (*rollout.Loop, error
 	}, spec.FullSize, spec.NoiseSize, 1); err != nil {
 		return scan, err
 	}
+	listed := make([]float64, spec.ActionSize) // such a value names an option, however it is rounded
+	for i, c := range spec.Choices {
+		listed[i] = float64(min(len(c.Values), 1))
+	}
 	rounded.Move = func(x, a, w, t graph.Expr, under *model.Laws) model.Moved {
-		return spec.Move(x, toSingle(a).Clip(spec.Min, spec.Max), w, t, under)
+		single := toSingle(a).Clip(spec.Min, spec.Max)
+		if slices.Contains(listed, 1) {
+			single = graph.Of(listed).Select(a, single)
+		}
+		return spec.Move(x, single, w, t, under)
 	}
 	loop, err := closeLoop(&rounded)
 	if err != nil {

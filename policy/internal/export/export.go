@@ -66,7 +66,7 @@ var functions = template.FuncMap{"quote": strconv.QuoteToASCII, "upper": strings
 const actionPort = 1
 
 // partNames are those of a law's programs in the templates.
-var partNames = []string{"features", "base", "limits", "advance"}
+var partNames = []string{"features", "base", "limits", "advance", "choose"}
 
 // source is what the template of a language sees.
 type source struct {
@@ -84,13 +84,27 @@ type part struct {
 
 func newSource(l *feedback.Law, name string, dialect *lane.Dialect) *source {
 	s := &source{Law: l, Name: name, Parts: map[string]*part{}, dialect: dialect}
-	for i, p := range []*lane.Program{l.Features, l.Base, l.Limits, l.Advance} {
+	for i, p := range []*lane.Program{l.Features, l.Base, l.Limits, l.Advance, choosing(l)} {
 		if p != nil {
 			statements, outputs := dialect.Print(p, partNames[i][:1])
 			s.Parts[partNames[i]] = &part{statements, outputs}
 		}
 	}
 	return s
+}
+
+// choosing is the law's program of choices, which reads the network's outputs on the port of the actions.
+func choosing(l *feedback.Law) *lane.Program {
+	p := l.Choices.Program()
+	if p == nil {
+		return nil
+	}
+	b := lane.NewBuilder(0, p.Ports[0])
+	values := b.Inline(p, func(_, index int) lane.Ref { return b.Input(actionPort, index) })
+	for i, out := range p.Outputs {
+		p.Outputs[i] = values[out]
+	}
+	return b.Finish(p.Outputs...)
 }
 
 // List spells numbers with commas between them, a few to a line.
@@ -106,9 +120,22 @@ func (s *source) List(indent int, values []float64) string {
 	return strings.Join(lines, ",\n"+strings.Repeat(" ", indent))
 }
 
-// Range words the bounds of an action, if it has any.
+// Range words what an action may be.
 func (s *source) Range(action int) string {
-	if s.BoundsVary(action) {
+	c, text := s.Choices.At(action), s.bounds(action)
+	if c.Integer {
+		text = ", a whole number" + text
+	} else if c.Values != nil {
+		text = ", one of " + inJSON(c.Values)
+	}
+	if c.Held {
+		text += ", decided at the first step"
+	}
+	return text
+}
+
+func (s *source) bounds(action int) string {
+	if s.BoundsVary(action) && !s.Choices.At(action).Held {
 		return ", within bounds that vary"
 	}
 	low, high := strconv.FormatFloat(s.Min[action], 'g', -1, 64), strconv.FormatFloat(s.Max[action], 'g', -1, 64)

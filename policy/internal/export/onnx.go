@@ -95,6 +95,12 @@ func (g *onnxGraph) step(l *feedback.Law, seen, kept tensor) (action, next tenso
 	if l.Base != nil {
 		action = g.node("Add", action, g.program(l.Base, seen))
 	}
+	if scores := l.RowsOf(last)[actions:l.Deciding()]; len(scores) > 0 {
+		action = g.along(1, "Concat", action, g.multiply(units, scores, last.Columns))
+	}
+	if l.Choices != nil {
+		action = g.program(l.Choices.Program(), action)
+	}
 	if l.Limits != nil {
 		limits := g.program(l.Limits, seen)
 		action = g.apply(lane.Min, g.apply(lane.Max, action, g.columns(limits, 0, actions)), g.columns(limits, actions, actions))
@@ -106,7 +112,7 @@ func (g *onnxGraph) step(l *feedback.Law, seen, kept tensor) (action, next tenso
 		parts = append(parts, g.program(l.Advance, seen, action))
 	}
 	if l.Memory > 0 {
-		parts = append(parts, g.clip(g.multiply(units, l.RowsOf(last)[actions:], last.Columns), g.reals(-feedback.MemoryLimit), g.reals(feedback.MemoryLimit)))
+		parts = append(parts, g.clip(g.multiply(units, l.RowsOf(last)[l.Deciding():], last.Columns), g.reals(-feedback.MemoryLimit), g.reals(feedback.MemoryLimit)))
 	}
 	if len(parts) > 0 {
 		next = g.along(1, "Concat", parts...)

@@ -39,6 +39,9 @@ func encodePython(l *feedback.Law, name string, bits int) ([]byte, error) {
 	for _, p := range l.Programs() {
 		values += len(p.Code)
 	}
+	if choose := l.Choices.Program(); choose != nil {
+		values += len(choose.Code)
+	}
 	return render("python.tmpl", struct {
 		*source
 		Block int

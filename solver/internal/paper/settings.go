@@ -85,6 +85,14 @@ func checkLinear(name string, spec *model.Spec, kind string) error {
 	if len(spec.Hidden) > 0 || spec.Memory > 0 || cmp.Or(kind, spec.FeatureKind) == "neural" {
 		return fault.Input("the method %s trains a policy that is linear in its features, with no hidden layers and no memory; use the method auto", name)
 	}
+	if spec.Choices != nil {
+		return fault.Input("the method %s takes no action with integer, values or per; use the method auto", name)
+	}
+	for i, signal := range spec.Signals {
+		if signal.Worst > 0 {
+			return fault.Input("the method %s takes only plain means, and %s has worst; use the method auto", name, signalName(spec, i))
+		}
+	}
 	return nil
 }
 

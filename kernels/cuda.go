@@ -53,12 +53,12 @@ func (l *Layout) sizes() string {
 	return fmt.Sprintf(`constexpr int PARAMS = %d, CARRY = %d, WIDTH = %d, WEIGHTS = %d, NOTES = %d, STEP_LENGTH = %d;
 constexpr int START_UNIFORMS = %d, START_NORMALS = %d, STEP_UNIFORMS = %d, STEP_NORMALS = %d;
 constexpr int GROUP = %d, THREADS = %d, PITCH = %d, UNITS = %d;
-constexpr bool IN_STEP = %t, UNITS_SHARED = %t, RECENT_SHARED = %t, PARAMS_SHARED = %t, PARAMS_IN_REGISTERS = %t;
+constexpr bool ENDS = %t, IN_STEP = %t, UNITS_SHARED = %t, RECENT_SHARED = %t, PARAMS_SHARED = %t, PARAMS_IN_REGISTERS = %t;
 
 `, p.Params(), p.Carry(), p.Width(), l.Weights, notes, p.Step.Size(),
 		p.Start.Ports[engine.PortUniforms], p.Start.Ports[engine.PortNormals],
 		p.Step.Ports[engine.PortUniforms], p.Step.Ports[engine.PortNormals],
-		l.Lanes, l.Threads, pitch, l.units, l.inStep, l.UnitsShared, l.recentShared, l.paramsShared, l.paramsInRegisters)
+		l.Lanes, l.Threads, pitch, l.units, p.Ends, l.inStep, l.UnitsShared, l.recentShared, l.paramsShared, l.paramsInRegisters)
 }
 
 const (

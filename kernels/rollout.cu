@@ -25,7 +25,7 @@ struct Stepper {
     real next[CARRY + 1];
     step(group, carry, real(t), uniforms.draws, normals.draws, nullptr, next, 1);
     copy<CARRY>(carry, 1, next, 1);
-    return ++t < end;
+    return ++t < end && (!ENDS || IN_STEP || carry[0] == 0);
   }
 
   // The copies are spelled out, since NVRTC declines to unroll this loop when asked.

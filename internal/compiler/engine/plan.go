@@ -29,6 +29,8 @@ type Scan struct {
 	Start                 func(Inputs) (carry, steps graph.Expr)
 	Step                  func(Inputs) (carry graph.Expr)
 	Finish                func(Inputs) Row
+	// Ends is Program.Ends.
+	Ends bool
 
 	// Loss, a number made of the params and the last carry, asks for its gradient. All of a task's
 	// lanes must then take as many steps. A method that wants no gradient from a lane makes its loss NaN.

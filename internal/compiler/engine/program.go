@@ -40,6 +40,9 @@ type Program struct {
 	// Stats is the number of leading elements of the row whose mean and variance are wanted.
 	Stats    int
 	Products []Product
+	// Ends says that a lane has finished once the first element of its carry is not 0, so that a backend may stop it
+	// early. Its steps still count as planned. It does not go with a Reverse.
+	Ends bool
 	// Reverse is nil unless a gradient is wanted.
 	Reverse *Reverse
 	// Precision overrides the backend's, unless it is empty. See In.
@@ -108,7 +111,7 @@ func (p *Program) Seal() error {
 		}
 		hash.Write(part.AppendKey(nil))
 	}
-	hash.Write(fmt.Appendln(nil, p.Stats, p.Products))
+	hash.Write(fmt.Appendln(nil, p.Stats, p.Products, p.Ends))
 	p.Key = hex.EncodeToString(hash.Sum(nil))
 	return p.checkShapes()
 }
@@ -124,6 +127,9 @@ func (p *Program) checkShapes() error {
 	}
 	if p.Reverse != nil && p.Start.Reads(PortIndex, PortUniforms, PortNormals)[p.Start.Outputs[carry]] {
 		return errors.New("malformed program: a gradient needs lanes that all take as many steps")
+	}
+	if p.Ends && (p.Reverse != nil || carry == 0) {
+		return errors.New("malformed program: lanes that end early need a carry, and have no gradient")
 	}
 	spans := []Span{{0, p.Stats}}
 	for _, product := range p.Products {

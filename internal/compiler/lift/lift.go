@@ -31,7 +31,7 @@ func Program(p *engine.Program) (general *engine.Program, constants []float64, e
 	for _, part := range parts {
 		part.Ports[engine.PortParams] += len(constants)
 	}
-	general = &engine.Program{Start: parts[0], Step: parts[1], Finish: parts[2], Stats: p.Stats, Products: p.Products, Precision: p.Precision}
+	general = &engine.Program{Start: parts[0], Step: parts[1], Finish: parts[2], Stats: p.Stats, Products: p.Products, Ends: p.Ends, Precision: p.Precision}
 	if p.Reverse != nil {
 		general.Reverse = &engine.Reverse{Seed: parts[3], Back: parts[4], Notes: p.Reverse.Notes}
 	}

@@ -20,7 +20,7 @@ func Scan(scan engine.Scan) (*engine.Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &engine.Program{Stats: plan.Stats, Products: plan.Products, Plan: plan}
+	p := &engine.Program{Stats: plan.Stats, Products: plan.Products, Ends: scan.Ends, Plan: plan}
 	if p.Start, err = Func(plan.Start); err != nil {
 		return nil, err
 	}

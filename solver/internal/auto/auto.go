@@ -100,6 +100,10 @@ func New(spec *model.Spec, backend engine.Backend, config Config) (a *Auto, err 
 		return nil, fault.Input("max_steps is %d, and auto needs at least %d for this problem", config.MaxSteps, least)
 	}
 	config.Width = max(config.Width, 1)
+	// A policy whose features were asked for stays one matrix times them, unless it chooses anyway.
+	if kind := cmp.Or(config.Features, spec.FeatureKind); kind == "auto" || kind == "neural" || spec.Choices != nil {
+		spec = spec.Gated()
+	}
 	a = &Auto{config: config, compiledBefore: backend.Info().Compiling}
 	if a.sim, err = (lab.Setup{Problem: spec, Backend: backend, Seed: config.Seed, Given: config.Init}).Simulate(lab.Rigour{}); err != nil {
 		return nil, err

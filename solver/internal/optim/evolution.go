@@ -8,8 +8,8 @@ import (
 	"gonum.org/v1/gonum/mat"
 )
 
-// widestShape is the most dimensions in which an Evolution learns the shape of its steps.
-const widestShape = 100
+// WidestShape is the most dimensions in which an Evolution learns the shape of its steps.
+const WidestShape = 128
 
 // Evolution is the evolution strategy with covariance matrix adaptation (Hansen, 2016). It needs
 // only the ranks of its offspring. gonum's runs to its end in one call, and cannot be checkpointed.
@@ -25,7 +25,7 @@ type Evolution struct {
 // NewEvolution starts at the origin.
 func NewEvolution(dimensions int, size float64) Evolution {
 	e := Evolution{Mean: make([]float64, dimensions), Size: size, SizePath: make([]float64, dimensions), ShapePath: make([]float64, dimensions)}
-	if dimensions <= widestShape {
+	if dimensions <= WidestShape {
 		e.Shape = Identity(dimensions).RawMatrix().Data
 		e.Root = e.Shape
 	}

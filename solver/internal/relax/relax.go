@@ -29,22 +29,24 @@ type Program struct {
 	Jumps bool
 
 	movable, sawtooth []bool
+	// chooser has, for each instruction that reads one of the chosen actions and nothing else, which that is. The others have -1.
+	chooser []int
 }
 
-// New prepares some outputs of a program.
-func New(p *lane.Program, outputs []int) *Program {
+// New prepares some outputs of a program. chosen marks the actions that are picked from rivals, and so have no slope of their own.
+func New(p *lane.Program, outputs []int, chosen []bool) *Program {
 	b := lane.NewBuilder(p.Ports...)
-	values, chosen := b.Inline(p, b.Input), make([]lane.Ref, len(outputs))
+	values, kept := b.Inline(p, b.Input), make([]lane.Ref, len(outputs))
 	for i, output := range outputs {
-		chosen[i] = values[p.Outputs[output]]
+		kept[i] = values[p.Outputs[output]]
 	}
-	r := &Program{Program: b.Finish(chosen...)}
-	r.movable, r.sawtooth = r.Reads(0, 1), sawteeth(r.Code)
+	r := &Program{Program: b.Finish(kept...)}
+	r.movable, r.sawtooth, r.chooser = r.Reads(0, 1), sawteeth(r.Code), choosers(r.Code, chosen)
 	for i, in := range r.Code {
-		if r.movable[i] && isComparison(in.Op) {
+		if r.movable[i] && isComparison(in.Op) && r.chooser[i] < 0 {
 			r.Comparisons++
 		}
-		r.Jumps = r.Jumps || r.movable[i] && (isComparison(in.Op) || in.Op == lane.Floor && !r.sawtooth[i])
+		r.Jumps = r.Jumps || r.chooser[i] >= 0 || r.movable[i] && (isComparison(in.Op) || in.Op == lane.Floor && !r.sawtooth[i])
 	}
 	return r
 }
@@ -84,6 +86,8 @@ type Options struct {
 	// Without it, the smooth steps' values are used too.
 	Keep  bool
 	Share graph.Expr
+	// Rivals has each chosen action's runner-up, and Leads the margin by which it lost.
+	Rivals, Leads graph.Expr
 }
 
 // Relaxed is a program's outputs.
@@ -99,6 +103,7 @@ type Relaxed struct {
 type value struct {
 	exact, relaxed graph.Expr
 	margin         graph.Expr // empty unless it is 0 or 1
+	rival          graph.Expr // exact, had its chooser gone the other way
 }
 
 func (v value) isCondition() bool { return v.margin.Size() > 0 }
@@ -152,8 +157,17 @@ func (b *builder) build(i int, ports []graph.Expr) value {
 		}
 	}
 	v := value{exact: apply(func(v value) graph.Expr { return v.exact })}
+	if v.rival = v.exact; b.chooser[i] >= 0 {
+		if in.Op == lane.Input {
+			return b.chosen(i, v.exact, b.Rivals.At(b.chooser[i]))
+		}
+		return b.chosen(i, v.exact, apply(func(v value) graph.Expr { return v.rival }))
+	}
 	v.relaxed, v.margin = v.exact, b.margin(i, v.exact)
 	first := b.values[in.Args[0]]
+	if chooser := b.chooser[in.Args[0]]; in.Op == lane.Select && chooser >= 0 && !first.isCondition() { // as in on ? heat : 0
+		first = b.condition(chooser, first.exact.NotEqual(0), first.rival.NotEqual(0))
+	}
 	switch {
 	case !b.movable[i] || in.Loop != nil:
 	case v.isCondition():

@@ -38,7 +38,7 @@ action = [{name = "u"}]
 noise = [{name = "w", draw = "normal(0, 1)"}]
 objective = {minimize = "x^2"}
 constraint = [{name = "tested", value = %q, at_most = 1}]`
-	return relax.New(model.Of(must(envs.Parse("test.toml", fmt.Appendf(nil, text, formula), nil))).Scores, []int{1})
+	return relax.New(model.Of(must(envs.Parse("test.toml", fmt.Appendf(nil, text, formula), nil))).Scores, []int{1}, nil)
 }
 
 // build relaxes a formula where the action is 0 and the noise 1.

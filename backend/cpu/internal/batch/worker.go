@@ -3,6 +3,7 @@ package batch
 import (
 	"context"
 	"math"
+	"slices"
 
 	"github.com/dpgpd/dpgpd/backend/cpu/internal/code"
 	"github.com/dpgpd/dpgpd/backend/cpu/internal/compile"
@@ -16,11 +17,15 @@ import (
 // assembly, so it also bounds how long a garbage collection waits.
 const burst = 1 << 16
 
+// stepsPerLook is how often a tile asks whether all of its lanes have ended.
+const stepsPerLook = 16
+
 // worker rolls out one tile at a time.
 type worker[T vm.Float] struct {
 	*kernel[T]
 	machine *vm.Machine[T]
 	values  []float64 // of the constants' instructions
+	used    int       // the tile's own lanes
 	live    int       // the lanes that the tile's steps run, some of which may be spare
 
 	checkpoints []T   // the carry at the start of each stretch
@@ -43,7 +48,7 @@ func (w *worker[T]) bind(params []float64) {
 }
 
 func (w *worker[T]) rollOut(ctx context.Context, task *engine.Task, t *tile, rows []float64) {
-	if w.live = w.machine.Fill(t.lanes); w.image.Reverse != nil {
+	if w.used, w.live = t.lanes, w.machine.Fill(t.lanes); w.image.Reverse != nil {
 		w.differentiate(ctx, task, t, rows)
 		return
 	}
@@ -94,11 +99,14 @@ func (w *worker[T]) step(ctx context.Context, s *compile.Stepper, stream philox.
 // repeat runs so many steps, whose numbers go up or down from first.
 func (w *worker[T]) repeat(ctx context.Context, s *compile.Stepper, first, direction, steps int) {
 	stride := max(burst/s.Body.Work, 1)
+	if w.program.Ends {
+		stride = min(stride, stepsPerLook)
+	}
 	for done := 0; done < steps; done += w.lanes {
 		w.count(first+direction*done, direction)
 		w.machine.Run(&s.Clock, 0, 1)
 		for at, end := 0, min(w.lanes, steps-done); at < end; at += stride {
-			if ctx.Err() != nil {
+			if ctx.Err() != nil || w.program.Ends && !slices.Contains(w.machine.Slot(w.image.Carry)[:w.used], 0) {
 				return
 			}
 			w.machine.Run(&s.Body, at, min(at+stride, end))

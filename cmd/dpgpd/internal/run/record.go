@@ -21,8 +21,10 @@ import (
 const (
 	// format is the version of result.json, of the checkpoint, and of a run.json that needs no more.
 	format = 1
-	// networkFormat is that of a run.json, sweep.json or policy.json that format 1 cannot hold.
+	// networkFormat is that of a run.json or sweep.json that format 1 cannot hold.
 	networkFormat = 2
+	// policyFormat is the latest of policy.json.
+	policyFormat = 3
 	// NumbersFormat is that of a run.json or sweep.json with the numbers of tables.
 	NumbersFormat = 3
 	// LatestFormat is the highest that this version reads.

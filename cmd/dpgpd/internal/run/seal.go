@@ -28,7 +28,7 @@ func (r *Run) policyDigest() (string, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
 	}
-	if err := decodeJSON(path, data, networkFormat, new(struct{})); errors.Is(err, errLater) {
+	if err := decodeJSON(path, data, policyFormat, new(struct{})); errors.Is(err, errLater) {
 		return "", err
 	}
 	var compact bytes.Buffer

@@ -96,7 +96,7 @@ func (d *Descent) begin(ctx context.Context, l *lab.Lab, aim goal.Aim, r *rule) 
 	if err != nil {
 		return err
 	}
-	d.Weights, d.Around = awaken(d.Weights, l.Normals(len(d.Weights)), f, l.Spec.ActionSize), lab.Candidate{}
+	d.Weights, d.Around = awaken(d.Weights, l.Normals(len(d.Weights)), f, len(l.OutputUnits(d.Shape))), lab.Candidate{}
 	d.Memory = make([]float64, r.Kept)
 	copy(d.Memory, l.PracticeParams(d.Candidate, lab.Dials[[]float64]{Spread: f.Spread, Through: vec.One(vec.Indicator(d.Recipe.Through)), Exposure: vec.One(exposureWeight)}))
 	copy(r.average.In(d.Memory), d.Weights)
@@ -119,9 +119,12 @@ func (d *Descent) follow(ctx context.Context, l *lab.Lab, aim goal.Aim, r *rule,
 	memory := slices.Clone(d.Memory)
 	memory[r.worth.At], memory[r.restValue.At], memory[r.cap.At] = aim.Worth, aim.Goals[0].Sign*aim.RestValue, d.Recipe.cap()
 	memory[part(r.Params, r.Dials.Stress).At] = stress * vec.Indicator(l.Fragile)
-	copy(r.actionUnits.In(memory), l.ActionUnits)
+	copy(r.actionUnits.In(memory), l.OutputUnits(d.Shape))
 	for i, g := range aim.Goals {
 		r.signs.In(memory)[i], r.units.In(memory)[i], r.priceUnits.In(memory)[i] = g.Sign, aim.Unit(i), aim.PriceUnit(i)
+	}
+	if err := d.setLevels(ctx, l, r, memory, schedule); err != nil {
+		return err
 	}
 	memory, err := l.Descend(ctx, d.Shape, lanes, &engine.Descent{Update: r.Update, Memory: memory, Schedule: schedule})
 	if err != nil {

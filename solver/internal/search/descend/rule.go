@@ -40,6 +40,7 @@ type rule struct {
 	// The host sets these. signalOf has a row for each goal, with a 1 at its signal.
 	worth, restValue, cap, actionUnits engine.View
 	signs, units, priceUnits, signalOf engine.View
+	tailSigns                          engine.View
 
 	// now is the row of the schedule. A goal's value is its signal's mean × scales + shifts.
 	now            moment[engine.View]
@@ -61,7 +62,7 @@ func newRule(s sizes) (r *rule, err error) {
 		sizes: s, weights: b.Params.Part(0, 1, weights), average: b.Cells(weights), gained: b.Cells(1),
 		logPrices: b.Cells(goals), excess: b.Cells(goals), swing: b.Cells(goals), gauges: b.Cells(s.Gaps.Len), adjoints: b.Cells(lab.EpisodeParts),
 		worth: b.Cells(1), restValue: b.Cells(1), cap: b.Cells(1), actionUnits: b.Cells(s.Dials.White.Len),
-		signs: b.Cells(goals), units: b.Cells(goals), priceUnits: b.Cells(goals), signalOf: b.Matrix(goals, s.Dials.Prices.Len),
+		signs: b.Cells(goals), units: b.Cells(goals), priceUnits: b.Cells(goals), signalOf: b.Matrix(goals, s.Dials.Prices.Len), tailSigns: b.Cells(s.Dials.Levels.Len),
 	}
 	matrices := []optim.Matrix{{Rows: s.Network.Outputs, Columns: s.Network.Units(), MixedRows: s.Network.Outputs, MixedColumns: s.Network.Inputs}}
 	for k, layer := range s.Network.Layers() {
@@ -75,11 +76,12 @@ func newRule(s sizes) (r *rule, err error) {
 	}
 	r.scales, r.shifts = b.Cells(goals), b.Cells(goals)
 	b.Row = r.now.length.Part(0, 1, b.Size-b.Kept)
-	b.Means, b.Gradient, b.Notes = b.Cells(s.Gaps.First+s.Gaps.Len), b.Cells(weights), b.Cells(lab.EpisodeParts)
+	b.Means, b.Gradient, b.Notes = b.Cells(s.Tails.First+s.Tails.Len), b.Cells(weights), b.Cells(lab.EpisodeParts)
 
 	r.setDials(b)
 	b.RollOut()
 	r.followSizes(b)
+	r.followLevels(b)
 	r.stepWeights(b)
 	r.stepPrices(b)
 	r.Update, err = b.Finish()

@@ -21,20 +21,20 @@ type moment[T any] struct {
 	length, noise, width, fade, halt, inward T // as the dials
 	perNote                                  T // turns a sum over a part of the episodes into a mean
 	turn, rate, share                        T // of the primal step, and of the running means
-	priceStep, highestPrice                  T
+	priceStep, highestPrice, levelStep       T
 }
 
-func (m *moment[T]) fields() [12]*T {
-	return [...]*T{&m.length, &m.noise, &m.width, &m.fade, &m.halt, &m.inward, &m.perNote, &m.turn, &m.rate, &m.share, &m.priceStep, &m.highestPrice}
+func (m *moment[T]) fields() [13]*T {
+	return [...]*T{&m.length, &m.noise, &m.width, &m.fade, &m.halt, &m.inward, &m.perNote, &m.turn, &m.rate, &m.share, &m.priceStep, &m.highestPrice, &m.levelStep}
 }
 
 // schedule lists the next updates that have one batch size and fit within an effort, and counts them as done.
 // bias is that of shortBias.
 func (d *Descent) schedule(l *lab.Lab, aim goal.Aim, bias []float64, effort float64) (lanes int, rows []float64) {
 	cost, offsets := l.GradientCost(d.Shape), l.Offset(make([]float64, len(bias)))
-	lanes, progress := d.batch(l.Spec, cost)
+	lanes, progress := d.batch(l, cost)
 	whole := cost(lanes, l.Spec.Horizon)
-	for next := lanes; next == lanes && d.Progress < 1 && whole <= effort; next, _ = d.batch(l.Spec, cost) {
+	for next := lanes; next == lanes && d.Progress < 1 && whole <= effort; next, _ = d.batch(l, cost) {
 		length := d.length(l.Spec, cost)
 		share := cost(lanes, length) / whole // short episodes buy more updates
 		now := d.moment(length, lanes, share*progress)
@@ -61,21 +61,23 @@ func (d *Descent) moment(length, lanes int, progress float64) moment[float64] {
 		perNote: lab.EpisodeParts / float64(lanes*length), turn: vec.Indicator(d.Updates%optim.StepsPerTurn == 0),
 		rate:  r.Rate * min(max(count/warmUp, 10*d.Progress), 1) * (1 + math.Cos(math.Pi*d.Progress)) / 2,
 		share: max(8/(7+count), slowPace), priceStep: min(priceTravel*progress, priceStep), highestPrice: d.highestPrice(),
+		levelStep: lastLevelStep + (firstLevelStep-lastLevelStep)*blur,
 	}
 }
 
 // batch gives the next update's lanes, and the progress that it makes on whole episodes. What enough updates
 // leave of the effort goes to larger batches at the end.
-func (d *Descent) batch(spec *model.Spec, cost lab.CostOf) (lanes int, progress float64) {
+func (d *Descent) batch(l *lab.Lab, cost lab.CostOf) (lanes int, progress float64) {
+	spec, first := l.Spec, fewestLanes(l)
 	meanCost := func(last int) float64 {
-		return sharpBy*cost(lab.FewLanes, spec.Horizon) + (1-sharpBy)*cost(last, spec.Horizon)
+		return sharpBy*cost(first, spec.Horizon) + (1-sharpBy)*cost(last, spec.Horizon)
 	}
-	last := lab.FewLanes
-	for !spec.Deterministic() && d.Effort/meanCost(2*last) > enoughUpdates*math.Sqrt(float64(last)/lab.FewLanes) {
+	last := first
+	for !spec.Deterministic() && d.Effort/meanCost(2*last) > enoughUpdates*math.Sqrt(float64(last)/float64(first)) {
 		last *= 2
 	}
 	if lanes = last; d.Progress < sharpBy {
-		lanes = lab.FewLanes
+		lanes = first
 	}
 	return lanes, meanCost(last) / d.Effort
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
+	"github.com/dpgpd/dpgpd/solver/internal/optim"
 	"github.com/dpgpd/dpgpd/solver/internal/search/vec"
 )
 
@@ -25,6 +26,8 @@ const (
 	drawEffort, weightEffort = 25, 0.8
 	// taskEffort is for any task, and updateEffort for each weight of a gradient.
 	taskEffort, updateEffort = 2e5, 3e3
+	// A scattered lane costs the host these: for each weight, and for each pair of them.
+	hostDrawEffort, hostShapeEffort = 500, 15
 	// tileLanes are paid for, however few of them a task uses.
 	tileLanes = 32
 )
@@ -38,7 +41,8 @@ const (
 	Practising
 	Differentiating
 	visiting
-	rounded // as Evaluating, with float32 ports
+	Scattering // a policy for each lane
+	rounded    // as Evaluating, with float32 ports
 	uses
 )
 
@@ -46,8 +50,8 @@ const (
 func (p practice) stepEfforts() [uses]float64 {
 	plant := plantEffort(p.Spec) + 2*float64(p.PolicyParams()-p.Network.Weights())
 	policy := weightEffort*float64(p.Network.Weights()) + 5*float64(p.Network.Units()-p.Network.Inputs)
-	practised := plant + float64(drawEffort*p.ActionSize+3*p.StateSize+15*(len(p.Signals)+p.comparisons()))
-	return [uses]float64{plant + policy, practised + policy, 3.5*practised + 3*policy + 50, practised + policy, plant + policy}
+	practised := plant + float64(drawEffort*p.Deciding()+3*p.StateSize+15*(len(p.Signals)+p.comparisons()))
+	return [uses]float64{plant + policy, practised + policy, 3.5*practised + 3*policy + 50, practised + policy, plant + policy + float64(p.FullSize+p.Network.Weights()), plant + policy}
 }
 
 func plantEffort(spec *model.Spec) float64 {
@@ -62,9 +66,13 @@ type CostOf func(lanes, length int) float64
 
 func (l *Lab) taskCost(f *family, of Use) CostOf {
 	fixed := taskEffort + updateEffort*float64(f.Network.Weights())*vec.Indicator(of == Differentiating)
+	perLane := sortEffort * float64(len(f.tails)) * vec.Indicator(of != Differentiating && of != visiting)
+	if weights := float64(f.Network.Weights()); of == Scattering {
+		perLane += weights * (hostDrawEffort + hostShapeEffort*min(weights, optim.WidestShape))
+	}
 	slowdown := 1 + vec.Indicator(l.On().Info().Precision == engine.Float64) // a vector holds half the lanes
 	return func(lanes, length int) float64 {
-		return slowdown * (fixed + float64(max(lanes, tileLanes)*length)*f.effort[of])
+		return slowdown*(fixed+float64(max(lanes, tileLanes)*length)*f.effort[of]) + perLane*float64(lanes)
 	}
 }
 
@@ -73,7 +81,7 @@ func (l *Lab) GradientCost(shape Shape) CostOf { return l.taskCost(l.family(shap
 
 // Cost is the effort of one policy on so many whole episodes.
 func (l *Lab) Cost(shape Shape, of Use, lanes int) float64 {
-	if of != Differentiating {
+	if of != Differentiating && of != Scattering {
 		lanes = l.Distinct(lanes)
 	}
 	return l.taskCost(l.family(shape), of)(lanes, l.Spec.Horizon) * (1 + vec.Indicator(l.RoundsPorts && of == Evaluating))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/internal/compiler/graph"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/internal/problem/rollout"
 	"github.com/dpgpd/dpgpd/solver/internal/optim"
@@ -19,6 +20,7 @@ type relaxed struct {
 	dynamics, running, final *relax.Program
 	// place is where each signal is among the outputs of running, or of final.
 	place []int
+	tails []int // see Tails
 }
 
 func newRelaxed(spec *model.Spec) relaxed {
@@ -34,7 +36,12 @@ func newRelaxed(spec *model.Spec) relaxed {
 		}
 		r.place, *list = append(r.place, len(*list)), append(*list, i)
 	}
-	r.dynamics, r.running, r.final = relax.New(spec.Laws, states), relax.New(spec.Scores, running), relax.New(spec.Scores, final)
+	chosen := make([]bool, spec.ActionSize)
+	for i, c := range spec.Choices {
+		chosen[i] = picks(c)
+	}
+	r.dynamics, r.running, r.final = relax.New(spec.Laws, states, chosen), relax.New(spec.Scores, running, chosen), relax.New(spec.Scores, final, nil)
+	r.tails = Tails(spec)
 	return r
 }
 
@@ -45,10 +52,11 @@ func (r relaxed) comparisons() int {
 // Dials are the params of a practice episode after the policy's: as numbers, or inside its graph.
 type Dials[T any] struct {
 	Prices        T // of each signal in the loss
-	White, Steady T // each action's noise: drawn at each step, and once for an episode
+	White, Steady T // each deciding output's noise: drawn at each step, and once for an episode
 	PerGauge      T // see relax.Options
 	Spread        T // of each state, to measure an adjoint by
 	Caps          T // on that measure, in each part of the episode
+	Levels        T // at which the worst episodes of each of the Tails begin. Only a gradient reads them
 	Length        T // of the episode
 	Width         T // of the smooth steps
 	Through       T // the share of its slope that a jump in the dynamics gets
@@ -60,7 +68,7 @@ type Dials[T any] struct {
 }
 
 func (d *Dials[T]) fields() []*T {
-	return []*T{&d.Prices, &d.White, &d.Steady, &d.PerGauge, &d.Spread, &d.Caps, &d.Length, &d.Width, &d.Through, &d.Fade, &d.Halt, &d.Inward, &d.Exposure, &d.Stress}
+	return []*T{&d.Prices, &d.White, &d.Steady, &d.PerGauge, &d.Spread, &d.Caps, &d.Levels, &d.Length, &d.Width, &d.Through, &d.Fade, &d.Halt, &d.Inward, &d.Exposure, &d.Stress}
 }
 
 // EpisodeParts is how many parts of an episode have their own usual size of the adjoint.
@@ -71,10 +79,11 @@ const EpisodeParts = 8
 type practice struct {
 	*rollout.Loop
 	relaxed
+	weighsTails bool
 }
 
 func (p practice) sizes() []int {
-	return []int{len(p.Signals), p.ActionSize, p.ActionSize, p.comparisons(), p.StateSize, EpisodeParts, 1, 1, 1, 1, 1, 1, 1, 1}
+	return []int{len(p.Signals), p.Deciding(), p.Deciding(), p.comparisons(), p.StateSize, EpisodeParts, len(p.tails), 1, 1, 1, 1, 1, 1, 1, 1}
 }
 
 // params lays out a policy's params and the dials. One that is left empty is 0.
@@ -95,10 +104,12 @@ func (p practice) dials(params graph.Expr) (d Dials[graph.Expr]) {
 }
 
 // Places says where the dials lie among a practice episode's params, and the gaps among its stats, which start with the values.
+// A gradient's stats go on with what weighTails gives.
 type Places struct {
 	ParamCount int
 	Dials      Dials[engine.Span]
 	Gaps       engine.Span
+	Tails      engine.Span
 }
 
 // Places are those of a shape.
@@ -106,6 +117,7 @@ func (s *Simulation) Places(shape Shape) Places { return s.family(shape).places(
 
 func (p practice) places() Places {
 	places := Places{ParamCount: p.PolicyParams(), Gaps: engine.Span{First: 2 * len(p.Signals), Len: p.comparisons()}}
+	places.Tails = engine.Span{First: places.Gaps.First + places.Gaps.Len, Len: 2 * len(p.tails)}
 	for i, field := range places.Dials.fields() {
 		*field = engine.Span{First: places.ParamCount, Len: p.sizes()[i]}
 		places.ParamCount += field.Len
@@ -129,7 +141,7 @@ func (l practiceLane) pack() graph.Expr {
 
 func (p practice) unpack(c *graph.Cursor) practiceLane {
 	signals, gaps := len(p.Signals), p.dynamics.Comparisons+p.running.Comparisons
-	return practiceLane{p.Unpack(c), c.Take(signals), c.Take(signals), c.Take(gaps), c.Take(p.ActionSize), c.Take(1), c.Take(1), c.Take(1), c.Take(1)}
+	return practiceLane{p.Unpack(c), c.Take(signals), c.Take(signals), c.Take(gaps), c.Take(p.Deciding()), c.Take(1), c.Take(1), c.Take(1), c.Take(1)}
 }
 
 func (p practice) start(in engine.Inputs) practiceLane {
@@ -137,7 +149,7 @@ func (p practice) start(in engine.Inputs) practiceLane {
 	e := p.Begin(p.Init.Call(outwards(graph.Read(in.Uniforms).Take(p.Init.Uniforms), d.Stress), wider(normals.Take(p.Init.Normals), d.Stress)))
 	return practiceLane{
 		e, graph.Zeros(len(p.Signals)), graph.Zeros(len(p.Signals)).Sub(relax.Certain), graph.Zeros(p.dynamics.Comparisons + p.running.Comparisons),
-		normals.Take(p.ActionSize).Mul(d.Steady), graph.Vector(1), zero, zero, zero,
+		normals.Take(p.Deciding()).Mul(d.Steady), graph.Vector(1), zero, zero, zero,
 	}
 }
 
@@ -163,13 +175,10 @@ func (p practice) options(d Dials[graph.Expr], of *relax.Program) relax.Options 
 	return relax.Options{PerGauge: gauges.Take(of.Comparisons), Width: d.Width, Keep: of == p.dynamics, Share: d.Through}
 }
 
-func (p practice) move(in engine.Inputs, d Dials[graph.Expr], l practiceLane) rollout.Move {
+func (p practice) move(in engine.Inputs, d Dials[graph.Expr], l practiceLane) practiceMove {
 	normals := graph.Read(in.Normals)
 	m := p.Decide(in.Params, l.State, in.Index, in.Uniforms, wider(normals.Take(p.Noise.Normals), d.Stress))
-	m = m.Wanting(m.Wanted.Add(l.steady).Add(normals.Take(p.ActionSize).Mul(d.White)))
-	excess := m.Wanted.Sub(graph.Detach(m.Action)).Mul(m.Wanted.Equal(m.Action).Not())
-	m.Action = graph.WithSlope(m.Action, m.Action.Add(graph.OneWay(excess, excess).Mul(d.Inward)))
-	return m
+	return p.stirred(m, d, l.steady, normals.Take(p.Deciding()).Mul(d.White))
 }
 
 func (p practice) finals(d Dials[graph.Expr], x graph.Expr) relax.Relaxed {
@@ -177,26 +186,31 @@ func (p practice) finals(d Dials[graph.Expr], x graph.Expr) relax.Relaxed {
 }
 
 // advance moves the plant, with slopes for the jumps in its laws. It also gives their comparisons' gaps.
-func (p practice) advance(d Dials[graph.Expr], ports []graph.Expr) (model.Moved, graph.Expr) {
+func (p practice) advance(d Dials[graph.Expr], m practiceMove, ports []graph.Expr) (model.Moved, graph.Expr) {
 	if !p.dynamics.Jumps {
 		return p.Move(ports[0], ports[1], ports[2], ports[3], nil), graph.Vector()
 	}
 	options := p.options(d, p.dynamics)
+	options.Rivals, options.Leads = m.rivals, m.leads
 	return p.Move(ports[0], ports[1], ports[2], ports[3], &model.Laws{
-		Extra: graph.Concat(options.PerGauge, options.Width, options.Share),
+		Extra: graph.Concat(options.PerGauge, options.Width, options.Share, m.rivals, m.leads),
 		Of: func(x, a, w, t, extra graph.Expr) graph.Expr {
 			dials := graph.Read(extra)
-			return p.dynamics.Build(relax.Options{PerGauge: dials.Take(p.dynamics.Comparisons), Width: dials.Take(1), Share: dials.Take(1), Keep: true}, x, a, w, t).Values
+			return p.dynamics.Build(relax.Options{
+				PerGauge: dials.Take(p.dynamics.Comparisons), Width: dials.Take(1), Share: dials.Take(1), Rivals: dials.Take(m.rivals.Size()), Leads: dials.Take(m.leads.Size()), Keep: true,
+			}, x, a, w, t).Values
 		},
 	}), p.dynamics.Build(options, ports...).Gaps
 }
 
 // step leaves a lane as it was once it has halted, or where the step would blow it up. What it did
 // before then still has a gradient.
-func (p practice) step(in engine.Inputs, d Dials[graph.Expr], l practiceLane, m rollout.Move) graph.Expr {
+func (p practice) step(in engine.Inputs, d Dials[graph.Expr], l practiceLane, m practiceMove) graph.Expr {
 	ports := []graph.Expr{l.X, m.Action, m.Noise, in.Index}
-	moved, gaps := p.advance(d, ports)
-	scores, running, final := moved.Scores, p.running.Build(p.options(d, p.running), ports...), p.finals(d, l.X)
+	moved, gaps := p.advance(d, m, ports)
+	options := p.options(d, p.running)
+	options.Rivals, options.Leads = m.rivals, m.leads
+	scores, running, final := moved.Scores, p.running.Build(options, ports...), p.finals(d, l.X)
 	next := l
 	var discount graph.Expr
 	discount, next.discount = p.Decay(p.Discount, graph.Detach(l.discount), in.Index)
@@ -227,7 +241,7 @@ func (p practice) step(in engine.Inputs, d Dials[graph.Expr], l practiceLane, m 
 		recorded, terms, nearest = append(recorded, score), append(terms, term), append(nearest, peak)
 	}
 	moved.Scores = graph.Concat(recorded...)
-	next.Episode = p.Record(l.Episode, m, moved, discount)
+	next.Episode = p.Record(l.Episode, m.remembered(d.Width), moved, discount)
 	next.smooth, next.nearest = l.smooth.Add(graph.Concat(terms...)), graph.Concat(nearest...)
 	next.gaps, next.lived, next.halted = l.gaps.Add(graph.Concat(gaps, running.Gaps)), l.lived.Add(1), forbidden.Mul(d.Halt)
 	sound := graph.Concat(next.X, next.smooth).Abs().Sum().Less(vec.Huge).Mul(numbers)
@@ -263,8 +277,8 @@ func (p practice) end(d Dials[graph.Expr], l practiceLane) (values, smooth, gaps
 func (p practice) scan() engine.Scan {
 	return engine.Scan{
 		Params:     p.places().ParamCount,
-		StartDraws: engine.Draws{Uniforms: p.Init.Uniforms, Normals: p.Init.Normals + p.ActionSize},
-		StepDraws:  engine.Draws{Uniforms: p.Noise.Uniforms, Normals: p.Noise.Normals + p.ActionSize},
+		StartDraws: engine.Draws{Uniforms: p.Init.Uniforms, Normals: p.Init.Normals + p.Deciding()},
+		StepDraws:  engine.Draws{Uniforms: p.Noise.Uniforms, Normals: p.Noise.Normals + p.Deciding()},
 		Start:      func(in engine.Inputs) (graph.Expr, graph.Expr) { return p.start(in).pack(), p.dials(in.Params).Length },
 		Step: func(in engine.Inputs) graph.Expr {
 			d, l := p.dials(in.Params), p.unpack(graph.Read(in.Carry))
@@ -273,7 +287,11 @@ func (p practice) scan() engine.Scan {
 		Finish: func(in engine.Inputs) engine.Row {
 			d, l := p.dials(in.Params), p.unpack(graph.Read(in.Carry))
 			values, smooth, lastGaps := p.end(d, l)
-			return engine.Row{Stats: graph.Concat(values, smooth, l.gaps.Div(l.lived.Max(1)), lastGaps, l.blown.Mul(d.Length.Sub(l.lived)).Div(d.Length))}
+			tails := graph.Vector()
+			if p.weighsTails {
+				values, smooth, tails = p.weighTails(d, values, smooth)
+			}
+			return engine.Row{Stats: graph.Concat(values, smooth, l.gaps.Div(l.lived.Max(1)), lastGaps, tails, l.blown.Mul(d.Length.Sub(l.lived)).Div(d.Length))}
 		},
 	}
 }
@@ -281,6 +299,8 @@ func (p practice) scan() engine.Scan {
 // Report holds means over a batch of practice episodes.
 type Report struct {
 	Values, Spreads, Smooth, Gaps []float64
+	// Levels are those of Practise's episodes.
+	Levels []float64
 	// Gradient is that of Differentiate: the loss's mean slope.
 	Gradient []float64
 	// Lost is the share of the steps that were not taken, since the episode had blown up.
@@ -292,17 +312,18 @@ func (r Report) Sound() bool { return r.Lost == 0 && optim.Finite(r.Values) }
 
 func (p practice) report(r engine.Result) Report {
 	signals, last := len(p.Signals), len(r.Mean)-1
-	return Report{Values: r.Mean[:signals], Spreads: vec.Each(r.Variance[:signals], math.Sqrt), Smooth: r.Mean[signals : 2*signals], Gaps: r.Mean[2*signals : last], Lost: r.Mean[last]}
+	return Report{Values: r.Mean[:signals], Spreads: vec.Each(r.Variance[:signals], math.Sqrt), Smooth: r.Mean[signals : 2*signals], Gaps: r.Mean[2*signals:][:p.comparisons()], Lost: r.Mean[last]}
 }
 
 // gradientScan fades the state's adjoint and caps it, since near a switch between strategies it
 // explodes. Its notes are the adjoint's sizes, summed over each part of the episode.
 func (p practice) gradientScan() engine.Scan {
-	p.Loop = p.Differentiable()
+	p.Loop, p.weighsTails = p.Differentiable(), true
 	scan := p.scan()
 	scan.Loss = func(in engine.Inputs) graph.Expr {
 		d := p.dials(in.Params)
-		_, smooth, _ := p.end(d, p.unpack(graph.Read(in.Carry)))
+		values, smooth, _ := p.end(d, p.unpack(graph.Read(in.Carry)))
+		_, smooth, _ = p.weighTails(d, values, smooth)
 		return d.Prices.Select(smooth.Mul(d.Prices), 0).Sum()
 	}
 	scan.Notes = EpisodeParts
@@ -332,6 +353,9 @@ func (p practice) visitScan() engine.Scan {
 		l, length := p.start(in), p.dials(in.Params).Length
 		kept = width(p.Decide(in.Params, l.State, graph.Vector(0), graph.Zeros(p.Noise.Uniforms), graph.Zeros(p.Noise.Normals)))
 		step, _ := p.KeptStep(in.Uniforms.At(-1))
+		if slices.ContainsFunc(p.Choices, func(c feedback.Choice) bool { return c.Held }) { // the first step then decides much
+			step = in.Index.Mod(3).Select(step, 0)
+		}
 		return graph.Concat(l.pack(), step.Add(0.5).Mul(length).Div(p.Horizon).Floor(), graph.Zeros(kept)), length
 	}
 	scan.Step = func(in engine.Inputs) graph.Expr {

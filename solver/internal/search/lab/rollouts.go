@@ -31,7 +31,7 @@ const (
 func (l *Lab) Preload(ctx context.Context, shapes ...Shape) {
 	var loads sync.WaitGroup
 	for _, shape := range shapes {
-		for of := range rounded {
+		for of := range Scattering {
 			if of == Practising && !shape.Linear() { // few problems need it
 				continue
 			}
@@ -66,6 +66,9 @@ func (l *Lab) run(ctx context.Context, f *family, of Use, tasks []engine.Task) (
 	for i, r := range results {
 		lanes, descent := tasks[i].Lanes, tasks[i].Descent
 		if descent == nil {
+			if of == Scattering {
+				r.Steps = int64(lanes * longestLives(r.Rows, lanes))
+			}
 			l.pay(f, r.Steps, cost(lanes, int(r.Steps)/lanes))
 			continue
 		}
@@ -111,14 +114,16 @@ func (l *Lab) rollOut(ctx context.Context, of Use, stream philox.Stream, lanes i
 	policies, signals := slices.Clone(policies), len(l.Spec.Signals)
 	for rest := policies; len(rest) > 0; {
 		var tasks []engine.Task
-		for i := 0; i < len(rest) && rest[i].Shape.Equal(rest[0].Shape); i++ {
-			tasks = append(tasks, engine.Task{Stream: stream, Lanes: l.Distinct(lanes), Params: l.params(rest[i])})
+		f := l.family(rest[0].Shape)
+		for i := 0; i < len(rest) && rest[i].Shape.Equal(rest[0].Shape) && (f.tails == nil || i*lanes < mostRows); i++ {
+			tasks = append(tasks, engine.Task{Stream: stream, Lanes: l.Distinct(lanes), Params: l.params(rest[i]), Rows: f.tails != nil})
 		}
-		results, err := l.run(ctx, l.family(rest[0].Shape), of, tasks)
+		results, err := l.run(ctx, f, of, tasks)
 		if err != nil {
 			return nil, err
 		}
 		for i, r := range results {
+			f.countTails(&r, lanes, 1)
 			rest[i].At = l.CountRunaways(goal.Estimate{Mean: l.Offset(r.Mean[:signals]), SD: vec.Each(r.Variance[:signals], math.Sqrt), Lanes: lanes, Diverged: r.Mean[signals]})
 		}
 		rest = rest[len(tasks):]
@@ -200,15 +205,25 @@ func (s *Simulation) Comparisons() int { return s.relaxed.comparisons() }
 func (l *Lab) Practise(ctx context.Context, stream philox.Stream, lanes int, d Dials[[]float64], policies ...Candidate) ([]Report, error) {
 	f := l.family(policies[0].Shape)
 	results, err := l.run(ctx, f, Practising, vec.Each(policies, func(c Candidate) engine.Task {
-		return engine.Task{Stream: stream, Lanes: l.Distinct(lanes), Params: f.params(l.params(c), d)}
+		return engine.Task{Stream: stream, Lanes: l.Distinct(lanes), Params: f.params(l.params(c), d), Rows: f.tails != nil}
 	}))
-	return vec.Each(results, f.report), err
+	return vec.Each(results, func(r engine.Result) Report {
+		f.countTails(&r, lanes, 2)
+		report := f.report(r)
+		report.Levels = f.levels(r.Rows, lanes)
+		return report
+	}), err
 }
 
 // Differentiate is Practise with a gradient, for one policy under each of some dials.
 func (l *Lab) Differentiate(ctx context.Context, lanes int, c Candidate, dials ...Dials[[]float64]) ([]Report, error) {
 	f, stream := l.family(c.Shape), l.Fresh()
+	levels, err := l.Levels(ctx, stream, lanes, dials[0], c)
+	if err != nil {
+		return nil, err
+	}
 	results, err := l.run(ctx, f, Differentiating, vec.Each(dials, func(d Dials[[]float64]) engine.Task {
+		d.Levels = levels
 		return engine.Task{Stream: stream, Lanes: lanes, Params: f.params(l.params(c), d)}
 	}))
 	return vec.Each(results, func(r engine.Result) Report {
@@ -216,6 +231,18 @@ func (l *Lab) Differentiate(ctx context.Context, lanes int, c Candidate, dials .
 		report.Gradient = vec.Scaled(1/float64(lanes), r.Gradient)
 		return report
 	}), err
+}
+
+// Levels measures a policy's on some practice episodes. It runs none if the problem has no Tails.
+func (l *Lab) Levels(ctx context.Context, stream philox.Stream, lanes int, d Dials[[]float64], c Candidate) ([]float64, error) {
+	if l.relaxed.tails == nil {
+		return nil, nil
+	}
+	reports, err := l.Practise(ctx, stream, lanes, d, c)
+	if err != nil {
+		return nil, err
+	}
+	return reports[0].Levels, nil
 }
 
 // PracticeParams are those of a policy's practice episodes. Places says where they lie.
@@ -247,7 +274,7 @@ func (l *Lab) Near() Sampling { return Sampling{0.05, l.Spec.Horizon, SomeLanes,
 // Visit samples the states that a policy passes through.
 func (l *Lab) Visit(ctx context.Context, c Candidate, s Sampling) ([]frame.Visit, error) {
 	f, d := l.family(c.Shape), l.PlainDials(s.Length)
-	d.White, d.Steady, d.Halt = vec.Scaled(s.Noise, l.ActionUnits), vec.Scaled(s.Noise/2, l.ActionUnits), vec.One(vec.Indicator(s.Halts))
+	d.White, d.Steady, d.Halt = vec.Scaled(s.Noise, l.OutputUnits(c.Shape)), vec.Scaled(s.Noise/2, l.OutputUnits(c.Shape)), vec.One(vec.Indicator(s.Halts))
 	lanes := max(s.Lanes, 8*f.Features)
 	results, err := l.run(ctx, f, visiting, []engine.Task{{Stream: l.Fresh(), Lanes: lanes, Params: f.params(l.params(c), d), Rows: true}})
 	if err != nil {
@@ -258,7 +285,7 @@ func (l *Lab) Visit(ctx context.Context, c Candidate, s Sampling) ([]frame.Visit
 
 // Frame fits one to some visits.
 func (l *Lab) Frame(shape Shape, visits []frame.Visit) frame.Frame {
-	return frame.New(l.Network(shape), visits, l.ActionUnits, l.Spec.StateSize)
+	return frame.New(l.Network(shape), visits, l.OutputUnits(shape), l.Spec.StateSize)
 }
 
 // FrameAround fits a frame to a policy's own visits.

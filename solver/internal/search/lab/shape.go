@@ -111,9 +111,9 @@ func (s *Simulation) newFamily(shape Shape) (f *family, err error) {
 	if err != nil {
 		return nil, err
 	}
-	f.practice = practice{loop, s.relaxed}
+	f.practice = practice{Loop: loop, relaxed: s.relaxed}
 	f.effort = f.stepEfforts()
-	for of, scan := range []func() engine.Scan{f.Returns, f.scan, f.gradientScan, f.visitScan} {
+	for of, scan := range []func() engine.Scan{f.Returns, f.scan, f.gradientScan, f.visitScan, f.scatterScan} {
 		f.programs[of] = sync.OnceValues(func() (*engine.Program, error) { return lower.Scan(scan()) })
 	}
 	f.programs[rounded] = sync.OnceValues(func() (*engine.Program, error) {

@@ -20,7 +20,7 @@ func (c *Climb) Slopes(ctx context.Context, l *lab.Lab, aim goal.Aim, goals []in
 	d := l.PlainDials(l.Spec.Horizon)
 	// The two ways to look at a jump take turns, since either may mislead.
 	d.Width, d.Through = vec.One(lab.SharpWidth*float64(1+2*(c.Age%2))), vec.One(float64(1-c.Age%2))
-	d.White, d.Spread, d.Caps = vec.Scaled(noise, l.ActionUnits), c.Frame.Spread, slices.Repeat([]float64{vec.Huge}, lab.EpisodeParts)
+	d.White, d.Spread, d.Caps = vec.Scaled(noise, l.OutputUnits(c.Shape)), c.Frame.Spread, slices.Repeat([]float64{vec.Huge}, lab.EpisodeParts)
 	reports, err := l.Differentiate(ctx, gradientLanes(l, c.At.Lanes), c.Candidate, vec.Each(goals, func(i int) lab.Dials[[]float64] {
 		d.Prices = make([]float64, len(l.Spec.Signals))
 		d.Prices[aim.Goals[i].Signal] = aim.Goals[i].Sign / aim.PriceUnit(i)

@@ -1,7 +1,9 @@
 package policy
 
 import (
+	"bytes"
 	"errors"
+	"hash/crc32"
 	"math"
 	"os"
 	"slices"
@@ -71,6 +73,18 @@ func TestDamageToFormat2IsRefusedByCause(t *testing.T) {
 	} {
 		if _, err := loadText(t, strings.Replace(text, c[0], c[1], 1)); !errors.Is(err, fault.ErrInput) || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("got %v, want %q", err, c[2])
+		}
+	}
+}
+
+// Users diff exports between releases, so a change to these should be meant.
+func TestExportsOfFormat2KeepTheirText(t *testing.T) {
+	p, _ := wholeSample(t)
+	for format, want := range map[string]uint32{"c": 0xd86c0188, "python": 0x7c6bc3ab, "onnx": 0x18d82386} {
+		var text bytes.Buffer
+		err := p.Export(&text, format, "")
+		if got := crc32.ChecksumIEEE(bytes.ReplaceAll(text.Bytes(), []byte("\r\n"), []byte("\n"))); err != nil || got != want {
+			t.Errorf("the %s export has the checksum %#x, want %#x: %v", format, got, want, err)
 		}
 	}
 }

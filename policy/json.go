@@ -86,7 +86,7 @@ func (p *Policy) MarshalJSON() ([]byte, error) {
 	write(key("min"), nullIfInfinite(l.Min))
 	write(key("max"), nullIfInfinite(l.Max))
 	if l.Choices != nil {
-		write(key("choices"), l.Choices)
+		write(key("choices"), storeChoices(l.Choices))
 	}
 	write(key("feature_kind"), l.FeatureKind)
 	write(key("features"), l.FeatureNames)

@@ -11,7 +11,8 @@ import (
 )
 
 // Policy is a trained deterministic controller. In the simplest, the action is Weights times the
-// Features of the input, clipped to the Bounds. Others add hidden layers, memory or a base law.
+// Features of the input, clipped to the Bounds. Others add hidden layers, memory or a base law,
+// and round or choose the actions that take separate values.
 // It comes from package solver or from Load, and is safe for concurrent use.
 type Policy feedback.Handle
 

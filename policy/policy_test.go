@@ -88,7 +88,7 @@ func TestBadFilesAreRefusedByCause(t *testing.T) {
 	_, text := loadSample(t)
 	edit := func(old, new string) string { return strings.Replace(text, old, new, 1) }
 	for _, c := range [][2]string{
-		{`{"format": 3, "weights": "of another shape"}`, "format 3, and this dpgpd reads up to format 2: upgrade"},
+		{`{"format": 4, "weights": "of another shape"}`, "format 4, and this dpgpd reads up to format 3: upgrade"},
 		{"", "damaged"},
 		{text[:len(text)/2], "damaged, or is not JSON: line 9"},
 		{text + "}", "line 16"},
@@ -145,8 +145,10 @@ func TestEmptyPoliciesFailWithoutPanic(t *testing.T) {
 func FuzzUnmarshal(f *testing.F) {
 	_, text := loadSample(f)
 	f.Add([]byte(text))
-	whole, _ := os.ReadFile("testdata/format2.json")
-	f.Add(whole)
+	for _, path := range []string{"testdata/format2.json", "testdata/format3.json"} {
+		whole, _ := os.ReadFile(path)
+		f.Add(whole)
+	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var p, again Policy
 		if p.UnmarshalJSON(data) != nil {

@@ -27,7 +27,7 @@ type stored struct {
 	program
 
 	// Format 3 adds this, and format 2 the rest.
-	Choices feedback.Choices `json:"choices"`
+	Choices []choice `json:"choices"`
 
 	Hidden        []int        `json:"hidden"`
 	HiddenWeights [][]*float64 `json:"hidden_weights"`
@@ -55,7 +55,7 @@ func (s *stored) law() (*feedback.Law, error) {
 	l := &feedback.Law{
 		Problem: s.Problem, Inputs: s.Inputs, Definitions: s.Definitions, Actions: s.Actions, FeatureKind: s.FeatureKind, FeatureNames: s.Features,
 		Min: orElse(s.Min, math.Inf(-1)), Max: orElse(s.Max, math.Inf(1)),
-		Choices: s.Choices, Hidden: s.Hidden, Memory: s.Memory, States: s.States, Initial: orElse(s.Initial, math.NaN()),
+		Choices: restoreChoices(s.Choices), Hidden: s.Hidden, Memory: s.Memory, States: s.States, Initial: orElse(s.Initial, math.NaN()),
 		Features: s.restore(s.Tables, seen), Base: s.Base.restore(s.Tables, seen), Limits: s.Limits.restore(s.Tables, seen),
 		Advance: s.Advance.restore(s.Tables, seen, len(s.Actions)),
 	}
@@ -89,6 +89,35 @@ func (s *stored) law() (*feedback.Law, error) {
 		return nil, fmt.Errorf("it says format %d, but has parts of format %d", s.Format, formatOf(l))
 	}
 	return l, nil
+}
+
+// choice is a feedback.Choice.
+type choice struct {
+	Integer bool       `json:"integer,omitempty"`
+	Values  []*float64 `json:"values,omitempty"`
+	Gated   bool       `json:"gated,omitempty"`
+	Held    bool       `json:"held,omitempty"`
+}
+
+func storeChoices(choices feedback.Choices) (all []choice) {
+	for _, c := range choices {
+		all = append(all, choice{c.Integer, nullIfInfinite(c.Values), c.Gated, c.Held})
+	}
+	return all
+}
+
+// restoreChoices keeps an empty list apart from none, for Verify to find.
+func restoreChoices(all []choice) feedback.Choices {
+	if all == nil {
+		return nil
+	}
+	choices := make(feedback.Choices, len(all))
+	for i, c := range all {
+		if choices[i] = (feedback.Choice{Integer: c.Integer, Gated: c.Gated, Held: c.Held}); c.Values != nil {
+			choices[i].Values = append([]float64{}, orElse(c.Values, math.NaN())...)
+		}
+	}
+	return choices
 }
 
 // program is a lane program whose tables are stored apart.

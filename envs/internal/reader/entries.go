@@ -50,10 +50,21 @@ func (r *reader) declare(t table) *model.Entry {
 	}
 	e := r.draft.Declare(role, t.name, size)
 	r.checkModel(e.Value.Err())
-	integer := r.flag(t, "integer")
-	e.Integer, e.PerEpisode, e.Values = integer != nil && *integer, per == "episode", r.read(t, "values", constant)
+	if role == model.RoleAction {
+		integer := r.flag(t, "integer")
+		e.Integer, e.PerEpisode, e.Values = integer != nil && *integer, per == "episode", r.values(t)
+	}
 	r.names[t.name].value.Expr = e.Value
 	return e
+}
+
+// values reads an action's list. A bare number may be meant as a count of options.
+func (r *reader) values(t table) graph.Expr {
+	switch t.Items["values"].Value.(type) {
+	case int64, float64:
+		r.fail(t.at("values"), "it takes a list of the values themselves, such as [0, 1, 2]")
+	}
+	return r.read(t, "values", constant)
 }
 
 // constraint is a [[constraint]], with the bound that --set may replace.

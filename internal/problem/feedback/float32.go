@@ -66,7 +66,22 @@ func (l *Law) partsInFloat32() *Law {
 		return r.Finish(r.inline(p)...)
 	}
 	single.Features, single.Base, single.Limits, single.Advance = convert(l.Features), convert(l.Base), convert(l.Limits), convert(l.Advance)
+	if l.Limits != nil && l.Choices != nil {
+		single.Limits = l.withListedLimits(single.Limits)
+	}
 	return &single
+}
+
+// withListedLimits gives the listed actions their own limits again, since the plant must know a value however it is rounded.
+func (l *Law) withListedLimits(rounded *lane.Program) *lane.Program {
+	b := lane.NewBuilder(rounded.Ports...)
+	coarse, exact, outputs := b.Inline(rounded, b.Input), b.Inline(l.Limits, b.Input), make([]lane.Ref, len(rounded.Outputs))
+	for i := range outputs {
+		if outputs[i] = coarse[rounded.Outputs[i]]; l.Choices[i%len(l.Actions)].Values != nil {
+			outputs[i] = exact[l.Limits.Outputs[i]]
+		}
+	}
+	return b.Finish(outputs...)
 }
 
 func rounded(values []float64) []float64 {

@@ -72,10 +72,19 @@ func (l *Law) RowsOf(layers ...lane.Layer) (rows [][]float64) {
 	return rows
 }
 
-// BoundsVary reports whether an action's min or max reads what the policy sees.
+// BoundsVary reports whether an action's min or max reads what the policy sees, when the action is decided.
 func (l *Law) BoundsVary(action int) bool {
-	varies := func(output int) bool { return l.Limits.Code[l.Limits.Outputs[output]].Op != lane.Const }
+	varies := func(output int) bool { return l.Limits.Code[l.firstLimit(output)].Op != lane.Const }
 	return l.Limits != nil && (varies(action) || varies(len(l.Actions)+action))
+}
+
+// firstLimit finds an output of Limits as it is at the first step. That of a Held action selects between its state and this.
+func (l *Law) firstLimit(output int) lane.Ref {
+	out := l.Limits.Outputs[output]
+	if in := l.Limits.Code[out]; in.Op == lane.Select && l.Choices.At(output%len(l.Actions)).Held {
+		return in.Args[2]
+	}
+	return out
 }
 
 // Programs lists those that the law has.

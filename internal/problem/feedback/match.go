@@ -23,8 +23,12 @@ func (l *Law) Matched(inputs, actions []string) *Law {
 		copy(m.Network().Last().Row(m.Weights, actionAt[i]), row)
 	}
 	if l.Choices != nil {
+		cameFrom := make([]int, len(actions))
+		for i, place := range actionAt {
+			cameFrom[place] = i
+		}
 		m.Choices = moved(l.Choices, actionAt)
-		copy(m.Weights[len(actions)*l.Network().Units():], l.scoreWeights(m.Choices, placesIn(l.Actions, m.Actions)))
+		copy(m.Weights[len(actions)*l.Network().Units():], l.scoreWeights(m.Choices, cameFrom))
 	}
 	rewired := func(p *lane.Program, outputsAreActions bool) *lane.Program {
 		if p == nil {

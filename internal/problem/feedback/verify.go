@@ -87,6 +87,9 @@ func (l *Law) verifyChoices() error {
 		if err := c.Verify(); err != nil {
 			return fmt.Errorf("in the choice of %.60q, %w", l.Actions[i], err)
 		}
+		if c.Held && (l.Limits == nil || len(l.States) == 0) {
+			return fmt.Errorf("the action %.60q is held, which takes states and limits", l.Actions[i])
+		}
 	}
 	return nil
 }

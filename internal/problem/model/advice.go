@@ -8,7 +8,19 @@ import (
 )
 
 // Advice words what is likely a mistake in a problem that is valid all the same.
-func (s *Spec) Advice() []string { return append(s.adviseEqualities(), s.adviseClocks()...) }
+func (s *Spec) Advice() []string {
+	return slices.Concat(s.adviseEqualities(), s.adviseClocks(), s.adviseShares())
+}
+
+// adviseShares finds a worst share that is likely a level of confidence, as in "the 95% CVaR".
+func (s *Spec) adviseShares() (advice []string) {
+	for _, signal := range s.Signals {
+		if signal.Worst >= 0.9 {
+			advice = append(advice, fmt.Sprintf("%q has worst = %v, which takes nearly all the episodes: for the tail beyond that level, write %.6g", signal.Name, signal.Worst, 1-signal.Worst))
+		}
+	}
+	return advice
+}
 
 // adviseEqualities finds an equality that is stated as two constraints.
 func (s *Spec) adviseEqualities() (advice []string) {

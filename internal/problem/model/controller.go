@@ -151,7 +151,7 @@ func (d *Draft) settleBounds(s *Spec) error {
 		}
 		for i := range e.Size {
 			outer := span{least[i].low, most[i].high}
-			if outer.low == outer.high+1 && e.Integer {
+			if outer.low > outer.high && e.Integer {
 				return e.place("min").errorf("no whole number lies from min to max")
 			}
 			if outer.low > outer.high {

@@ -135,7 +135,7 @@ func (d *Draft) addSignal(s *Spec, at Place, g Signal, value graph.Expr) error {
 	case !s.HorizonStated:
 		return overAt.errorf("%q needs a stated horizon", g.Over)
 	case g.Over == Final && !g.StateOnly:
-		return at.errorf("a final value is taken after the last step, so it can read no action or per-step noise")
+		return at.errorf("a final value is taken after the last step, so it can read no action or per-step noise%s", d.insteadOfHeld(at, value))
 	}
 	s.Signals = append(s.Signals, g)
 	return nil

@@ -154,7 +154,7 @@ func (d *Draft) check(at Place, x graph.Expr, size int, mayRead ...Role) (graph.
 		case read.Role == roleUniform || read.Role == roleNormal:
 			return x, at.errorf("%s may stand only in init, draw and sample; declare a noise for it", read.Name)
 		default:
-			return x, at.errorf("it cannot read the %s %q", read.Role, read.Name)
+			return x, at.errorf("it cannot read the %s %q%s", read.Role, read.Name, d.insteadOfHeld(at, input))
 		}
 	}
 	if size == 0 {

@@ -47,8 +47,11 @@ func OfLaw(spec *model.Spec, l *feedback.Law) (*Loop, error) {
 		return nil, fault.Input("the policy maps %d inputs to %d actions, but the problem has %d and %d", len(l.Inputs), len(l.Actions), spec.ObsSize, spec.ActionSize)
 	}
 	for i, name := range l.Actions {
-		if !l.Choices.At(i).Within(spec.Choices.At(i)) {
-			return nil, fault.Input("the policy's action %.60q does not keep to the integer, values or per that the problem states for it; train a policy that does", name)
+		switch own, stated := l.Choices.At(i), spec.Choices.At(i); {
+		case stated.Held && !own.Held:
+			return nil, fault.Input("the policy decides %.60q at every step, but the problem decides it once per episode; train a new policy", name)
+		case !own.Within(stated):
+			return nil, fault.Input("the policy's action %.60q is %s, but the problem's is %s; train a new policy, which may start from this one", name, own.Kind(), stated.Kind())
 		}
 	}
 	return &Loop{

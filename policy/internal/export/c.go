@@ -61,7 +61,9 @@ func encodeC(l *feedback.Law, name string, bits int) ([]byte, error) {
 	digest := crc32.NewIEEE()
 	fmt.Fprint(digest, name, real, l.Weights, l.Min, l.Max, l.Initial, l.Hidden)
 	for _, key := range partNames {
-		fmt.Fprint(digest, page.Parts[key])
+		if key != "choose" || l.Choices != nil { // a policy with no choices keeps the guard that it always had
+			fmt.Fprint(digest, page.Parts[key])
+		}
 	}
 	for _, table := range tables {
 		digest.Write(table.Digest[:])

@@ -62,7 +62,7 @@ var templateFiles embed.FS
 // quotation mark: a string in Python, and harmless in a line comment of C.
 var functions = template.FuncMap{"quote": strconv.QuoteToASCII, "upper": strings.ToUpper, "join": strings.Join, "memoryLimit": func() int { return feedback.MemoryLimit }}
 
-// actionPort is where a law's Advance reads the clipped actions.
+// actionPort is where a law's Advance reads the clipped actions, and its choices read the network's outputs.
 const actionPort = 1
 
 // partNames are those of a law's programs in the templates.
@@ -123,10 +123,11 @@ func (s *source) List(indent int, values []float64) string {
 // Range words what an action may be.
 func (s *source) Range(action int) string {
 	c, text := s.Choices.At(action), s.bounds(action)
-	if c.Integer {
-		text = ", a whole number" + text
-	} else if c.Values != nil {
-		text = ", one of " + inJSON(c.Values)
+	if c.Values != nil {
+		text = ""
+	}
+	if c.Discrete() {
+		text = ", " + c.Kind() + text
 	}
 	if c.Held {
 		text += ", decided at the first step"
@@ -135,7 +136,7 @@ func (s *source) Range(action int) string {
 }
 
 func (s *source) bounds(action int) string {
-	if s.BoundsVary(action) && !s.Choices.At(action).Held {
+	if s.BoundsVary(action) {
 		return ", within bounds that vary"
 	}
 	low, high := strconv.FormatFloat(s.Min[action], 'g', -1, 64), strconv.FormatFloat(s.Max[action], 'g', -1, 64)

@@ -150,7 +150,7 @@ func TestPythonPassesMypyAndRuff(t *testing.T) {
 	mypy, ruff := testtool.Path(t, "mypy"), testtool.Path(t, "ruff")
 	testtool.Python(t, "numpy")
 	path := t.TempDir()
-	for i, tr := range append(controllers(t), ofKind(t, "list", 3, 100)) {
+	for i, tr := range append(controllers(t), ofKind(t, "list", 3, 100), deciders(t)[1]) {
 		save(t, filepath.Join(path, fmt.Sprintf("steer%d.py", i)), tr.law, "python", "steer")
 	}
 	command(t, nil, ruff, "check", "--no-cache", "--select", "E4,E7,E9,F,ANN", path)

@@ -55,6 +55,12 @@ func checkDiscounted(name string, spec *model.Spec) error {
 		if signal.Within > 0 {
 			return fault.Input("the method %s covers only one-sided bounds, and %s has equal_to; use the method auto", name, signalName(spec, i))
 		}
+		if signal.Worst > 0 {
+			return fault.Input("the method %s covers only the mean of all episodes, and %s has worst; use the method auto", name, signalName(spec, i))
+		}
+	}
+	if spec.Choices != nil {
+		return fault.Input("the method %s takes no action with integer, values or per; use the method auto", name)
 	}
 	if spec.HasOwnParts() {
 		return fault.Input("the method %s has no place for a base law, policy states or action bounds that vary; use the method auto", name)
@@ -84,14 +90,6 @@ func Check(name string, spec *model.Spec, kind string) (err error) {
 func checkLinear(name string, spec *model.Spec, kind string) error {
 	if len(spec.Hidden) > 0 || spec.Memory > 0 || cmp.Or(kind, spec.FeatureKind) == "neural" {
 		return fault.Input("the method %s trains a policy that is linear in its features, with no hidden layers and no memory; use the method auto", name)
-	}
-	if spec.Choices != nil {
-		return fault.Input("the method %s takes no action with integer, values or per; use the method auto", name)
-	}
-	for i, signal := range spec.Signals {
-		if signal.Worst > 0 {
-			return fault.Input("the method %s takes only plain means, and %s has worst; use the method auto", name, signalName(spec, i))
-		}
 	}
 	return nil
 }

@@ -45,7 +45,7 @@ func describePolicy(l *feedback.Law) *policyView {
 	rows := l.Rows()[:min(len(l.Actions), mostActions)]
 	if len(l.FeatureNames) <= mostTerms && len(rows) == len(l.Actions) {
 		for i, row := range rows {
-			v.Formulas = append(v.Formulas, formula(l, i, weightedSum(row, l.FeatureNames)))
+			v.Formulas = append(append(v.Formulas, formula(l, i, weightedSum(row, l.FeatureNames))), scoreFormulas(l, i)...)
 		}
 		return v
 	}
@@ -53,7 +53,7 @@ func describePolicy(l *feedback.Law) *policyView {
 		v.Actions = append(v.Actions, l.Actions[i])
 		v.Formulas = append(v.Formulas, formula(l, i, "weights · features"))
 	}
-	if l.Base == nil && !strings.Contains(strings.Join(v.Formulas, ""), "(") {
+	if l.Base == nil && l.Choices == nil && !strings.Contains(strings.Join(v.Formulas, ""), "(") {
 		v.Formulas = []string{"action = weights · features"}
 	}
 	for j, name := range l.FeatureNames[:min(len(l.FeatureNames), mostFeatures)] {
@@ -82,15 +82,52 @@ func describeNetwork(v *policyView, l *feedback.Law) *policyView {
 	return v
 }
 
-// formula puts an action's base and bounds round its learned part.
+// formula puts an action's base, choice and bounds round its learned part.
 func formula(l *feedback.Law, action int, sum string) string {
+	c := l.Choices.At(action)
 	if l.Base != nil {
 		sum = "base + " + sum
 	}
-	if l.BoundsVary(action) {
-		return fmt.Sprintf("%s = clip(%s, min, max), where the bounds vary", brief(l.Actions[action]), sum)
+	if c.Integer {
+		sum = "round(" + sum + ")"
 	}
-	return brief(l.Actions[action]) + " = " + clipped(sum, l.Min[action], l.Max[action])
+	switch {
+	case c.Values != nil && c.Scores() > 0:
+		sum = fmt.Sprintf("%s, by how near it is to %s and, between the ends, by a learned score", c.Kind(), sum)
+	case c.Values != nil:
+		sum = fmt.Sprintf("%s, the nearest to %s", c.Kind(), sum)
+	case l.BoundsVary(action):
+		sum = fmt.Sprintf("clip(%s, min, max), where the bounds vary", sum)
+	default:
+		sum = clipped(sum, l.Min[action], l.Max[action])
+	}
+	if c.Gated {
+		idle := stated(min(max(0, l.Min[action]), l.Max[action]), false)
+		if l.BoundsVary(action) {
+			idle = "clip(0, min, max)"
+		}
+		sum += ", or " + idle + " while its gate is shut"
+	}
+	if c.Held {
+		sum += ", decided once, at step 0"
+	}
+	return brief(l.Actions[action]) + " = " + sum
+}
+
+// scoreFormulas spells out an action's gate, or the scores of a short list of values, in a policy that is linear in its features.
+func scoreFormulas(l *feedback.Law, action int) (formulas []string) {
+	c, name := l.Choices.At(action), brief(l.Actions[action])
+	if c.Scores() == 0 || c.Scores() > mostTerms {
+		return nil
+	}
+	for j, row := range l.RowsOf(l.Network().Last())[len(l.Actions)+l.Choices[:action].Scores():][:c.Scores()] {
+		if sum := weightedSum(row, l.FeatureNames); c.Gated {
+			formulas = append(formulas, fmt.Sprintf("the gate of %s is shut while %s > 0", name, sum))
+		} else {
+			formulas = append(formulas, fmt.Sprintf("the score of %v for %s is %s", c.Values[1+j], name, sum))
+		}
+	}
+	return formulas
 }
 
 func weightedSum(weights []float64, names []string) string {

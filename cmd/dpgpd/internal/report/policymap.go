@@ -34,8 +34,8 @@ type policyMap struct {
 // mapper evaluates a law on points that hold its inputs, and then what it keeps.
 type mapper struct {
 	law                *feedback.Law
-	names              []string // of the inputs, the states and the learned memory
-	visited            [][]float64
+	names              []string    // of the inputs, the states and the learned memory
+	visited, starts    [][]float64 // the starts are those of step 0
 	low, typical, high []float64
 }
 
@@ -55,14 +55,23 @@ func drawPolicyMap(ctx context.Context, run Run) *policyMap {
 	}
 	view := &policyMap{Caption: "Each action against the inputs that move it most, over the range that episodes visit. Dots mark visits, and all else is held at its median."}
 	for action := range actions {
+		m := m
+		if l.Choices.At(action).Held { // later steps only repeat it
+			m = m.over(m.starts)
+		}
 		switch axes := m.axes(action); len(axes) {
 		case 0:
-			return nil
 		case 1:
 			view.Figures = append(view.Figures, m.curve(action, axes[0]))
 		default:
 			view.Figures = append(view.Figures, m.shade(action, axes[0], axes[1]))
 		}
+	}
+	if len(view.Figures) == 0 {
+		return nil
+	}
+	if slices.ContainsFunc(l.Choices, func(c feedback.Choice) bool { return c.Held }) {
+		view.Caption += " An action that is decided once is shown at step 0, if the inputs vary there."
 	}
 	if actions < len(l.Actions) {
 		view.Caption += fmt.Sprintf(" The first %d of %s actions are shown.", actions, count(len(l.Actions)))
@@ -74,6 +83,9 @@ func lawCost(l *feedback.Law) int {
 	cost := 3 * len(l.Weights)
 	for _, p := range l.Programs() {
 		cost += len(p.Code)
+	}
+	if choose := l.Choices.Program(); choose != nil {
+		cost += 50 * len(choose.Code) // each step builds it anew
 	}
 	return cost
 }
@@ -90,18 +102,27 @@ func (m *mapper) visit(ctx context.Context, run Run) bool {
 	for _, e := range episodes {
 		for i, seen := range e.Seen {
 			if point := slices.Concat(seen[:len(m.names)-m.law.Memory], e.Memory[i]); finite(floats.Norm(point, 1)) {
-				m.visited = append(m.visited, point)
+				if m.visited = append(m.visited, point); e.Steps[i] == 0 {
+					m.starts = append(m.starts, point)
+				}
 			}
 		}
 	}
-	if err != nil || len(m.visited) == 0 {
+	if err != nil || len(m.starts) == 0 {
 		return false
 	}
-	for j := range m.visited[0] {
-		values := slices.Sorted(slices.Values(m.coordinate(j)))
-		m.low, m.typical, m.high = append(m.low, values[0]), append(m.typical, values[len(values)/2]), append(m.high, values[len(values)-1])
-	}
+	*m = *m.over(m.visited)
 	return true
+}
+
+// over is the mapper whose range is that of some points.
+func (m *mapper) over(points [][]float64) *mapper {
+	placed := &mapper{law: m.law, names: m.names, visited: points, starts: m.starts}
+	for j := range m.names {
+		values := slices.Sorted(slices.Values(placed.coordinate(j)))
+		placed.low, placed.typical, placed.high = append(placed.low, values[0]), append(placed.typical, values[len(values)/2]), append(placed.high, values[len(values)-1])
+	}
+	return placed
 }
 
 func (m *mapper) coordinate(j int) []float64 {

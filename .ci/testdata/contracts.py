@@ -42,6 +42,36 @@ constraint = [{name = "cost", value = "x[0]", at_most = 1000}]
 policy = {base = [0]}
 """
 
+POLE = """discount = 1
+horizon = 500
+state = [{name = "s", size = 4, init = "uniform(0, 1)", next = "s"}]
+action = [{name = "side", values = [0, 1]}]
+objective = {maximize = "s[0]"}
+policy = {base = ["0.5 + 0.01*s[0] + 0.1*s[1] + s[2] + 0.5*s[3]"]}
+"""
+
+# It shows the step as a Discrete observation that starts at 1, and pays the action's elements as the digits of a number.
+COUNTER = """
+import sys
+import gymnasium, gym_adapter, numpy as np
+from gymnasium.spaces import Discrete, MultiBinary, MultiDiscrete
+
+class Counter(gymnasium.Env):
+    observation_space = Discrete(4, start=1)
+    action_space = {"one": Discrete(3, start=-1), "many": MultiDiscrete([3, 2], start=[-1, 4]), "bits": MultiBinary(2)}[sys.argv[1]]
+
+    def reset(self, seed):
+        self.count = 1
+        return self.count, {}
+
+    def step(self, action):
+        assert self.action_space.contains(action) and isinstance(action, int) == (sys.argv[1] == "one")
+        self.count += 1
+        return self.count, np.polyval(np.ravel(action), 10.0) * 100.0 ** (self.count - 2), False, False, {}
+
+gym_adapter.judge(Counter(), {"objective": "sum:reward"})
+"""
+
 
 def evaluate(problem: str, simulator: str) -> subprocess.CompletedProcess[str]:
     Path("contract.toml").write_text(problem)
@@ -70,6 +100,40 @@ def safety_gymnasium_may_print() -> None:
     Path("safety_gymnasium.py").write_text(SAFETY_GYMNASIUM)
     done = evaluate(HANGING, "python gym_adapter.py Pendulum-v1 --safety --constraint cost=sum:cost")
     assert result_of(done)["constraints"][0]["mean"] == 500 and "outside of range" in done.stderr
+
+
+def a_discrete_action_balances_the_pole() -> None:
+    assert result_of(evaluate(POLE, "python gym_adapter.py CartPole-v1"))["objective"]["mean"] == 500
+    done = evaluate(POLE.replace("values = [0, 1]", "min = 0, max = 1"), "python gym_adapter.py CartPole-v1")
+    assert done.returncode == 1 and "is not in the action space Discrete(2)" in done.stderr, done.stderr
+
+
+def count(space: str, action: str, base: str) -> subprocess.CompletedProcess[str]:
+    Path("counter.py").write_text(COUNTER)
+    problem = f"""discount = 1
+horizon = 3
+state = [{{name = "n", init = 1, next = "n + 1"}}]
+action = [{{name = "u", {action}}}]
+objective = {{maximize = "n"}}
+policy = {{base = ["{base}"]}}
+"""
+    return evaluate(problem, f"python counter.py {space}")
+
+
+def spaces_keep_their_starts() -> None:
+    for space, action, base, paid in [
+        ("one", "values = [-1, 0, 1]", "n - 2.2", [-1, 0, 1]),
+        ("many", "size = 2, integer = true, min = [-1, 4], max = [1, 5]", "[n - 2.2, 2*n]", [-6, 4, 15]),
+        ("bits", "size = 2, values = [0, 1]", "[n - 2, 3 - n]", [1, 1, 10]),
+    ]:
+        assert result_of(count(space, action, base))["objective"]["mean"] == paid[0] + 100 * paid[1] + 10_000 * paid[2], space
+    for space, action, base, cause in [
+        ("one", "values = [0, 1, 2]", "2", "[2.0] is not in the action space Discrete(3, start=-1)"),
+        ("bits", "size = 2, integer = true", "[256, 1]", "[256.0, 1.0] is not in the action space MultiBinary(2)"),
+        ("many", "integer = true", "0", "has size 1, which does not fit"),
+    ]:
+        done = count(space, action, base)
+        assert done.returncode == 1 and cause in done.stderr, done.stderr
 
 
 def description(version: int) -> str:
@@ -110,6 +174,8 @@ def an_fmu_may_log_and_take_a_boolean(version: int) -> None:
 episodes_outlast_gymnasiums_own_limit()
 an_episode_that_is_cut_off_is_refused()
 safety_gymnasium_may_print()
+a_discrete_action_balances_the_pole()
+spaces_keep_their_starts()
 an_fmu_may_log_and_take_a_boolean(2)
 an_fmu_may_log_and_take_a_boolean(3)
 print("The adapters keep their contracts")

@@ -3,7 +3,9 @@
     dpgpd eval RUN --simulator 'python gym_adapter.py Pendulum-v1'
     dpgpd eval RUN --simulator 'python gym_adapter.py SafetyPointGoal1-v0 --safety --constraint hazard=sum:cost'
 
-The objective is the sum of rewards. The policy's inputs are the observation, in order.
+The objective is the sum of rewards. The policy's inputs are the observation, in order; a Discrete one is its number.
+State a Discrete action as the space numbers it: Discrete(3, start=-1) is values = [-1, 0, 1]. Each element of a
+MultiDiscrete or MultiBinary space is an element of the actions, with values or integer = true.
 """
 
 import argparse
@@ -45,6 +47,22 @@ def make(name: str, safety: bool = False, **options: Any) -> Any:
     return env
 
 
+def in_space(space: Any, action: Any) -> Any:
+    """Give the policy's action the form that the space takes. A float Box is left to clip its own."""
+    if space.shape is None or np.size(action) != np.prod(space.shape):
+        sys.exit(f"the policy's action has size {np.size(action)}, which does not fit the action space {space}")
+    with np.errstate(invalid="ignore"):  # NaN is refused below
+        converted = np.reshape(action, space.shape).astype(space.dtype)
+    if np.issubdtype(space.dtype, np.floating):
+        return converted
+    if not np.array_equal(converted.ravel(), np.ravel(action)) or not space.contains(converted):
+        sys.exit(
+            f"the policy's action {np.ravel(action).tolist()} is not in the action space {space}: "
+            "give the problem's action the same values, or integer = true with the same min and max"
+        )
+    return converted if space.shape else converted.item()  # environments use a Discrete action as a key
+
+
 def judge(env: Any, signals: dict[str, str], horizon: int | None = None, discount: float | None = None) -> None:
     """Print dpgpd's table. signals maps each column to OVER:KEY, where KEY is in info, or is one of those added below."""
     if horizon not in (None, problem_horizon()):
@@ -62,8 +80,7 @@ def judge(env: Any, signals: dict[str, str], horizon: int | None = None, discoun
         memory, steps = policy.start(1), []
         for _ in range(horizon):
             action, memory = policy.step(np.reshape(observation, (1, -1)), memory)
-            action = np.reshape(action, env.action_space.shape).astype(env.action_space.dtype)
-            observation, reward, *cost, terminated, truncated, info = env.step(action)
+            observation, reward, *cost, terminated, truncated, info = env.step(in_space(env.action_space, action))
             step = {"reward": reward, "loss": -reward, "terminated": terminated, **info}
             if cost:  # Safety-Gymnasium's sixth value
                 step["cost"] = cost[0]

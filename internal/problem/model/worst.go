@@ -30,3 +30,47 @@ func (s Signal) Counted(value, level float64) float64 {
 	}
 	return level - s.Sign*max(s.Sign*(level-value), 0)/s.Worst
 }
+
+// LeastShare is the smallest Worst among some signals, and 1 if all are plain means.
+func LeastShare(signals []Signal) float64 {
+	least := 1.0
+	for _, s := range signals {
+		if s.Worst > 0 {
+			least = min(least, s.Worst)
+		}
+	}
+	return least
+}
+
+// CountedRows restates some episodes' rows, which begin with the signals' values, so that each such column's mean is its
+// signal's value over those episodes. It returns the rows themselves if all the signals are plain means.
+func (s *Spec) CountedRows(rows []float64, width int) []float64 {
+	if LeastShare(s.Signals) == 1 {
+		return rows
+	}
+	counted, column := slices.Clone(rows), make([]float64, len(rows)/width)
+	for i, signal := range s.Signals {
+		for j := range column {
+			column[j] = rows[j*width+i]
+		}
+		level := signal.Level(column)
+		for j, value := range column {
+			counted[j*width+i] = signal.Counted(value, level)
+		}
+	}
+	return counted
+}
+
+// WorstMeans takes the plain means of such rows, and replaces that of each signal that has a worst share.
+func (s *Spec) WorstMeans(means, rows []float64, width int) {
+	counted := s.CountedRows(rows, width)
+	for i, signal := range s.Signals {
+		if signal.Worst > 0 {
+			sum := 0.0
+			for row := range slices.Chunk(counted, width) {
+				sum += row[i]
+			}
+			means[i] = sum / float64(len(rows)/width)
+		}
+	}
+}

@@ -10,7 +10,8 @@ const Groups = 7
 
 // Stretches is Returns for a loop that runs on, and is scored anew in each stretch of one horizon. Two params follow the
 // policy's: the first stretch that counts, from 1, and how many make a group. The row holds, for each group in turn,
-// the mean over it of each signal that must last, and then 1 if the episode diverged.
+// the mean over it of each signal that must last, and then 1 if the episode diverged. A signal with a worst share
+// has the group's last stretch instead, since a mean would hide the bad ones.
 func (l *Loop) Stretches() engine.Scan {
 	scan, lasting := l.Returns(), l.Lasting()
 	scan.Params += 2
@@ -33,7 +34,15 @@ func (l *Loop) Stretches() engine.Scan {
 		}
 		next, group := e.Pack(), finished.Sub(first).Add(0.5).Div(width).Floor()
 		for i := range Groups {
-			next = graph.Concat(next, carry.Take(len(lasting)).Add(values.Mul(group.Equal(i).Div(width))))
+			kept := carry.Take(len(lasting))
+			means := kept.Add(values.Mul(group.Equal(i).Div(width)))
+			for j, signal := range lasting {
+				if l.Signals[signal].Worst > 0 {
+					next = graph.Concat(next, ends.And(group.Equal(i)).Select(values.At(j), kept.At(j)))
+				} else {
+					next = graph.Concat(next, means.At(j))
+				}
+			}
 		}
 		return next
 	}

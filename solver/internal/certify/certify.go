@@ -46,7 +46,7 @@ const (
 	exactTolerance = 1e-9
 )
 
-// Estimate is a signal's expectation, in the user's sign. Low and High each hold at the verdict's confidence.
+// Estimate is a signal's expectation, or that of its worst share, in the user's sign. Low and High each hold at the verdict's confidence.
 type Estimate struct {
 	Mean, StdErr, Low, High float64
 	Status                  Status // of a constraint
@@ -54,9 +54,11 @@ type Estimate struct {
 	// Chance holds if each episode's value is 0 or 1.
 	Chance bool
 	// Otherwise, for any other value that was the same in every episode, bounds the chance that it differs.
+	// For one that was the same throughout its worst share, it bounds the chance of a worse one.
 	Otherwise float64
 
 	unseenJump float64
+	needed     float64 // the fewest episodes that could certify a worst share
 }
 
 // Verdict is the judgement of one policy.
@@ -151,6 +153,12 @@ func (v *Verdict) explain(spec *model.Spec) {
 			} else {
 				v.note("certifying the chance %q would take at least %.0f episodes, and %d were run", name, needed, v.Episodes)
 			}
+		case open && e.needed > float64(v.Episodes):
+			if e.Doubt = TooFewEpisodes; math.IsInf(e.needed, 0) {
+				v.note("no sample can show that %q is never worse than %g; allow it a little more", name, constraint.Bound)
+			} else {
+				v.note("certifying the worst %.6g%% of %q would take at least %.0f episodes, and %d were run", 100*constraint.Worst, name, e.needed, v.Episodes)
+			}
 		case open && v.Episodes > 1 && (e.High > most && math.IsInf(e.High, 0) || e.Low < least && math.IsInf(e.Low, 0)):
 			e.Doubt = HeavyTail
 			v.note("the tail of %q is too heavy for a sample to bound its mean: episodes rarer than these may hold most of it. Clip the value, or bound the chance that it is large", name)
@@ -159,6 +167,8 @@ func (v *Verdict) explain(spec *model.Spec) {
 				e.Doubt = TooFewEpisodes
 			}
 			v.note("a condition in %q can change it by %.3g. That happened in none of %d episodes, which are too few to rule out that it breaks the bound", name, e.unseenJump, v.Episodes)
+		case e.Otherwise > 0 && e.Status == Feasible && constraint.Worst > 0:
+			v.note("%q was the same in all of the worst %.6g%% of %d episodes. That shows only that the chance of a worse value than %g is under %.2g, and not how bad such a value could be", name, 100*constraint.Worst, v.Episodes, e.Mean, e.Otherwise)
 		case e.Otherwise > 0 && e.Status == Feasible:
 			v.note("%q was the same in all %d episodes. That shows only that the chance of any other value than %g is under %.2g, and not how large such a value could be", name, v.Episodes, e.Mean, e.Otherwise)
 		}

@@ -110,7 +110,7 @@ func (h *hearing) runOnwards(ctx context.Context, risk float64) (map[int]Later, 
 
 // judgeReach takes more episodes until it is clear whether the budgets hold.
 func (h *hearing) judgeReach(ctx context.Context, kernel engine.Kernel, r reach, iteration uint32, risk float64) (found map[int]Later, diverged bool, err error) {
-	whole, groups, lanes := h.tallyOver(r.whole()), make([]*tally, rollout.Groups), 0
+	whole, groups, lanes := h.tallyOfCounted(r.whole()), make([]*tally, rollout.Groups), 0
 	for g := range groups {
 		groups[g] = h.tallyOver(r.groups(g, g))
 	}
@@ -124,8 +124,14 @@ func (h *hearing) judgeReach(ctx context.Context, kernel engine.Kernel, r reach,
 	if h.Spec.Deterministic() {
 		most = 1
 	}
+	fewest := fewestLanes
+	for _, i := range h.Spec.Lasting() {
+		if i > 0 && r.proves {
+			fewest = max(fewest, EpisodesForWorst(h.Spec.Signals[i]))
+		}
+	}
 	for _, share := range r.shares {
-		for wanted := min(max(int(max(share*float64(h.Episodes), least))/r.whole().last, fewestLanes), most); lanes < wanted; task.Iteration++ {
+		for wanted := min(max(int(max(share*float64(h.Episodes), least))/r.whole().last, fewest), most); lanes < wanted; task.Iteration++ {
 			task.Lanes = min(wanted-lanes, rollout.ChunkEpisodes)
 			result, err := rollout.RunOne(ctx, kernel, task)
 			if err != nil {
@@ -163,11 +169,16 @@ func (h *hearing) addGroups(rows []float64, whole *tally, groups []*tally) {
 			row, at := rows[episode*width:][:width], episode*h.width()
 			for j, i := range lasting {
 				part[at+i] = row[g*len(lasting)+j]
-				mean[at+i] += part[at+i] / rollout.Groups
 			}
 			mean[at+h.width()-1] = row[width-1]
 		}
 		group.add(part)
+		for _, i := range lasting {
+			counted := group.counted(i)
+			for at := i; at < len(part); at += h.width() {
+				mean[at] += counted(part[at]) / rollout.Groups
+			}
+		}
 	}
 	whole.add(mean)
 }
@@ -179,6 +190,7 @@ func (h *hearing) weigh(r reach, whole *tally, groups []*tally, risk float64) (f
 	for _, group := range groups {
 		each = append(each, group.verdict(risk/rollout.Groups))
 	}
+	averageWorst(all, each, groups[0])
 	broken := all.Diverged > 0
 	for _, i := range h.Spec.Lasting() {
 		signal, worst := h.Spec.Signals[i], Later{all.Signals[i], !r.proves, r.whole()}
@@ -192,6 +204,9 @@ func (h *hearing) weigh(r reach, whole *tally, groups []*tally, risk float64) (f
 		worst = excuse(worst)
 		for g, v := range each {
 			one := Later{v.Signals[i], !r.proves, r.groups(g, g)}
+			if signal.Worst > 0 {
+				one.in.first = one.in.last
+			}
 			lag := signal.Sign * (all.Signals[i].Mean - one.Mean)
 			if signal.Within > 0 {
 				lag = math.Abs(lag)

@@ -9,7 +9,7 @@ import (
 )
 
 // DefaultEpisodes is enough for a tight interval, yet takes a moment at any horizon and stepping. A small chance
-// gets more, if 2^30 steps can certify it.
+// or worst share gets more, if 2^30 steps can certify it.
 func DefaultEpisodes(spec *model.Spec) int {
 	if spec.Deterministic() {
 		return 1
@@ -20,6 +20,11 @@ func DefaultEpisodes(spec *model.Spec) int {
 	for i, chance := range Chances(spec) {
 		if needed := EpisodesForChance(spec.Signals[i], share(spec, Risk)); i > 0 && chance && needed <= most {
 			episodes = max(episodes, int(min(4*needed, most)))
+		}
+	}
+	for _, signal := range spec.Signals {
+		if needed := float64(EpisodesForWorst(signal)); needed <= most {
+			episodes = max(episodes, int(min(16*needed, most)))
 		}
 	}
 	return episodes
@@ -49,6 +54,12 @@ func (v *Verdict) Margin(spec *model.Spec, signal, episodes int, risk, leeway fl
 	}
 	if !math.IsInf(least, 0) {
 		reach = max(reach, e.Mean-e.Low)
+	}
+	if e.needed > n {
+		return math.Inf(1)
+	}
+	if e.needed > float64(v.Episodes) && e.StdErr > 0 { // so small a pilot shows no tail
+		reach = e.StdErr
 	}
 	if reach == 0 {
 		return 0

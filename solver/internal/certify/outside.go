@@ -79,7 +79,7 @@ func (v *Verdict) askForMore(spec *model.Spec) {
 		e, n := v.Signals[i+1], float64(v.Episodes)
 		least, most := constraint.Range()
 		switch {
-		case e.Status != Borderline || e.Doubt == HeavyTail || e.Doubt == IgnoredSeed:
+		case e.Status != Borderline || e.Doubt == HeavyTail || e.Doubt == IgnoredSeed || e.needed > n:
 		case v.Episodes < 2:
 			v.note("one episode says nothing of the spread of %q: give more episodes", constraint.Name)
 		case e.Mean > least && e.Mean < most:

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// One episode in portsShare, and at least portsFewest, run again with float32 ports.
+	// One episode in portsShare, and at least portsFewest, run again with float32 ports. So do that many of a worst share.
 	portsShare, portsFewest = 8, 256
 	// portsTolerance is the share of a signal's scale that rounding the ports may cost any policy.
 	portsTolerance = 1e-6
@@ -41,9 +41,13 @@ func (p *portsCheck) add(ctx context.Context, task engine.Task, rows []float64) 
 	if p == nil {
 		return nil
 	}
-	task.Lanes = max(task.Lanes/portsShare, min(task.Lanes, portsFewest))
+	fewest := portsFewest
+	if share := model.LeastShare(p.Spec.Constraints()); share < 1 {
+		fewest = max(fewest, int(portsFewest/share*float64(task.Lanes)/float64(p.Episodes)))
+	}
+	task.Lanes = max(task.Lanes/portsShare, min(task.Lanes, fewest))
 	again, err := p.run(ctx, p.rounded, task)
-	p.shifts.Add(rows, again.rows)
+	p.shifts.Add(p.Spec.CountedRows(rows[:len(again.rows)], p.width()), p.Spec.CountedRows(again.rows, p.width()))
 	return err
 }
 

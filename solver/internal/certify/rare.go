@@ -150,10 +150,10 @@ func (h *hearing) tryEnd(ctx context.Context, forced engine.Kernel, e end, usual
 	costs = make([]rareCost, len(t.samples))
 	for i := range costs {
 		var weighed engine.Moments
-		greatest := 0.0
+		greatest, counted := 0.0, t.counted(i)
 		for id := range lanes {
 			before, after := usual[id*h.width():][:h.width()], tried.rows[id*h.width():][:h.width()]
-			weight, change := draws*depth*reach*math.Exp((float64(id)+0.5)*pace), after[i]-before[i]
+			weight, change := draws*depth*reach*math.Exp((float64(id)+0.5)*pace), counted(after[i])-counted(before[i])
 			if before[len(costs)]+after[len(costs)] > 0 {
 				spoiling, change = spoiling+flag[i == 0 && before[len(costs)] == 0]*weight/float64(lanes), 0
 			}
@@ -161,8 +161,14 @@ func (h *hearing) tryEnd(ctx context.Context, forced engine.Kernel, e end, usual
 			greatest = max(greatest, math.Abs(change))
 		}
 		s := &t.samples[i]
-		met := max(s.above.extent(), s.below.extent())
-		if !t.known[i].ends && greatest > 2*met && math.Abs(weighed.Mean) > measurableError*math.Sqrt(s.squares)/s.count {
+		met, stdErr := max(s.above.extent(), s.below.extent()), math.Sqrt(s.squares)/s.count
+		if w := t.worst[i]; w != nil {
+			if w.tooFew() { // the end may outweigh the whole share, and nothing is certified anyway
+				continue
+			}
+			met, stdErr = w.spread()
+		}
+		if !t.known[i].ends && greatest > 2*met && math.Abs(weighed.Mean) > measurableError*stdErr {
 			costs[i] = rareCost{weighed.Mean, weighed.Variance() / weighed.Count}
 		}
 	}

@@ -68,7 +68,9 @@ func conductScan(loop *rollout.Loop) engine.Scan {
 	return scan
 }
 
-func conductOf(spec *model.Spec, means []float64) conduct {
+func conductOf(spec *model.Spec, result engine.Result) conduct {
+	means := result.Mean
+	spec.WorstMeans(means, result.Rows, len(means))
 	take := func(n int) (part []float64) {
 		part, means = means[:n], means[n:]
 		return part
@@ -109,17 +111,21 @@ func Inspect(ctx context.Context, backend engine.Backend, spec *model.Spec, l *f
 	if spec.Deterministic() {
 		lanes = 1
 	}
+	few, ranked := min(lanes, 4), model.LeastShare(spec.Signals) < 1
+	if ranked { // a few episodes have no bad end
+		few = lanes
+	}
 	task := func(lanes, action int, value float64) engine.Task {
 		forced := make([]float64, spec.ActionSize)
 		forced[action] = value
-		return engine.Task{Stream: philox.Stream{Seed: seed, Purpose: engine.PurposeDisplay}, Lanes: lanes, Params: slices.Concat(l.Weights, forced)}
+		return engine.Task{Stream: philox.Stream{Seed: seed, Purpose: engine.PurposeDisplay}, Lanes: lanes, Params: slices.Concat(l.Weights, forced), Rows: ranked}
 	}
 	tasks, pushed := []engine.Task{task(lanes, 0, 0)}, []int{}
 	for i := range spec.ActionSize {
 		for _, bound := range []float64{spec.Min[i], spec.Max[i]} {
 			if math.IsInf(bound, 0) && len(pushed) < 2*pushedActions {
 				for _, size := range []float64{1e12, 1e15, 1e18} {
-					tasks = append(tasks, task(min(lanes, 4), i, math.Copysign(size, bound)))
+					tasks = append(tasks, task(few, i, math.Copysign(size, bound)))
 				}
 				pushed = append(pushed, i)
 			}
@@ -131,7 +137,7 @@ func Inspect(ctx context.Context, backend engine.Backend, spec *model.Spec, l *f
 	}
 	var conducts []conduct
 	for _, result := range results {
-		conducts, seen.Steps = append(conducts, conductOf(spec, result.Mean)), seen.Steps+result.Steps
+		conducts, seen.Steps = append(conducts, conductOf(spec, result)), seen.Steps+result.Steps
 	}
 	own := conducts[0]
 	if seen.AtMin, seen.AtMax = own.atMin, own.atMax; own.diverged {
@@ -197,7 +203,8 @@ func saturated(spec *model.Spec, c conduct) []string {
 		if c.atMax[i] > share {
 			side, share = "max", c.atMax[i]
 		}
-		if share < nearlyAlways {
+		// An action that is picked from a few values, or once, is not meant to react by degrees.
+		if choice := spec.Choices.At(i); share < nearlyAlways || choice.Discrete() || choice.Held {
 			continue
 		}
 		if others++; others == 0 {

@@ -47,6 +47,8 @@ type tail struct {
 	count     int // of all values on this side
 	distances []float64
 	floor     float64
+	// within, if not nil, is a longer tail whose far end this one is, and which shows its shape sooner.
+	within *tail
 }
 
 func (t *tail) add(distance float64) {
@@ -88,20 +90,28 @@ func (t *tail) shape(risk float64) (shape float64, heavy bool) {
 	return min(shape, deepest), heavy && shape >= heavyShape
 }
 
+// beyond is how far the values that a sample missed may pass its farthest, on average.
+func (t *tail) beyond(risk float64) float64 {
+	shape, heavy := t.shape(risk)
+	if heavy {
+		return math.Inf(1)
+	}
+	// They pass it by ξ/(1-ξ) of it. Up to ξ = 1/3 the skewness covers that.
+	capped := min(shape, 0.95)
+	beyond := t.extent() * max(capped/(1-capped)-0.5, 0)
+	if t.within != nil {
+		return max(beyond, t.within.beyond(risk))
+	}
+	return beyond
+}
+
 // unseen is how much the values that a sample missed may add to its sum, on this side. room is how
 // far past the centre the graph lets them lie, and jump is a step that it shows and the sample does not.
 // The sum is infinite where the tail is too heavy to say.
 func (t *tail) unseen(room, jump, risk float64) float64 {
 	missed, extent := -math.Log(risk), t.extent() // so many may be due past the farthest, and none have come
-	shape, heavy := t.shape(risk)
-	// They pass the farthest by ξ/(1-ξ) of it on average. Up to ξ = 1/3 the skewness covers that.
-	capped := min(shape, 0.95)
-	beyond := extent * max(capped/(1-capped)-0.5, 0)
-	if heavy {
-		beyond = math.Inf(1)
-	}
 	// One more of the farthest makes the bound on a rare count as wide as the binomial's.
-	return extent + missed*max(min(max(beyond, jump), room-extent), 0)
+	return extent + missed*max(min(max(t.beyond(risk), jump), room-extent), 0)
 }
 
 // estimate bounds the mean on each side, at a risk each.

@@ -15,14 +15,15 @@ import (
 )
 
 const (
-	// One episode in stepShare, from stepFewest to stepMost, runs again with finer steps.
+	// One episode in stepShare, from stepFewest to stepMost, runs again with finer steps. A small worst share takes more.
 	stepShare, stepFewest, stepMost = 32, 256, 1 << 13
 	// A shift is measurable if it passes a share of the verdict's standard error, and also one of the signal's size or of
 	// its distance from its bound. None under a share of its size is.
 	measurableError, measurableSize, measurableRoom, immeasurable = 0.25, 1e-3, 0.1, 1e-9
 )
 
-// Comparison is two simulations of the same episodes.
+// Comparison is two simulations of the same episodes. A worst share's values are as Signal.Counted has them, each
+// simulation's at its own level.
 type Comparison struct {
 	// Shifts holds the second's values less the first's, where neither diverged.
 	Shifts rounding.Shifts
@@ -32,7 +33,9 @@ type Comparison struct {
 	OnlyFirst, OnlySecond int
 }
 
-func compare(first, second []float64, width int) Comparison {
+func (h *hearing) compare(first, second []float64) Comparison {
+	width := h.width()
+	first, second = h.Spec.CountedRows(first, width), h.Spec.CountedRows(second, width)
 	c := Comparison{Shifts: make(rounding.Shifts, width), Values: make([]engine.Moments, width)}
 	for at := 0; at < len(second); at += width {
 		switch a, b := first[at:][:width], second[at:][:width]; {
@@ -67,7 +70,7 @@ func (t Trial) Against(ctx context.Context) (against func(other *model.Spec) (Co
 		if err != nil {
 			return Comparison{}, err
 		}
-		return compare(rival.rows, own.rows, h.width()), nil
+		return h.compare(rival.rows, own.rows), nil
 	}, &h.steps, err
 }
 
@@ -104,7 +107,8 @@ func (h *hearing) settleStep(ctx context.Context) (*stepCheck, error) {
 		return nil, err
 	}
 	episodes := h.episodes()
-	task := engine.Task{Stream: h.Stream, Lanes: min(episodes, max(episodes/stepShare, stepFewest), stepMost), Params: h.Law.Weights}
+	lanes := max(min(max(episodes/stepShare, stepFewest), stepMost), min(2*EpisodesForWorst(h.Spec.Signals...), rollout.ChunkEpisodes))
+	task := engine.Task{Stream: h.Stream, Lanes: min(episodes, lanes), Params: h.Law.Weights}
 	coarse, err := h.runOn(ctx, h.Spec, task)
 	for err == nil {
 		var finer *model.Spec
@@ -117,7 +121,7 @@ func (h *hearing) settleStep(ctx context.Context) (*stepCheck, error) {
 		if err == nil {
 			fine, err = h.runOn(ctx, finer, task)
 		}
-		check := &stepCheck{hearing: h, finer: compare(coarse.rows, fine.rows, h.width()), metForced: len(coarse.forced) > 0}
+		check := &stepCheck{hearing: h, finer: h.compare(coarse.rows, fine.rows), metForced: len(coarse.forced) > 0}
 		if err != nil || level == strict.Closest || check.settled() {
 			return check, err
 		}

@@ -199,12 +199,12 @@ func supports(spec *model.Spec) []support {
 	return all
 }
 
-// Chances marks each of spec.Signals whose value for an episode is 0 or 1. It walks the problem's
+// Chances marks each of spec.Signals that is the plain mean of values that are 0 or 1. It walks the problem's
 // programs, so keep the answer.
 func Chances(spec *model.Spec) []bool {
 	var chances []bool
-	for _, s := range supports(spec) {
-		chances = append(chances, s.isChance())
+	for i, s := range supports(spec) {
+		chances = append(chances, s.isChance() && spec.Signals[i].Worst == 0)
 	}
 	return chances
 }

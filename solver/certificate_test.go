@@ -19,7 +19,10 @@ type trap struct {
 	kind, start, next, value, over string
 	horizon                        int
 	bound                          float64
-	truth                          func(u float64) float64
+	// worst is 0 for a plain mean. With floor, the value is stated negated, and bounded from below.
+	worst float64
+	floor bool
+	truth func(u float64) float64
 	// hopeless marks a problem that no sample can certify at a useful action.
 	hopeless bool
 }
@@ -71,22 +74,29 @@ func generateTrap(r *rand.Rand, kind int) trap {
 }
 
 func (p trap) text() []byte {
+	budget := fmt.Sprintf(`value = %q, at_most = "%v"`, p.value, p.bound)
+	if p.floor {
+		budget = fmt.Sprintf(`value = "-(%s)", at_least = "%v"`, p.value, -p.bound)
+	}
+	if p.worst > 0 {
+		budget += fmt.Sprint(", worst = ", p.worst)
+	}
 	return fmt.Appendf(nil, `discount = 1
 horizon = %d
 state = [{name = "x", init = %q, next = %q}]
 action = [{name = "u", min = 0, max = 10}]
 noise = [{name = "w", draw = "normal(0, 1)"}, {name = "z", draw = "uniform(0, 1)"}]
 objective = {maximize = "u", over = "average"}
-constraint = [{name = "c", value = %q, over = %q, at_most = "%v"}]
-policy = {observe = ["0*x"]}`, p.horizon, p.start, p.next, p.value, p.over, p.bound)
+constraint = [{name = "c", over = %q, %s}]
+policy = {observe = ["0*x"]}`, p.horizon, p.start, p.next, p.over, budget)
 }
 
 // trainTraps allows so many to be wrongly feasible, and wants that share of the rest certified.
-func trainTraps(t *testing.T, count, mostWrong int, share float64) {
+func trainTraps(t *testing.T, generate func(*rand.Rand, int) trap, count, mostWrong int, share float64) {
 	on, r := defaultCPU(t), rand.New(rand.NewPCG(13, 13))
 	wrong, possible, certified := 0, 0, 0
 	for i := range count {
-		p := generateTrap(r, i)
+		p := generate(r, i)
 		problem, err := envs.Parse(p.kind, p.text(), nil)
 		if err != nil {
 			t.Fatal(err)
@@ -116,11 +126,11 @@ func trainTraps(t *testing.T, count, mostWrong int, share float64) {
 }
 
 // Three wrong verdicts of 18, or a fifth uncertified, would be strong evidence against the long test's 1% and 90%.
-func TestAFewGeneratedProblems(t *testing.T) { trainTraps(t, 18, 2, 0.8) }
+func TestAFewGeneratedProblems(t *testing.T) { trainTraps(t, generateTrap, 18, 2, 0.8) }
 
 func TestAThousandGeneratedProblems(t *testing.T) {
 	testtool.Long(t)
-	trainTraps(t, 1000, 18, 0.9)
+	trainTraps(t, generateTrap, 1000, 18, 0.9)
 }
 
 func TestTheSearchRecoversOnASmallBudget(t *testing.T) {

@@ -63,15 +63,17 @@ func checkSimulatorEpisodes(episodes int) error {
 	return nil
 }
 
-// simulatorEpisodes is one verdict's default: some seconds at 10^4 to 10^5 steps a second, or what a chance needs.
+// simulatorEpisodes is one verdict's default: some seconds at 10^4 to 10^5 steps a second, or what a chance
+// or a worst share needs.
 func simulatorEpisodes(spec *model.Spec) int {
 	if spec.Deterministic() {
 		return 20
 	}
-	episodes := min(max(400_000/spec.Horizon, 200), 2000)
+	const most = 20_000
+	episodes := max(min(max(400_000/spec.Horizon, 200), 2000), min(4*certify.EpisodesForWorst(spec.Signals...), most))
 	for i, chance := range certify.Chances(spec) {
 		if needed := certify.EpisodesForChance(spec.Signals[i], certify.Risk/float64(len(spec.Signals))); i > 0 && chance && !math.IsInf(needed, 0) {
-			episodes = max(episodes, int(min(4*needed, 20_000)))
+			episodes = max(episodes, int(min(4*needed, most)))
 		}
 	}
 	return episodes

@@ -23,12 +23,17 @@ type Gap struct {
 // curvature is the share of its distance from the aim by which a reading may be off the line.
 const curvature = 0.1
 
+// errorsWide is about how many standard errors a verdict's interval spans.
+const errorsWide = 5
+
 // Add takes a policy's value on the model, and its estimate over so many of the simulator's episodes.
 func (g *Gap) Add(onModel float64, e certify.Estimate, episodes int) {
 	r := Reading{onModel, e.Mean, e.StdErr}
 	if g.Chance = e.Chance; e.Chance { // a count of 0 is not a certain one
 		p := (e.Mean*float64(episodes) + 1) / float64(episodes+2)
 		r.StdErr = math.Sqrt(p * (1 - p) / float64(episodes))
+	} else if width := e.High - e.Low; g.Worst > 0 && e.StdErr == 0 && !math.IsInf(width, 0) { // nor is a share of one value
+		r.StdErr = width / errorsWide
 	}
 	g.Readings = append(g.Readings, r)
 }

@@ -146,6 +146,13 @@ func boundsText(action check.Variable) string {
 }
 
 func measureText(r *check.Report, signal check.Signal) string {
+	if signal.Worst > 0 {
+		return fmt.Sprintf("%s in the worst %.6g%% of episodes", episodeText(r, signal), 100*signal.Worst)
+	}
+	return episodeText(r, signal)
+}
+
+func episodeText(r *check.Report, signal check.Signal) string {
 	switch model.Over(signal.Over) {
 	case model.Average:
 		return "the average per step"

@@ -78,9 +78,11 @@ type Signal struct {
 	AtMost  *float64 `json:"at_most,omitempty"`
 	EqualTo *float64 `json:"equal_to,omitempty"`
 	Within  *float64 `json:"within,omitempty"`
+	// Worst, unless it is 0, is the share of the episodes whose mean counts.
+	Worst float64 `json:"worst,omitempty"`
 	// PerStep is the constant value whose sum is the bound.
 	PerStep *float64 `json:"per_step,omitempty"`
-	// Start is the mean under the starting policy, and NaN if no whole finite episodes were run.
+	// Start is the mean under the starting policy, and NaN if no whole finite episodes were run, or too few for its share.
 	Start solver.Number `json:"start"`
 }
 
@@ -146,7 +148,7 @@ func newReport(spec *model.Spec) *Report {
 		Format: 1, Problem: spec.Name, Discount: spec.Discount, Horizon: spec.Horizon, Deterministic: spec.Deterministic(),
 		States: variables(spec.States), Actions: variables(spec.Actions), Noises: variables(spec.Noises),
 		EpisodeNoises: variables(spec.EpisodeNoises), Inputs: variables(spec.Observations), PolicyStates: variables(spec.PolicyStates), HasBase: spec.HasBase(), Data: spec.Data,
-		Objective:   Signal{Sense: "maximize", Over: string(spec.Signals[0].Over), Start: unknown},
+		Objective:   Signal{Sense: "maximize", Over: string(spec.Signals[0].Over), Worst: spec.Signals[0].Worst, Start: unknown},
 		Constraints: []Signal{}, Warnings: []Warning{},
 	}
 	if r.RunsOn = spec.RunsOn; spec.Continuous() {
@@ -162,7 +164,7 @@ func newReport(spec *model.Spec) *Report {
 		}
 	}
 	for _, c := range spec.Constraints() {
-		signal := Signal{Name: c.Name, Over: string(c.Over), AtLeast: &c.Bound, Start: unknown}
+		signal := Signal{Name: c.Name, Over: string(c.Over), AtLeast: &c.Bound, Worst: c.Worst, Start: unknown}
 		if c.Sign < 0 {
 			signal.AtLeast, signal.AtMost = nil, &c.Bound
 		}

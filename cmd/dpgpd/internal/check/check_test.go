@@ -178,3 +178,19 @@ func TestRefusals(t *testing.T) {
 		}
 	}
 }
+
+func TestAWorstShareStartsAtItsOwnMean(t *testing.T) {
+	r, err := describe(t, `discount = 1
+horizon = 1
+state = [{name = "x", init = "uniform(0, 1)", next = "x + on + size"}]
+action = [{name = "on", values = [0, 1]}, {name = "size", min = 0, max = 1, per = "episode"}]
+objective = {maximize = "x", worst = 0.2}
+constraint = [{name = "c", value = "x", worst = 0.1, at_most = 1}, {name = "rare", value = "x", worst = 1e-4, at_most = 1}]`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	c := r.Constraints
+	if !(math.Abs(float64(r.Objective.Start)-0.1) < 0.015 && math.Abs(float64(c[0].Start)-0.95) < 0.015) || c[0].Worst != 0.1 || !math.IsNaN(float64(c[1].Start)) || len(r.Warnings) > 0 {
+		t.Errorf("got %+v", r)
+	}
+}

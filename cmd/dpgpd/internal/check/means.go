@@ -37,7 +37,7 @@ func (r *Report) measure(ctx context.Context, p *plant) error {
 	if err != nil {
 		return err
 	}
-	task := engine.Task{Stream: philox.Stream{Purpose: engine.PurposeDisplay}, Lanes: lanes, Params: p.law.Weights}
+	task := engine.Task{Stream: philox.Stream{Purpose: engine.PurposeDisplay}, Lanes: lanes, Params: p.law.Weights, Rows: true}
 	result, err := rollout.RunOne(ctx, kernel, task)
 	if err != nil {
 		return err
@@ -45,6 +45,12 @@ func (r *Report) measure(ctx context.Context, p *plant) error {
 	if r.Episodes, r.Steps = lanes, p.Horizon; result.Mean[len(p.Signals)] > 0 {
 		r.warn("nan", "%.2g%% of the starting policy's episodes become NaN or infinite", 100*result.Mean[len(p.Signals)])
 		return nil
+	}
+	p.WorstMeans(result.Mean, result.Rows, len(result.Rows)/lanes)
+	for i, signal := range p.Signals {
+		if signal.Worst > 0 && signal.Worst*float64(lanes) < 1 && !p.Deterministic() {
+			result.Mean[i] = math.NaN()
+		}
 	}
 	r.Objective.Start = solver.Number(result.Mean[0])
 	for i := range r.Constraints {

@@ -60,7 +60,9 @@ func compare(ctx context.Context, runs []Run) (*comparePage, error) {
 
 // alike holds for problems that can share charts: they may differ in their params and bounds.
 func alike(a, b *model.Spec) bool {
-	sameSignal := func(x, y model.Signal) bool { return x.Name == y.Name && x.Over == y.Over && x.Sign == y.Sign }
+	sameSignal := func(x, y model.Signal) bool {
+		return x.Name == y.Name && x.Over == y.Over && x.Sign == y.Sign && x.Worst == y.Worst
+	}
 	return a.Name == b.Name && slices.Equal(a.States, b.States) && slices.Equal(a.Actions, b.Actions) && slices.EqualFunc(a.Signals, b.Signals, sameSignal)
 }
 

@@ -341,7 +341,8 @@ constraint = [{name = 'c', value = 'x', over = 'final', worst = 0.1, at_most = 5
 		t.Fatal(err)
 	}
 	const turn = 2.4 * 2.4
-	kept := math.Pow(1-turn/2+turn*turn/24, 2) + turn*math.Pow(1-turn/6, 2)
+	const cosine, sine = 1 - turn/2 + turn*turn/24, 2.4 * (1 - turn/6) // as one step has them
+	const kept = cosine*cosine + sine*sine
 	c := must(against(own))
 	if stdErr := math.Sqrt(c.Values[1].Variance() / 2000); math.Abs(c.Values[1].Mean-worstOfNormal(0.1)) > 4*stdErr || math.Abs(c.Shift(1)-(1-kept)*worstOfNormal(0.1)) > 4*stdErr {
 		t.Errorf("got %+v", c)

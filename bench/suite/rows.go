@@ -19,8 +19,8 @@ type row struct {
 
 // Each target is a few percent short of the best policy of its kind that any method has found, or equals it.
 var rows = []row{
-	{problem: "pendulum-v1", target: -145, quick: true},
-	{problem: "suite/swingup", target: 154},
+	{problem: "pendulum-v1", target: -139, quick: true},
+	{problem: "suite/swingup", target: 149},
 	{problem: "suite/cartswing", target: 0.40},
 	{problem: "suite/unstable", target: 66_000},
 	{problem: "suite/hazards", target: 1.18, quick: true},
@@ -43,6 +43,12 @@ var rows = []row{
 	{problem: "suite/lqg-central-bank", target: 11.8},
 	{problem: "suite/reacher", target: -3.5},
 	{problem: "polymer", target: 10_200},
+
+	{problem: "suite/ss-inventory", target: 35.4},
+	{problem: "suite/pension", target: 328},
+	{problem: "suite/cartpole-v1", target: 495},
+	{problem: "suite/hopper", target: 1600},
+	{problem: "suite/swimmer", target: 100},
 
 	{problem: "faults/free-angle", target: 1.5125},
 	{problem: "faults/lost-optimum", target: 0.01},

@@ -77,6 +77,8 @@ type state struct {
 	Before  []lab.Candidate
 	// Short holds once a limit has cut a search short that was still due, and Starved once it has left one next to nothing.
 	Short, Starved bool
+	// FavoursSwarms holds once the derivative has been seen to be of little use.
+	FavoursSwarms bool
 	// Settled is the last polish of a linear champion, if that ended as well as any policy. The certificate goes on from it.
 	Settled *polish.Climb
 	// Answer is the policy that the certificate was tried on.

@@ -3,8 +3,10 @@ package auto
 import (
 	"math"
 
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/solver/internal/search/accept"
 	"github.com/dpgpd/dpgpd/solver/internal/search/lab"
+	"github.com/dpgpd/dpgpd/solver/internal/search/swarm"
 )
 
 const (
@@ -12,6 +14,8 @@ const (
 	firstUpdates            = 800
 	leastEffort, mostEffort = 0.3 * lab.Second, 3 * lab.Second
 	lowerShare              = 0.2
+	// A favoured swarm's first effort buys so many generations.
+	generations = 400
 	// patience is the most effort that a search takes, unless a limit of steps or of time says otherwise.
 	patience = 80 * lab.Second
 	// reserve is the share of a limit that is kept for the certificate.
@@ -22,8 +26,13 @@ const (
 
 // effortOf is what an entry's next winner gets.
 func (t *training) effortOf(e entry) float64 {
+	if t.comesFirst(e) {
+		return math.Ldexp(min(generations*t.Cost(t.ladder.rungs[e.Rung], lab.Scattering, swarm.Lanes), patience/8), e.Doublings)
+	}
 	updates := firstUpdates * t.Cost(t.ladder.rungs[e.Rung], lab.Differentiating, lab.FewLanes)
-	effort := min(max(updates, min(leastEffort, 5*updates)), max(mostEffort, updates/10))
+	// Few of an update's episodes are among the worst, so it takes more updates to learn from those.
+	rarity := 1 / math.Sqrt(model.LeastShare(t.Spec.Signals))
+	effort := min(rarity*max(updates, min(leastEffort, 5*updates)), max(mostEffort, updates/10))
 	if !t.ladder.isTop(e.Rung) {
 		effort = lowerShare * min(effort, max(mostEffort/3, updates/10))
 	} else if t.ladder.top().Linear() {

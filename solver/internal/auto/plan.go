@@ -10,6 +10,7 @@ import (
 	"github.com/dpgpd/dpgpd/solver/internal/search/goal"
 	"github.com/dpgpd/dpgpd/solver/internal/search/lab"
 	"github.com/dpgpd/dpgpd/solver/internal/search/polish"
+	"github.com/dpgpd/dpgpd/solver/internal/search/swarm"
 	"github.com/dpgpd/dpgpd/solver/internal/search/vec"
 )
 
@@ -30,10 +31,14 @@ const (
 	mends // it runs only while the best policy is outside its budgets
 )
 
+// swarming is the place in the plan of the line that needs no derivative, however long the episodes.
+const swarming = 2
+
 // plan is run on each rung in turn, and then again with twice the effort, for as long as each line gains.
 var plan = []line{
 	{"evolving", linear, 2, explores, evolutions},
 	{"racing", func(lab.Shape, bool) bool { return true }, 1, explores, freshDescents},
+	swarming: {"swarming", linear, 1, explores, swarms},
 	{"refining", func(rung lab.Shape, top bool) bool { return top || !rung.Linear() }, 1, improves, refinements},
 	{"polishing", linear, 3, improves, climbs},
 	{"polishing", func(rung lab.Shape, _ bool) bool { return !rung.Linear() }, 1, mends, climbs},
@@ -42,7 +47,11 @@ var plan = []line{
 func linear(rung lab.Shape, _ bool) bool { return rung.Linear() }
 
 // runs reports whether a line is in the plan on a rung. A search that must stay near the user's policy only improves that.
-func (t *training) runs(l line, rung int) bool {
+func (t *training) runs(line, rung int) bool {
+	l := plan[line]
+	if line == swarming && t.Network(t.ladder.rungs[rung]).Weights() > lab.MostScattered {
+		return false
+	}
 	if t.Problem.Calibrated && t.ladder.adopts {
 		return l.role != explores && rung == t.ladder.rungOf(t.GivenPolicy().Shape) && l.suits(t.ladder.rungs[rung], false)
 	}
@@ -57,6 +66,19 @@ type start struct {
 	rest      lab.Candidate
 	effort    float64
 	doublings int
+	favoured  bool
+}
+
+// swarms start from the best policy and from rest. Where they are the only hope, most get stuck, and it soon shows which.
+func swarms(s start) (field []search.Searcher) {
+	fromRest := 1
+	if s.favoured {
+		fromRest = 8 - len(s.leaders)
+	}
+	for range fromRest {
+		field = append(field, swarm.New(s.Lift(s.rest, s.leaders[0].Shape), swarm.Wide, s.effort))
+	}
+	return append(field, vec.Each(s.leaders, func(c lab.Candidate) search.Searcher { return swarm.New(c, swarm.Narrow, s.effort) })...)
 }
 
 func evolutions(s start) []search.Searcher {
@@ -104,7 +126,7 @@ func (t *training) leaderOf(e entry) lab.Candidate {
 // fieldOf lines up an entry's searchers, as many times as the width asks.
 func (t *training) fieldOf(e entry, effort float64) (field []search.Searcher) {
 	leader := t.leaderOf(e)
-	s := start{t.Lab, []lab.Candidate{leader}, t.Rest, effort, e.Doublings}
+	s := start{t.Lab, []lab.Candidate{leader}, t.Rest, effort, e.Doublings, t.FavoursSwarms}
 	if shape := t.ladder.widened(with(leader.Shape, t.ladder.rungs[e.Rung]), e.Doublings); plan[e.Line].role != mends {
 		s.leaders[0] = t.Lift(leader, shape)
 		if t.ladder.triesClock && !shape.Clock && shape.Features != lab.GivenFeatures {

@@ -23,6 +23,8 @@ const (
 	gainPerSecond, leastGain = 0.003, 0.001
 	// agreement is the share of that worth within which two searches have found the same.
 	agreement = 0.02
+	// clearLead is the share by which a way of searching outclasses the others.
+	clearLead = 0.1
 	// A line whose winners stray from each other goes on up to so many doublings, and this effort.
 	strayDoublings, strayEffort = 3, 1.5 * lab.Second
 	// A race that gets under this share of its effort has fewer entrants, is run only on the first rung, and shows nothing about what cannot be done.
@@ -102,9 +104,9 @@ func (t *training) survey(ctx context.Context) error {
 	}
 	t.Aim, t.Rest, t.Archive, t.At = aim, policies[0], archive.Archive{Free: t.ladder.asked}, 0
 	for rung := range t.ladder.rungs {
-		for i, line := range plan {
+		for line := range plan {
 			if t.runs(line, rung) {
-				t.Entries = append(t.Entries, entry{Line: i, Rung: rung})
+				t.Entries = append(t.Entries, entry{Line: line, Rung: rung})
 			}
 		}
 	}
@@ -146,6 +148,17 @@ func (t *training) due(e entry) bool {
 	return !e.Ended && (e.Doublings == 0 || !(lag > 0) || lag < min(e.Gain, agreement))
 }
 
+// comesFirst holds for swarms that are favoured. They get their effort in full, and the others what that leaves.
+func (t *training) comesFirst(e entry) bool { return t.FavoursSwarms && e.Line == swarming }
+
+// finalists counts those of an entry's race. A swarm's first legs must be long enough to show whether it has got stuck.
+func (t *training) finalists(e entry) int {
+	if t.comesFirst(e) {
+		return 2 * t.config.Width
+	}
+	return t.config.Width
+}
+
 // open lines up the next entry's race, or passes it over. Where a limit leaves less than the round would like, all of it shrinks.
 func (t *training) open(ctx context.Context) error {
 	e, wanted := &t.Entries[t.At], 0.0 // as a share of what is left
@@ -154,8 +167,8 @@ func (t *training) open(ctx context.Context) error {
 		return nil
 	}
 	for _, later := range t.Entries[t.At:] {
-		if t.due(later) {
-			wanted += race.Cost * t.effortOf(later) * float64(t.config.Width) / max(t.leftToSearch(t.ladder.rungs[later.Rung]), 0)
+		if t.due(later) && (later.Line == swarming || !t.comesFirst(*e)) {
+			wanted += race.Cost * t.effortOf(later) * float64(t.finalists(later)) / max(t.leftToSearch(t.ladder.rungs[later.Rung]), 0)
 		}
 	}
 	share := min(1/wanted, 1)
@@ -174,13 +187,14 @@ func (t *training) open(ctx context.Context) error {
 	}
 	// A few searchers that get somewhere are better than many that do not.
 	e.Field = e.Field[:min(len(e.Field), int(math.Ceil(float64(len(field))*share/starvedShare)))]
-	t.Race = race.New(effort, t.config.Width, vec.Pick(field, e.Field)...)
+	t.Race = race.New(effort, t.finalists(*e), vec.Pick(field, e.Field)...)
 	t.Before = []lab.Candidate{t.bestUpTo(e.Rung, goal.Near), t.bestUpTo(e.Rung, goal.Far)}
 	return nil
 }
 
 // close ends an entry's race. The better half of its field enter again, with twice the effort, if it gained. So do those of a line
-// that explores the top rung, at first and for as long as it ends somewhere new and worse, which shows that local optima abound.
+// that explores the top rung, at first and for as long as it ends somewhere new and worse, which shows that local optima abound,
+// unless swarms have left it far behind.
 func (t *training) close(ctx context.Context, winner lab.Candidate) error {
 	e, worth := &t.Entries[t.At], t.Aim.Worth
 	compared, err := t.offer(ctx, slices.Concat([]lab.Candidate{winner}, t.Before)...)
@@ -189,7 +203,8 @@ func (t *training) close(ctx context.Context, winner lab.Candidate) error {
 	}
 	objective, gain := compared[0].At.Mean[0], max(t.gain(compared[1], compared[0], goal.Near), t.gain(compared[2], compared[0], goal.Far))
 	strays := !(gain > -agreement) && !(math.Abs(objective-e.Objective) < agreement*t.Aim.Worth) && e.Doublings < strayDoublings && t.Race.Effort < strayEffort
-	explored := plan[e.Line].role != explores || !t.ladder.isTop(e.Rung) || e.Doublings > 0 && !strays
+	outclassed := t.FavoursSwarms && gain < -clearLead
+	explored := plan[e.Line].role != explores || !t.ladder.isTop(e.Rung) || e.Doublings > 0 && !strays || outclassed
 	e.Ended = explored && !(gain > max(gainPerSecond*t.Race.Effort/lab.Second, leastGain))
 	if e.Field = vec.Pick(e.Field, t.Race.Placings); !strays {
 		e.Field = e.Field[:min(max((len(e.Field)+1)/2, 2*t.config.Width), len(e.Field))]
@@ -203,7 +218,22 @@ func (t *training) close(ctx context.Context, winner lab.Candidate) error {
 		t.Fragile = true
 		t.reopen(every)
 	}
+	if e.Line == swarming && e.Doublings == 1 && !t.FavoursSwarms {
+		return t.weighSwarms(ctx, winner, gain)
+	}
 	return nil
+}
+
+// weighSwarms follows their first race, which is short. If that beat the descents, or the derivative explodes, they start again in earnest.
+func (t *training) weighSwarms(ctx context.Context, winner lab.Candidate, gain float64) (err error) {
+	if t.FavoursSwarms = gain > clearLead; !t.FavoursSwarms {
+		t.FavoursSwarms, err = t.Explodes(ctx, winner, t.Aim.Worth)
+	}
+	if t.FavoursSwarms {
+		t.At--
+		t.Entries[t.At] = entry{Line: swarming, Rung: t.Entries[t.At].Rung}
+	}
+	return err
 }
 
 // reopen gives some entries another turn.

@@ -80,3 +80,20 @@ func (e Evolution) Next(ranked [][]float64) Evolution {
 	next.Shape, next.Root = shape.RawSymmetric().Data, Apply(shape, func(v float64) float64 { return math.Sqrt(max(v, 0)) }).RawMatrix().Data
 	return next
 }
+
+// Recentred is the evolution at the origin, with steps of some mean size in each dimension, and a shape that is a share nearer to round.
+func (e Evolution) Recentred(size, roundness float64) Evolution {
+	n := len(e.Mean)
+	if e.Mean, e.Size = make([]float64, n), size; e.Shape == nil {
+		return e
+	}
+	scale := float64(n) / mat.NewDense(n, n, e.Shape).Trace()
+	scaled := func(factor float64, values []float64) []float64 {
+		return floats.ScaleTo(make([]float64, len(values)), factor, values)
+	}
+	e.Shape, e.Root, e.ShapePath = scaled(scale*(1-roundness), e.Shape), scaled(math.Sqrt(scale), e.Root), scaled(math.Sqrt(scale), e.ShapePath)
+	for i := range n {
+		e.Shape[i*n+i] += roundness
+	}
+	return e
+}

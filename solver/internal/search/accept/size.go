@@ -24,6 +24,8 @@ const (
 	fewestEpisodes = 1 << 12
 	// A chance gets at least this many times the episodes that could just certify it.
 	chanceSample = 30
+	// worstSample is the like for the mean of a worst share.
+	worstSample = 16
 )
 
 // riskShares split the certificate's risk among its tries.
@@ -65,6 +67,9 @@ func (a Allowance) Episodes(l *lab.Lab, aim goal.Aim, c lab.Candidate) int {
 		if just := certify.EpisodesForChance(l.Spec.Signals[g.Signal], tryRisk(len(aim.Goals), 0)); aim.Chance[g.Signal] && just <= 2*float64(l.Affordable(c.Shape, a.Most)) {
 			least, needed = max(least, chanceSample*just), max(needed, just)
 		}
+	}
+	if just := float64(certify.EpisodesForWorst(l.Spec.Signals...)); just <= 2*float64(l.Affordable(c.Shape, a.Most)) {
+		least, needed = max(least, worstSample*just), max(needed, just)
 	}
 	wanted = vec.FirstPositive(max(wanted, math.Pow(max(cost, c.At.SD[0]/2)/(marginCost*aim.Worth), 2)), least)
 	dearer := dearness(l)

@@ -55,7 +55,7 @@ type Audit struct {
 
 // episodes is a glance, but for the last audit.
 func (a Audit) episodes() int {
-	return a.Distinct(min(max(a.Certificate/8*int(vec.Indicator(a.Last)), lab.SomeLanes), 1<<15))
+	return a.Distinct(min(max(a.Certificate/8*int(vec.Indicator(a.Last)), lab.SomeLanes, certify.EpisodesForWorst(a.Spec.Signals...)), 1<<15))
 }
 
 // Run sets the lab's Offsets and Surcharge. It returns nil if nothing is gross.

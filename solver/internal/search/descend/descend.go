@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/solver/internal/search/goal"
 	"github.com/dpgpd/dpgpd/solver/internal/search/lab"
 	"github.com/dpgpd/dpgpd/solver/internal/search/vec"
@@ -117,7 +118,8 @@ func (d *Descent) begin(ctx context.Context, l *lab.Lab, aim goal.Aim, r *rule) 
 // follow has the backend run a schedule, towards an aim that may have moved since the last.
 func (d *Descent) follow(ctx context.Context, l *lab.Lab, aim goal.Aim, r *rule, lanes int, schedule []float64) error {
 	memory := slices.Clone(d.Memory)
-	memory[r.worth.At], memory[r.restValue.At], memory[r.cap.At] = aim.Worth, aim.Goals[0].Sign*aim.RestValue, d.Recipe.cap()
+	memory[r.worth.At], memory[r.restValue.At] = aim.Worth, aim.Goals[0].Sign*aim.RestValue
+	memory[r.cap.At] = d.Recipe.cap() / model.LeastShare(l.Spec.Signals) // the worst episodes are meant to count for more
 	memory[part(r.Params, r.Dials.Stress).At] = stress * vec.Indicator(l.Fragile)
 	copy(r.actionUnits.In(memory), l.OutputUnits(d.Shape))
 	for i, g := range aim.Goals {

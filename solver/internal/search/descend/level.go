@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/update"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/solver/internal/search/lab"
 	"github.com/dpgpd/dpgpd/solver/internal/search/vec"
 )
@@ -15,18 +16,9 @@ const (
 	worstMeasured, worstPerUpdate, mostLanes = 32, 3, 1024
 )
 
-// leastShare is the smallest that a signal is the mean of.
-func leastShare(l *lab.Lab) float64 {
-	share := 1.0
-	for _, signal := range lab.Tails(l.Spec) {
-		share = min(share, l.Spec.Signals[signal].Worst)
-	}
-	return share
-}
-
 // fewestLanes is the batch of an update.
 func fewestLanes(l *lab.Lab) int {
-	return max(lab.FewLanes, lab.RoundLanes(min(worstPerUpdate/leastShare(l), mostLanes)))
+	return max(lab.FewLanes, l.Distinct(lab.RoundLanes(min(worstPerUpdate/model.LeastShare(l.Spec.Signals), mostLanes))))
 }
 
 // setLevels puts each level at the quantile of episodes like those that a schedule starts with. The rule then only has to follow it.
@@ -36,7 +28,7 @@ func (d *Descent) setLevels(ctx context.Context, l *lab.Lab, r *rule, memory, sc
 	}
 	dials := l.PlainDials(int(schedule[0]))
 	dials.White = vec.Scaled(schedule[1], l.OutputUnits(d.Shape))
-	levels, err := l.Levels(ctx, l.Fresh(), lab.RoundLanes(worstMeasured/leastShare(l)), dials, lab.Candidate{Shape: d.Shape, Weights: r.weights.In(memory)})
+	levels, err := l.Levels(ctx, l.Fresh(), lab.RoundLanes(worstMeasured/model.LeastShare(l.Spec.Signals)), dials, lab.Candidate{Shape: d.Shape, Weights: r.weights.In(memory)})
 	copy(part(r.Params, r.Dials.Levels).In(memory), levels)
 	for i, signal := range lab.Tails(l.Spec) {
 		r.tailSigns.In(memory)[i] = l.Spec.Signals[signal].Sign

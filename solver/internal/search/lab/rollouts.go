@@ -67,7 +67,7 @@ func (l *Lab) run(ctx context.Context, f *family, of Use, tasks []engine.Task) (
 		lanes, descent := tasks[i].Lanes, tasks[i].Descent
 		if descent == nil {
 			if of == Scattering {
-				r.Steps = int64(lanes * longestLives(r.Rows, lanes))
+				r.Steps = int64(lanes * longestLife(r.Rows, lanes))
 			}
 			l.pay(f, r.Steps, cost(lanes, int(r.Steps)/lanes))
 			continue

@@ -16,11 +16,9 @@ import (
 // MostScattered bounds the weights of a policy that each lane may have its own of.
 const MostScattered = 512
 
-// Cloud is a normal distribution of linear policies: Centre, plus the weights that the step Root × normals stands for.
+// Cloud is the linear policies around a Centre, and the coordinates of a step from it.
 type Cloud struct {
 	Centre Candidate
-	// Root is square, and nil past optim.WidestShape weights.
-	Root []float64
 	// A step is in the outputs' Units, on the features less their Means and over their Spreads. The constant feature,
 	// if there is one, takes the Means up, and has a 1 in Constant.
 	Units, Means, Spreads, Constant []float64
@@ -41,51 +39,40 @@ func weightsOf(step, units, means, spreads, constant graph.Expr) graph.Expr {
 	return graph.Concat(rows...)
 }
 
-// Flight is the episodes of some broods of a cloud, one brood after another, with a policy for each.
+// Flight is some episodes, with a policy for each.
 type Flight struct {
-	// Normals made each policy.
+	// Normals made each lane's policy.
 	Normals [][]float64
-	// Values has each signal's. Lost is the share of an episode's steps that were not taken, since it had blown up.
+	// Values has what each lane adds to each signal. Lost is the share of a lane's steps that were not taken, since it had blown up.
 	Values [][]float64
-	Lost, Lived []float64
+	Lost   []float64
 	// Seen has each feature's mean and then its mean square, as the cloud scales it, over the episodes that did not blow up. It is nil if all did.
 	Seen []float64
 }
 
-// Scatter gives each lane a policy of its own, and one episode of some length. Every brood has the same episodes and the
-// same normals, which it multiplies by its own factors.
-func (l *Lab) Scatter(ctx context.Context, c Cloud, lanes, length int, broods ...[]float64) (flight Flight, err error) {
-	f, stream := l.family(c.Centre.Shape), l.Fresh()
-	results, err := l.run(ctx, f, Scattering, vec.Each(broods, func(factors []float64) engine.Task {
-		return engine.Task{Stream: stream, Lanes: lanes, Rows: true, Params: slices.Concat(l.params(c.Centre), c.Means, c.Spreads, c.Constant, c.Units, c.Root, factors, vec.One(float64(length)))}
-	}))
+// Scatter gives each lane one episode, and a policy whose step from the cloud's centre is an offspring of an evolution at the origin.
+func (l *Lab) Scatter(ctx context.Context, c Cloud, e optim.Evolution, lanes int) (flight Flight, err error) {
+	f := l.family(c.Centre.Shape)
+	task := engine.Task{Stream: l.Fresh(), Lanes: lanes, Rows: true, Params: slices.Concat(l.params(c.Centre), c.Means, c.Spreads, c.Constant, c.Units, e.Root, vec.One(e.Size))}
+	task.Seed += uint64(l.branch) << 32 // searchers that run together would otherwise try the same policies
+	results, err := l.run(ctx, f, Scattering, []engine.Task{task})
 	if err != nil {
 		return flight, err
 	}
-	rows, signals := slices.Concat(vec.Each(results, func(r engine.Result) []float64 { return r.Rows })...), len(f.Signals)
+	rows, signals, sums := results[0].Rows, len(f.Signals), make([]float64, 2*f.Features+1)
 	for signal := range signals {
-		flight.Values = append(flight.Values, Column(rows, lanes*len(broods), signal))
+		flight.Values = append(flight.Values, f.counted(rows, lanes, signal))
 	}
-	flight.Lost = Column(rows, lanes*len(broods), signals)
-	flight.Lived = Column(rows, lanes*len(broods), signals+1+2*f.Features)
-	sums := make([]float64, 2*f.Features+1)
-	for row := range slices.Chunk(rows, signals+1+len(sums)) {
+	flight.Lost = column(rows, lanes, signals)
+	for lane, row := range slices.Collect(slices.Chunk(rows, len(rows)/lanes)) {
 		if row[signals] == 0 && optim.Finite(row) {
 			floats.Add(sums, row[signals+1:])
 		}
+		flight.Normals = append(flight.Normals, make([]float64, len(c.Centre.Weights)))
+		task.Fill(flight.Normals[lane], philox.StartNormal, uint32(lane), int64(f.Init.Normals))
 	}
 	if lived := sums[len(sums)-1]; lived > 0 {
 		flight.Seen = vec.Scaled(1/lived, sums[:len(sums)-1])
-	}
-	normals := make([][]float64, lanes)
-	for lane := range normals {
-		normals[lane] = make([]float64, f.Network.Weights())
-		stream.Fill(normals[lane], philox.StartNormal, uint32(lane), int64(f.Init.Normals))
-	}
-	for _, factors := range broods {
-		for _, z := range normals {
-			flight.Normals = append(flight.Normals, floats.MulTo(make([]float64, len(z)), z, factors))
-		}
 	}
 	return flight, nil
 }
@@ -99,17 +86,17 @@ func (p practice) scatterScan() engine.Scan {
 	}
 	const ended, blown = 1, 2
 	return engine.Scan{
-		Params: p.PolicyParams() + 3*features + p.Deciding() + root + weights + 1, Ends: true,
+		Params: p.PolicyParams() + 3*features + p.Deciding() + root + 1, Ends: true,
 		StartDraws: engine.Draws{Uniforms: p.Init.Uniforms, Normals: p.Init.Normals + weights}, StepDraws: p.Noise.Draws,
 		Start: func(in engine.Inputs) (graph.Expr, graph.Expr) {
 			params, normals := graph.Read(in.Params), graph.Read(in.Normals)
 			e, centre := p.Begin(p.Init.Call(in.Uniforms, normals.Take(p.Init.Normals))), params.Take(weights)
 			means, spreads, constant := params.Skip(p.PolicyParams()-weights).Take(features), params.Take(features), params.Take(features)
-			units, shape, step := params.Take(p.Deciding()), params.Take(root), normals.Take(weights).Mul(params.Take(weights))
+			units, shape, step := params.Take(p.Deciding()), params.Take(root), normals.Take(weights).Mul(params.Take(1))
 			if root > 0 {
 				step = graph.Reshape(shape, weights).Dot(step)
 			}
-			return graph.Concat(graph.Vector(0, 0, 1), graph.Zeros(2*features), e.Pack(), centre.Add(weightsOf(step, units, means, spreads, constant))), params.Take(1)
+			return graph.Concat(graph.Vector(0, 0, 1), graph.Zeros(2*features), e.Pack(), centre.Add(weightsOf(step, units, means, spreads, constant))), graph.Of(p.Horizon)
 		},
 		Step: func(in engine.Inputs) graph.Expr {
 			carry, params := graph.Read(in.Carry), graph.Read(in.Params).Skip(weights)
@@ -123,18 +110,15 @@ func (p practice) scatterScan() engine.Scan {
 			return over.Select(in.Carry, graph.Concat(fate, in.Index.Add(1), next, sums.Add(graph.Concat(seen, seen.Square())), e.Pack(), own))
 		},
 		Finish: func(in engine.Inputs) engine.Row {
-			carry, length := graph.Read(in.Carry), in.Params.At(-1)
+			carry := graph.Read(in.Carry)
 			fate, lived, sums := carry.Take(1), carry.Take(1), carry.Skip(1).Take(2*features)
 			values, diverged := p.End(p.Unpack(carry))
-			return engine.Row{Stats: graph.Vector(), Columns: []graph.Expr{values, fate.Equal(blown).Or(diverged).Mul(length.Sub(lived).Add(1)).Div(length), sums, lived}}
+			return engine.Row{Stats: graph.Vector(), Columns: []graph.Expr{values, fate.Equal(blown).Or(diverged).Mul(graph.Of(p.Horizon + 1).Sub(lived)).Div(p.Horizon), sums, lived}}
 		},
 	}
 }
 
-// longestLives is the mean length of a scattered task's episodes, where each counts as the longest in its tile.
-func longestLives(rows []float64, lanes int) (steps int) {
-	for tile := range slices.Chunk(Column(rows, lanes, len(rows)/lanes-1), FewLanes) {
-		steps += len(tile) * int(slices.Max(tile))
-	}
-	return steps / lanes
+// longestLife is the steps of a scattered task's longest episode, for which its tile runs.
+func longestLife(rows []float64, lanes int) int {
+	return int(slices.Max(column(rows, lanes, len(rows)/lanes-1)))
 }

@@ -27,31 +27,30 @@ func Tails(spec *model.Spec) (signals []int) {
 	return signals
 }
 
-// Column is one element of each of some lanes' rows.
-func Column(rows []float64, lanes, element int) []float64 {
-	column, width := make([]float64, lanes), len(rows)/lanes
-	for i := range column {
-		column[i] = rows[i*width+element]
-	}
-	return column
-}
-
-// Counted replaces some episodes' values by what each adds to a signal, at their own level.
-func Counted(signal model.Signal, values []float64) []float64 {
-	level := signal.Level(values)
-	for i, value := range values {
-		values[i] = signal.Counted(value, level)
+// column is one element of each of some lanes' rows.
+func column(rows []float64, lanes, element int) []float64 {
+	values, width := make([]float64, lanes), len(rows)/lanes
+	for i := range values {
+		values[i] = rows[i*width+element]
 	}
 	return values
 }
 
-// countTails restates a result whose stats begin with so many values of each signal.
-func (p practice) countTails(r *engine.Result, lanes, kinds int) {
+// counted is what each lane adds to a signal, at the lanes' own level. Rows begin with runs of all the signals, and the element is one of those.
+func (p practice) counted(rows []float64, lanes, element int) []float64 {
+	values, signal := column(rows, lanes, element), p.Signals[element%len(p.Signals)]
+	level := signal.Level(values)
+	for i := 0; i < len(values) && p.tails != nil; i++ {
+		values[i] = signal.Counted(values[i], level)
+	}
+	return values
+}
+
+// countTails restates a result whose stats begin with so many runs of all the signals.
+func (p practice) countTails(r *engine.Result, lanes, runs int) {
 	for _, signal := range p.tails {
-		for at := signal; at < kinds*len(p.Signals); at += len(p.Signals) {
-			if r.Mean[at], r.Variance[at] = stat.MeanVariance(Counted(p.Signals[signal], Column(r.Rows, lanes, at)), nil); lanes == 1 {
-				r.Variance[at] = 0
-			}
+		for at := signal; at < runs*len(p.Signals); at += len(p.Signals) {
+			r.Mean[at], r.Variance[at] = stat.PopMeanVariance(p.counted(r.Rows, lanes, at), nil)
 		}
 	}
 }
@@ -59,7 +58,7 @@ func (p practice) countTails(r *engine.Result, lanes, kinds int) {
 // levels are those of a task's rows, for the dial.
 func (p practice) levels(rows []float64, lanes int) (levels []float64) {
 	for _, signal := range p.tails {
-		levels = append(levels, p.Signals[signal].Level(Column(rows, lanes, signal)))
+		levels = append(levels, p.Signals[signal].Level(column(rows, lanes, signal)))
 	}
 	return levels
 }

@@ -115,15 +115,28 @@ func variablesText(variables []check.Variable) string {
 		if elements += v.Size; i >= shown {
 			names = append(names[:shown], "...")
 		} else if v.Size > 1 {
-			names = append(names, fmt.Sprintf("%s (%d)%s", v.Name, v.Size, boundsText(v)))
+			names = append(names, fmt.Sprintf("%s (%d)%s", v.Name, v.Size, actionText(v)))
 		} else {
-			names = append(names, v.Name+boundsText(v))
+			names = append(names, v.Name+actionText(v))
 		}
 	}
 	if elements == 0 {
 		return "none"
 	}
 	return fmt.Sprintf("%d: %s", elements, strings.Join(names, ", "))
+}
+
+func actionText(v check.Variable) (text string) {
+	if v.Discrete() {
+		text = " as " + v.Kind()
+	}
+	if v.Values == nil {
+		text += boundsText(v)
+	}
+	if v.Held {
+		text += ", decided once"
+	}
+	return text
 }
 
 func boundsText(action check.Variable) string {

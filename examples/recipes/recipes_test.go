@@ -94,6 +94,36 @@ var recipes = map[string]func(*testing.T, *solver.Result){
 		speed := math.Sqrt(15*15+30) - 15
 		wantNear(t, r, 15/speed+0.5)
 	},
+	// With n offers to come, the best is worth v(n) = (1 + v(n-1)²)/2, and takes an offer above v(n-1).
+	"stopping.toml": func(t *testing.T, r *solver.Result) {
+		best := 0.0
+		for range 10 {
+			best = (1 + best*best) / 2
+		}
+		if wantNear(t, r, best); act(r, 0.7, 0.1) != 0 || act(r, 0.95, 0.1) != 1 || act(r, 0.7, 0.5) != 1 {
+			t.Error("it does not grow less choosy as the offers run out")
+		}
+	},
+	// The best rule orders up to one level whenever the stock is at or below another.
+	"fixed-cost.toml": func(t *testing.T, r *solver.Result) {
+		best := math.Inf(1)
+		for low := -3; low < 6; low++ {
+			for high := 8; high < 22; high++ {
+				best = min(best, costOfOrdering(low, high))
+			}
+		}
+		if wantNear(t, r, best); act(r, 8) != 0 || act(r, -2) < 10 || math.Mod(act(r, -2), 1) != 0 {
+			t.Errorf("it orders %v at a stock of 8, and %v at -2", act(r, 8), act(r, -2))
+		}
+	},
+	// A year's bill is normal, and the mean of a normal's worst 5% lies 2.0627 standard deviations out.
+	"worst-share.toml": func(t *testing.T, r *solver.Result) {
+		tail, controller := 2.0627*3*math.Sqrt(12), r.Policy.Start()
+		best, first, second := (120+tail-136)/(tail-12), must(controller.Act([]float64{0}))[0], must(controller.Act([]float64{30}))[0]
+		if first < best || first > best+0.02 || second != first {
+			t.Errorf("it fixes %v and then %v, and the best is %v", first, second, best)
+		}
+	},
 	"uncertain-parameter.toml": func(t *testing.T, r *solver.Result) {
 		const episodes = 4000
 		random, overshoots, cost := rand.New(rand.NewPCG(5, 6)), 0.0, 0.0
@@ -113,6 +143,25 @@ var recipes = map[string]func(*testing.T, *solver.Result){
 			t.Errorf("it overshoots in %v of %d episodes, at a cost of %v", overshoots, episodes, cost)
 		}
 	},
+}
+
+// costOfOrdering is that of fixed-cost.toml, under the rule that orders up to high at or below low.
+func costOfOrdering(low, high int) (cost float64) {
+	chances := map[int]float64{0: 1}
+	for range 100 {
+		next := map[int]float64{}
+		for stock, chance := range chances {
+			if stock <= low {
+				stock, cost = high, cost+20*chance/100
+			}
+			for demand := range 9 {
+				next[stock-demand] += chance / 9
+				cost += chance / 9 * float64(max(stock-demand, 5*(demand-stock))) / 100
+			}
+		}
+		chances = next
+	}
+	return cost
 }
 
 func TestEveryRecipeTrains(t *testing.T) {

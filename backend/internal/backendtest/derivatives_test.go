@@ -18,6 +18,7 @@ import (
 	"github.com/dpgpd/dpgpd/internal/compiler/graph"
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 	"github.com/dpgpd/dpgpd/internal/problem/features"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/internal/problem/rollout"
 	"github.com/dpgpd/dpgpd/internal/testtool"
@@ -102,6 +103,9 @@ func (s suite) checkExample(path string) {
 	s.must(err)
 	spec := *model.Of(problem)
 	spec.Horizon, spec.Hidden, spec.Memory = min(spec.Horizon, 6), []int{5, 4}, 1
+	if slices.ContainsFunc(spec.Choices, feedback.Choice.Discrete) { // it has no slope to check
+		spec.Choices = nil
+	}
 	if s.checkClosedLoop(&spec) {
 		return
 	}

@@ -118,6 +118,28 @@ func (s suite) raggedHorizons() {
 	}
 }
 
+// earlyEnds has lane i end after 1 + i mod params[0] of its steps, which leaves those of the last period unfinished.
+func (s suite) earlyEnds() {
+	const planned = 150
+	p := s.compile(engine.Scan{
+		Params: 1, StepDraws: engine.Draws{Normals: 1}, Ends: true,
+		Start: func(in engine.Inputs) (graph.Expr, graph.Expr) {
+			return graph.Concat(graph.Zeros(3), in.Index.Sub(in.Index.Add(0.5).Div(in.Params).Floor().Mul(in.Params))), graph.Of(planned)
+		},
+		Step: func(in engine.Inputs) graph.Expr {
+			return in.Carry.At(0).Select(in.Carry, in.Carry.Add(graph.Concat(in.Index.Equal(in.Carry.At(3)), graph.Vector(1), in.Normals, graph.Vector(0))))
+		},
+		Finish: func(in engine.Inputs) engine.Row { return asStats(in.Carry) },
+	})
+	for _, c := range []struct{ lanes, period int }{{1, 5}, {70, 1}, {300, 37}, {300, 200}} {
+		for i, row := range s.agree(p, engine.Task{Stream: stream, Lanes: c.lanes, Params: []float64{float64(c.period)}}) {
+			if want := min(1+i%c.period, planned); row[1] != float64(want) {
+				s.Fatalf("lane %d took %v steps, want %d", i, row[1], want)
+			}
+		}
+	}
+}
+
 // emptyParts leaves out, in turn, all that a program may lack.
 func (s suite) emptyParts() {
 	nothing := func(engine.Inputs) graph.Expr { return graph.Vector() }

@@ -43,6 +43,7 @@ var cases = []struct {
 	{"Noise", suite.noise},
 	{"Carries", suite.carries},
 	{"RaggedHorizons", suite.raggedHorizons},
+	{"EarlyEnds", suite.earlyEnds},
 	{"EmptyParts", suite.emptyParts},
 	{"Products", suite.products},
 	{"NarrowSpread", suite.narrowSpread},

@@ -52,8 +52,8 @@ func (a *Auto) Finish(ctx context.Context) (outcome method.Outcome, err error) {
 	return outcome, t.save(0)
 }
 
-// settleEffort is the least that the last polish may take. Most end well before.
-const settleEffort = 2 * lab.Second
+// What the last polish may take lies between these. Most end well before.
+const leastToSettle, mostToSettle = 2 * lab.Second, 5 * lab.Second
 
 // settle polishes a linear champion until more episodes add nothing, which also gives its multipliers.
 func (t *training) settle(ctx context.Context) error {
@@ -61,7 +61,7 @@ func (t *training) settle(ctx context.Context) error {
 	if !champion.Shape.Linear() {
 		return nil
 	}
-	effort := min(max(settleEffort, t.spent()/4), t.leftToFinish()(champion.Shape)/3)
+	effort := min(max(leastToSettle, t.spent()/4), mostToSettle, t.leftToFinish()(champion.Shape)/3)
 	climb := polish.New(champion, effort)
 	if _, err := climb.Advance(ctx, t.Lab, t.Aim, t.Effort+effort); err != nil || climb.Round == 0 {
 		return err

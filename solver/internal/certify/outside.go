@@ -55,7 +55,11 @@ func judgeOutside(spec *model.Spec, episodes [][]float64, risk float64, mayBeExa
 	t.exact = t.exact && identical && mayBeExact
 	t.add(rows)
 	v := t.verdict(risk)
-	if identical && !t.exact && len(episodes) > 1 {
+	// A count, such as the steps that a pole stayed up, may well be the same each time. No budget may rest on that.
+	counted := len(spec.Constraints()) == 0 && episodes[0][0] == math.Round(episodes[0][0])
+	if identical && !t.exact && len(episodes) > 1 && counted {
+		v.note("all the episodes gave the same whole number. If that is not to be expected, the simulator may be ignoring its seed (DPGPD_SEED)")
+	} else if identical && !t.exact && len(episodes) > 1 {
 		v.Distrust("all the episodes are identical")
 	} else if copied, original, found := firstCopy(episodes); found {
 		v.Distrust(fmt.Sprintf("the episodes from number %d on repeat those from number %d", copied+1, original+1))

@@ -16,6 +16,7 @@ import (
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 	"github.com/dpgpd/dpgpd/internal/fault"
 	"github.com/dpgpd/dpgpd/internal/problem/features"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/solver"
 )
@@ -67,6 +68,8 @@ type Variable struct {
 	Size int             `json:"size"`
 	Min  []solver.Number `json:"min,omitempty"`
 	Max  []solver.Number `json:"max,omitempty"`
+	// Choice is an action's.
+	feedback.Choice
 }
 
 // Signal is the objective, which has a Sense, or a constraint, which has AtLeast, AtMost, or EqualTo with Within.
@@ -160,6 +163,7 @@ func newReport(spec *model.Spec) *Report {
 	element := 0
 	for i := range r.Actions {
 		for a := &r.Actions[i]; len(a.Min) < a.Size; element++ {
+			a.Choice = spec.Choices.At(element)
 			a.Min, a.Max = append(a.Min, solver.Number(spec.Min[element])), append(a.Max, solver.Number(spec.Max[element]))
 		}
 	}

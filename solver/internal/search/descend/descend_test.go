@@ -157,9 +157,9 @@ func TestEffortBeyondEnoughUpdatesGoesToLargerBatches(t *testing.T) {
 	b := labtest.Plant{Horizon: 200, Init: "normal(0, 1)", Next: "x + u", Minimize: "x^2"}.Surveyed(t)
 	for updates, want := range map[float64]bool{enoughUpdates: false, 10 * enoughUpdates: true} {
 		d := descent(b, b.First[0], exact, updates)
-		first, _ := d.batch(b.Spec, b.GradientCost(d.Shape))
+		first, _ := d.batch(b.Lab, b.GradientCost(d.Shape))
 		d.Progress = 0.9
-		if last, _ := d.batch(b.Spec, b.GradientCost(d.Shape)); first != lab.FewLanes || (last > first) != want {
+		if last, _ := d.batch(b.Lab, b.GradientCost(d.Shape)); first != lab.FewLanes || (last > first) != want {
 			t.Errorf("with %v updates, the batches go from %d to %d", updates, first, last)
 		}
 	}

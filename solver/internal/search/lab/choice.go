@@ -52,6 +52,9 @@ func (p practice) stirred(m rollout.Move, d Dials[graph.Expr], steady, white gra
 			side := past.Greater(0).Or(action.LessEq(m.Min.At(i))).Select(1, -1)
 			rival, lead = action.Add(side).Clip(m.Min.At(i), m.Max.At(i)), past.Mul(side).Mul(-2).Add(1).Mul(d.Width)
 		}
+		if p.Choices.At(i).Held { // a clip that ties would give the slope to what is wanted now
+			action = m.Min.At(i).Less(m.Max.At(i)).Select(action, m.Max.At(i))
+		}
 		actions, others, gaps = append(actions, action), append(others, rival), append(gaps, lead)
 	}
 	m.Action = graph.Concat(actions...)

@@ -19,12 +19,16 @@ const (
 	Lanes = 128
 	// At first, a candidate's actions differ from the centre's by so many of their units: Wide to look for a new way, and
 	// Narrow to better one. That shrinks by a schedule, since the ranks of single episodes would shrink it until they showed only luck.
-	Wide, Narrow = 0.85, 0.3
-	lastShare    = 0.25
+	Wide, Narrow, lastReach = 2.0, 0.4, 0.15
 	// stride is how far the centre moves towards the better half, and roundness the share of its shape that the cloud forgets.
-	stride, roundness = 1.5, 0.01
-	// A relative price's logarithm starts at firstPrice, and moves by up to priceStep in a generation, within ±priceRange.
-	firstPrice, priceStep, priceRange = -3.0, 0.05, 8.0
+	stride, roundness = 1.8, 0.01
+	// A relative price's logarithm starts at firstPrice, and moves by up to priceStep in a generation, as far as highestPrice.
+	firstPrice, priceStep, highestPrice = -3.5, 0.05, 8.0
+	// It falls by at most priceFall over the whole search. A swarm that stands still needs no price, and with none the
+	// first way of moving that it found would be far over its budget.
+	priceFall = 3
+	// excessPace is the share of the way that the recent violation moves in a generation.
+	excessPace = 0.3
 	// The features are first measured under this noise on the actions, and their spreads may then double in a generation.
 	firstNoise, mostGrowth = 0.5, 2
 )
@@ -35,8 +39,8 @@ func init() { gob.Register(&Swarm{}) }
 type Swarm struct {
 	lab.Cloud
 	Evolution optim.Evolution
-	// LogPrices is by goal.
-	LogPrices []float64
+	// By goal: its relative price's logarithm, and its recent violation.
+	LogPrices, Excess []float64
 	Reach     float64
 	// Effort is all that it may spend.
 	Effort, Progress float64
@@ -77,11 +81,12 @@ func (s *Swarm) begin(ctx context.Context, l *lab.Lab, aim goal.Aim) error {
 		s.Constant[f.Constant] = 1
 	}
 	s.Evolution, s.LogPrices = optim.NewEvolution(len(s.Centre.Weights), 1), slices.Repeat([]float64{firstPrice}, len(aim.Goals))
+	s.Excess = make([]float64, len(aim.Goals))
 	return nil
 }
 
 func (s *Swarm) breed(ctx context.Context, l *lab.Lab, aim goal.Aim) error {
-	reach := s.Reach * math.Pow(lastShare, s.Progress)
+	reach := s.Reach * math.Pow(lastReach/s.Reach, s.Progress)
 	evolution := s.Evolution.Recentred(reach/math.Sqrt(float64(len(s.Means))), roundness)
 	flight, err := l.Scatter(ctx, s.Cloud, evolution, Lanes)
 	if err != nil {
@@ -108,9 +113,10 @@ func (s *Swarm) price(l *lab.Lab, aim goal.Aim, flight lab.Flight) (losses []flo
 		if i == 0 { // the swarm may win far more than the search took to be the objective's worth
 			worth = max(worth, min(math.Abs(mean), mean-g.Sign*aim.RestValue))
 		} else {
-			excess := min(max(-mean/aim.Unit(i), -1), 1)
+			s.Excess[i] += excessPace * (min(max(-mean/aim.Unit(i), -1), 1) - s.Excess[i])
+			excess := s.Excess[i]
 			prices[i] = math.Exp(s.LogPrices[i]) * worth / aim.PriceUnit(i)
-			price, s.LogPrices[i] = prices[i]*math.Exp(excess), min(max(s.LogPrices[i]+priceStep*excess, -priceRange), priceRange)
+			price, s.LogPrices[i] = prices[i]*math.Exp(excess), min(max(s.LogPrices[i]+priceStep*excess, firstPrice-priceFall*s.Progress), highestPrice)
 		}
 		losses = vec.Moved(losses, -price, values)
 	}

@@ -122,8 +122,19 @@ type Result struct {
 	// Model is the verdict on the model, where the result's own is on a simulator or a table.
 	Model *Verdict `json:"model,omitempty"`
 	// Choice comes from a training.
-	Choice *Choice        `json:"policy,omitempty"`
-	Policy *policy.Policy `json:"-"`
+	Choice *Choice `json:"policy,omitempty"`
+	// BestPossible is nil where it is not known.
+	BestPossible *BestPossible  `json:"best_possible"`
+	Policy       *policy.Policy `json:"-"`
+}
+
+// BestPossible is the best objective of all policies that keep the budgets, which a training finds where a grid can hold the state.
+type BestPossible struct {
+	Value float64 `json:"value"`
+	// Error is the grid's estimate of how far off the value may be, either way.
+	Error float64 `json:"error"`
+	// Reachable is false for a limit that may be out of reach, as where the policy does not see the whole state.
+	Reachable bool `json:"reachable"`
 }
 
 // ActionUse is the share of steps that an action spends at each of its bounds.

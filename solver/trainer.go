@@ -192,7 +192,7 @@ func (t *Trainer) Finish(ctx context.Context) (*Result, error) {
 	if r.Stop = progress.Stop; r.Stop == "" {
 		r.Stop = method.TimeLimit
 	}
-	r.Choice = newChoice(feedback.Of(p), outcome.Kinds)
+	r.Choice, r.BestPossible = newChoice(feedback.Of(p), outcome.Kinds), (*BestPossible)(outcome.BestPossible)
 	for i, multiplier := range progress.Multipliers {
 		r.Constraints[i].Multiplier = Number(multiplier)
 	}

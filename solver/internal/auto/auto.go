@@ -81,6 +81,8 @@ type state struct {
 	FavoursSwarms bool
 	// Settled is the last polish of a linear champion, if that ended as well as any policy. The certificate goes on from it.
 	Settled *polish.Climb
+	// Grid is the stage that follows the plan.
+	Grid gridStage
 	// Answer is the policy that the certificate was tried on.
 	Answer lab.Candidate
 }
@@ -146,7 +148,7 @@ func (t *training) save(iterations int) error {
 		return err
 	}
 	p := t.saved.Progress
-	p.Iterations, p.Steps, p.Stop, p.Stage = p.Iterations+iterations, t.Steps, t.stop, t.stage()
+	p.Iterations, p.Steps, p.Stop, p.Stage = p.Iterations+iterations, t.Steps, t.stop, t.stageOrGrid()
 	if best := t.best(); best.At.Mean != nil {
 		p.Values, p.Multipliers = slices.Clone(best.At.Mean[:len(p.Values)]), t.multipliers(best)
 	}
@@ -187,7 +189,7 @@ func (t *training) multipliers(c lab.Candidate) []float64 {
 func (a *Auto) Step(ctx context.Context) error {
 	t, err := a.load()
 	if err == nil {
-		err = t.step(ctx)
+		err = t.stepOrSolve(ctx)
 	}
 	if err != nil {
 		return err

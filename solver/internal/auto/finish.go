@@ -22,6 +22,7 @@ func (a *Auto) Finish(ctx context.Context) (outcome method.Outcome, err error) {
 	if err != nil {
 		return outcome, err
 	}
+	t.stop, t.Grid.Stop = cmp.Or(t.Grid.Stop, t.stop), "" // the search had ended, and only its grids are cut
 	ended := t.stop != "" && t.stop != method.IterationLimit
 	t.stop, t.Race, t.Answer = cmp.Or(t.stop, method.TimeLimit), nil, lab.Candidate{}
 	if t.Entries == nil {
@@ -33,7 +34,7 @@ func (a *Auto) Finish(ctx context.Context) (outcome method.Outcome, err error) {
 	if err != nil {
 		return outcome, err
 	}
-	trial := accept.Trial{Lab: t.Lab, Aim: t.Aim, Archive: &t.Archive, Episodes: t.episodesFor(t.best()), Left: t.leftToFinish()}
+	trial := accept.Trial{Lab: t.Lab, Aim: t.Aim, Archive: &t.Archive, Episodes: t.certificateEpisodes(), Left: t.leftToFinish()}
 	if t.Answer, outcome.Verdict, err = trial.Run(ctx, t.Settled); err != nil {
 		return outcome, err
 	}
@@ -49,6 +50,7 @@ func (a *Auto) Finish(ctx context.Context) (outcome method.Outcome, err error) {
 		return outcome, err
 	}
 	outcome.Notes, outcome.Precision = slices.Concat(t.Notes, outcome.Notes), t.On().Info().Precision
+	outcome.BestPossible = t.bestPossible(outcome.Verdict)
 	return outcome, t.save(0)
 }
 

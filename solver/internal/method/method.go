@@ -44,6 +44,14 @@ type Outcome struct {
 	Precision engine.Precision
 	// Kinds lists those that were compared, if any, with the one that won first.
 	Kinds []Kind
+	// BestPossible is nil where it is not known.
+	BestPossible *BestPossible
+}
+
+// BestPossible is the best objective of all policies that keep the budgets. It is Reachable unless the policy is denied something that the best may need.
+type BestPossible struct {
+	Value, Error float64
+	Reachable    bool
 }
 
 // Kind is a kind of policy, and how the best of it did on the episodes that all were compared on.

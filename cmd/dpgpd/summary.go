@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/message"
 
 	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/episodes"
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/report"
 	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/run"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/solver"
@@ -40,6 +41,9 @@ func printTraining(c *console, result *solver.Result, r *run.Run) {
 	lines := priceLines(result)
 	if result.Status != solver.Feasible && seeksFeasible(result.Method) {
 		lines = shortfallLines(result)
+	}
+	if best := report.BestPossible(result); best != "" {
+		lines = append(lines, best)
 	}
 	if len(lines) > 0 {
 		c.print("\n%s", strings.Join(lines, "\n"))
@@ -77,13 +81,13 @@ func printVerdict(c *console, result *solver.Result) {
 	if start := result.Start; start != nil && len(start.Constraints) == len(result.Constraints) {
 		header, beside = append(header, "start ("+start.Status+")"), append(beside, start)
 	}
-	rows := [][]string{{"objective"}}
+	rows := [][]string{{label("objective", result.Objective.Estimate)}}
 	for _, v := range beside {
 		rows[0] = append(rows[0], estimateText(v.Objective.Estimate))
 	}
 	rows[0] = append(rows[0], result.Objective.Sense, "")
 	for i, constraint := range result.Constraints {
-		row := []string{constraint.Name}
+		row := []string{label(constraint.Name, constraint.Estimate)}
 		for _, v := range beside {
 			row = append(row, estimateText(measured(v.Constraints[i])))
 		}
@@ -93,6 +97,14 @@ func printVerdict(c *console, result *solver.Result) {
 		rows = slices.Insert(rows, 0, append(header, "", ""))
 	}
 	c.printTable(rows)
+}
+
+// label names a signal, and says so if its value is not the mean of all episodes.
+func label(name string, e solver.Estimate) string {
+	if e.Worst > 0 {
+		return name + " (" + report.WorstShare(e.Worst) + ")"
+	}
+	return name
 }
 
 // measured is a constraint's estimate, marked as a chance if it is one.
@@ -121,6 +133,9 @@ func verdictSentence(result *solver.Result) string {
 		basis = "on the problem's only trajectory"
 	case len(result.Constraints) == 0:
 		basis = "a mean over " + sample
+		if worst := result.Objective.Worst; worst > 0 {
+			basis = "the " + report.WorstShare(worst) + " of " + sample
+		}
 	}
 	switch {
 	case len(result.Constraints) == 0 && result.Status == solver.Borderline:
@@ -213,7 +228,7 @@ func shortfallLines(result *solver.Result) []string {
 		if best := constraint.Best; best != nil && !keeps(constraint, float64(*best)) {
 			reached, value = "the best value reached is", *best
 		}
-		lines = append(lines, fmt.Sprintf("%s must be %s; %s %s.", constraint.Name, boundText(constraint), reached, shortfallText(constraint, float64(value))))
+		lines = append(lines, fmt.Sprintf("%s must be %s; %s %s.", label(constraint.Name, constraint.Estimate), boundText(constraint), reached, shortfallText(constraint, float64(value))))
 	}
 	switch {
 	case result.Status != solver.Borderline && slices.Contains([]string{"iteration_limit", "step_limit", "time_limit"}, result.Stop):

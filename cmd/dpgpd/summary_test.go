@@ -45,3 +45,11 @@ func TestABudgetThatCanBeKeptAloneQuotesTheSavedPolicy(t *testing.T) {
 	}}
 	mentions(t, strings.Join(shortfallLines(result), "\n"), "floor must be at least 0; the saved policy gives -2.", "fuel must be at most 1; the best value reached is 3.")
 }
+
+func TestAWorstShareIsNamedWithItsValue(t *testing.T) {
+	tail := solver.Estimate{Mean: 9, Worst: 0.05}
+	result := &solver.Result{Episodes: 1000, Objective: solver.Objective{Estimate: tail}}
+	mentions(t, verdictSentence(result), "the objective is the mean of the worst 5% of 1,000 new episodes")
+	result.Constraints = []solver.Constraint{{Name: "loss", Estimate: tail, AtMost: new(1.0)}}
+	mentions(t, strings.Join(shortfallLines(result), "\n"), "loss (mean of the worst 5%) must be at most 1")
+}

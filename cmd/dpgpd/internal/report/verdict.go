@@ -16,6 +16,7 @@ const unfinished = "unfinished"
 // verdict is the top of a run's page.
 type verdict struct {
 	Status, Sentence, Basis string
+	BestPossible            string
 	Notes                   []string
 	Scores                  []score // the objective, then the constraints
 }
@@ -52,7 +53,7 @@ func newVerdict(run Run) verdict {
 		v.Scores = scores(run)
 		return v
 	}
-	v := verdict{Status: r.Status, Sentence: sentence(r), Scores: scores(run)}
+	v := verdict{Status: r.Status, Sentence: sentence(r), BestPossible: BestPossible(r), Scores: scores(run)}
 	switch {
 	case r.JudgedOn == "simulator":
 		v.Basis = fmt.Sprintf("The values are the saved policy's, over %s episodes of the simulator that no round of training saw.", count(r.Episodes))
@@ -103,6 +104,36 @@ func sentence(r *solver.Result) string {
 	}
 }
 
+// BestPossible says how far a result is from the best of all policies. It is empty where that is not known.
+func BestPossible(r *solver.Result) string {
+	best := r.BestPossible
+	if best == nil {
+		return ""
+	}
+	chance, short := r.Objective.Over == string(model.Ever), best.Value-float64(r.Objective.Mean)
+	if r.Objective.Sense == "minimize" {
+		short = -short
+	}
+	scale, unit, within := 1.0, "", ""
+	if chance {
+		scale, unit = 100, " points"
+	}
+	if len(r.Constraints) > 0 {
+		within = " within the budgets"
+	}
+	figure := fmt.Sprintf("%s ± %s%s, by dynamic programming on a grid.", quantity(best.Value, best.Error, chance), significant(scale*best.Error, 2), unit)
+	distance := fmt.Sprintf("This policy is %s%s short of it", significant(scale*short, 2), unit)
+	if share := short / math.Abs(best.Value); !(short > best.Error+2*float64(r.Objective.StdErr)) {
+		distance = "This policy matches it, as near as the grid and the episodes can tell"
+	} else if !chance && share < 1 {
+		distance += ", or " + significant(100*share, 2) + "%"
+	}
+	if best.Reachable {
+		return fmt.Sprintf("The best possible%s is %s %s.", within, figure, distance)
+	}
+	return fmt.Sprintf("No policy%s can do better than %s %s. That limit may be out of reach: it allows any policy that knows the time and all that has happened, and ignores what follows the horizon.", within, figure, distance)
+}
+
 func doubted(r *solver.Result, doubt string) bool {
 	return slices.ContainsFunc(r.Constraints, func(c solver.Constraint) bool { return c.Doubt == doubt })
 }
@@ -148,11 +179,18 @@ func signalValue(it solver.Iterate, signal int) float64 {
 
 // measure words how a signal's steps are scored.
 func measure(spec *model.Spec, signal model.Signal) string {
+	over := map[model.Over]string{model.Sum: "sum", model.Average: "average", model.Final: "final value", model.Ever: "chance", model.Max: "greatest value", model.Min: "least value"}[signal.Over]
 	if signal.Over == model.Sum && spec.Discount < 1 {
-		return "discounted sum"
+		over = "discounted sum"
 	}
-	return map[model.Over]string{model.Sum: "sum", model.Average: "average", model.Final: "final value", model.Ever: "chance", model.Max: "greatest value", model.Min: "least value"}[signal.Over]
+	if signal.Worst > 0 {
+		return over + ", " + WorstShare(signal.Worst)
+	}
+	return over
 }
+
+// WorstShare words a signal of which only a share of the episodes counts.
+func WorstShare(share float64) string { return "mean of the worst " + stated(share, true) }
 
 // goal words what is asked of a signal: "average, minimized" or "chance at most 5%".
 func goal(spec *model.Spec, i int) string {

@@ -76,6 +76,7 @@ func (t *training) solveGrids(ctx context.Context) error {
 	}
 	// The round ends again, so that a new champion is audited, and mended if it is outside its budgets.
 	t.Settled, t.At = nil, len(t.Entries)
+	t.Archive.Spare(g.Refuges...)
 	_, err = t.offer(ctx, g.Best())
 	t.Grid.Taught = t.best().Same(g.Best())
 	return err

@@ -145,8 +145,8 @@ func (b box) confines(states []float64) bool {
 	return pressing > mostPressing*float64(len(states)/len(b))
 }
 
-// some picks so many of some states, evenly.
-func some(states []float64, size, count int) (picked []float64) {
+// some picks so many runs of a size, such as states, evenly.
+func some[T any](states []T, size, count int) (picked []T) {
 	for i := range count {
 		picked = append(picked, states[i*(len(states)/size)/count*size:][:size]...)
 	}

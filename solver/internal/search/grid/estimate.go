@@ -56,12 +56,15 @@ func (s *solver) judge(ctx context.Context, e *estimate) (err error) {
 // A grid that follows a far too coarse one may seem sound by luck, so its policy must be good too.
 func (s *solver) complete(ctx context.Context, e estimate, afterCoarse bool) (_ estimate, err error) {
 	s.use(e.mesh, e.level)
-	first, tolerance := e.solution, max(precise*s.scale, e.doubt())/2
-	if lead, _ := s.lead(e); e.tooCoarse(s.scale) || afterCoarse && lead < 0 {
+	first, before, tolerance := e, s.dual, max(precise*s.scale, e.doubt())/2
+	if lead, _ := s.lead(e); e.tooCoarse(s.scale) || afterCoarse && lead < e.short.stdErr {
 		tolerance = math.Inf(1)
 	}
-	if e.solution, e.gap, err = s.minimize(ctx, first, tolerance, 1.2*e.short.effort); err == nil && e.solution != first {
-		err = s.judge(ctx, &e)
+	if e.solution, e.gap, err = s.minimize(ctx, first.solution, tolerance, 1.2*e.short.effort); err == nil && e.solution != first.solution {
+		if err = s.judge(ctx, &e); e.tooCoarse(s.scale) { // its prices are no better than it is
+			e, s.dual = first, before
+			e.gap, s.cuts = math.Inf(1), []cut{s.cutOf(e.solution)}
+		}
 	}
 	if e.dual = s.dual; err != nil {
 		return e, err

@@ -12,19 +12,10 @@ type Figure struct {
 	Seen, Priced bool
 }
 
-// lagrangian is that of some values of the signals.
-func (s *solver) lagrangian(values []float64) (sum float64) {
-	for i, price := range slices.Concat([]float64{1}, s.prices) {
-		g := s.goals[i]
-		sum += price * g.Sign * (values[g.Signal] - g.Bound)
-	}
-	return sum
-}
-
 // offset is what the strict simulation was seen to add to the Lagrangian.
 func (s *solver) offset() float64 {
 	zeros := make([]float64, len(s.lab.Spec.Signals))
-	return s.lagrangian(s.lab.Offset(zeros)) - s.lagrangian(zeros)
+	return s.cutAt(s.lab.Offset(zeros)).at(s.prices) - s.cutAt(zeros).at(s.prices)
 }
 
 // lead is by how much a grid's policy beats the known one at the grid's prices, with the standard error of the latter's estimate.
@@ -32,7 +23,7 @@ func (s *solver) lead(e estimate) (lead, stdErr float64) {
 	for i, price := range e.pricing {
 		stdErr += math.Abs(price) * s.known.SD[i] / math.Sqrt(float64(s.known.Lanes))
 	}
-	return e.best + s.offset() - s.lagrangian(s.known.Mean), stdErr
+	return e.best + s.offset() - s.cutAt(s.known.Mean).at(s.prices), stdErr
 }
 
 // bearsOut holds if a grid that gives no figure of its own agrees with an earlier one.
@@ -47,10 +38,11 @@ func (s *solver) figure(coarse, fine estimate) *Figure {
 	if fine.level.count >= 2*coarse.level.count-1 { // a policy's loss falls with the square of the spacing
 		change /= 2
 	}
-	doubt := change + fine.doubt() + math.Abs(s.offset()) + leastError*s.scale
+	doubt := change + fine.doubt() + fine.startError + math.Abs(s.offset()) + leastError*s.scale
 	if coarse.solution == nil || fine.confined || !(doubt <= rough*s.scale) || !(lead+3*stdErr+doubt >= 0) {
 		return nil
 	}
-	priced := slices.ContainsFunc(s.prices, func(price float64) bool { return price > 0 })
-	return &Figure{Value: s.Signals[0].Sign * (fine.best + s.offset()), Error: doubt, Priced: priced}
+	return &Figure{Value: s.Signals[0].Sign * (fine.best + s.offset()), Error: doubt, Seen: s.inSight, Priced: slices.ContainsFunc(s.prices, isPositive)}
 }
+
+func isPositive(price float64) bool { return price > 0 }

@@ -22,6 +22,8 @@ const (
 	precise, rough, leastError = 0.002, 0.05, 0.0002
 	// A policy seems far from the best if it falls short by this much.
 	far = 0.005
+	// A grid that is too coarse still has promise if its policy comes this near to the known one.
+	contending = 0.2
 )
 
 const (
@@ -31,7 +33,7 @@ const (
 	usualSweeps = 30
 )
 
-// Promising is how many times the cheap effort may go to grids that are sound, but have yet to give a figure.
+// Promising is how many times the cheap effort may go to grids that have promise, but have yet to give a figure.
 const Promising = 3
 
 func init() { gob.Register(&Search{}) }
@@ -43,6 +45,8 @@ type Search struct {
 	// Pupil is the shape of a network to fit to the grid's policy, should the first seem far from the best. It may be zero.
 	Pupil  lab.Shape
 	Taught bool
+	// Refuges are networks like it that lie well inside the budgets.
+	Refuges []lab.Candidate
 	// Cheap is the effort that it may take even if that policy seems near.
 	Cheap float64
 	// Figure is nil unless the grids have settled.
@@ -80,37 +84,35 @@ func (g *Search) run(ctx context.Context, l *lab.Lab, aim goal.Aim, limit float6
 		return err
 	}
 	s.use(last.mesh, last.level)
-	if s.limit, s.dual = min(limit, l.Effort+mostTeaching), last.dual; g.Figure != nil {
-		g.Figure.Seen = s.seesAll()
-	}
-	if lead, stdErr := s.lead(last); g.Pupil.Hidden == nil || !(lead-stdErr-last.gap > far*s.scale) {
+	s.limit, s.dual = min(limit, l.Effort+mostTeaching), last.dual
+	if lead, stdErr := s.lead(last); g.Pupil.Hidden == nil || !s.inSight || !(lead-stdErr-last.gap > far*s.scale) {
 		return nil
 	}
-	pupil, err := s.teach(ctx, last.solution, g.Candidate, g.Pupil)
+	pupils, err := s.teach(ctx, last.solution, g.Candidate, g.Pupil)
 	if err == nil {
-		pupil.Prices = make([]float64, len(aim.Goals))
-		copy(pupil.Prices[1:], s.prices)
-		g.Candidate, g.Taught = pupil, true
+		g.Candidate, g.Refuges, g.Taught = pupils[0], pupils[1:], true
+		g.Prices = make([]float64, len(aim.Goals))
+		copy(g.Prices[1:], s.prices)
 	}
 	return err
 }
 
-// refine solves finer grids until they are precise, and returns the last. It goes on to a generous limit while the known
-// policy seems far from a grid's.
+// refine solves finer grids until they are precise or have had their effort, and returns the last.
 func (g *Search) refine(ctx context.Context, s *solver, generous float64) (last estimate, err error) {
-	sweeps, worth, cheap, rivals := float64(s.Horizon), s.scale, s.limit, false
+	sweeps, worth := float64(s.Horizon), s.scale
 	if s.timeless {
 		sweeps = min(sweeps, usualSweeps)
 	}
 	if s.lab.Effort+3*sweeps*s.sweepEffort(s.level) > s.limit { // one grid alone gives no figure
 		return last, errBeyond
 	}
-	thorough := s.lab.Effort + thoroughShare*g.Cheap
+	allowed := limits{s.lab.Effort + thoroughShare*g.Cheap, s.limit, min(s.limit+(Promising-1)*g.Cheap, generous), generous}
 	e, err := s.firstGlance(ctx)
 	if err == nil {
-		err = s.scout(ctx, &e)
+		s.inSight, err = s.seesAll(), s.scout(ctx, &e)
 	}
 	for ; err == nil; e, err = s.glance(ctx, s.level) {
+		s.limit = max(s.limit, g.deserved(s, e, allowed))
 		if e, err = s.complete(ctx, e, last.solution != nil && last.tooCoarse(s.scale)); err != nil {
 			break
 		}
@@ -119,23 +121,40 @@ func (g *Search) refine(ctx context.Context, s *solver, generous float64) (last 
 		if figure := s.figure(last, e); figure != nil || !s.bearsOut(e, g.Figure) {
 			g.Figure = figure
 		}
-		lead, stdErr := s.lead(e)
-		last, rivals, s.limit = e, rivals || lead > -rough*s.scale, cheap
-		next, room := e.finer(s.scale, g.Figure != nil), make([]float64, len(s.prices))
-		switch behind := rivals && lead-stdErr+e.short.stdErr > far*s.scale; {
-		case g.Figure != nil && g.Figure.Error < precise*s.scale:
-			next, s.limit = e.level.wider().moreCareful(), thorough
-		case behind && g.Pupil.Hidden != nil && !e.tooCoarse(s.scale): // the next grid may be the network's teacher
-			next, room, s.limit = s.stretched(next, e, generous-s.lab.Effort), s.margins, generous
-		case behind && (g.Figure == nil || g.Figure.Error > lead/4):
-			s.limit = generous
-		case g.Figure == nil && !e.tooCoarse(s.scale):
-			s.limit = min(cheap+(Promising-1)*g.Cheap, generous)
+		last, s.limit = e, g.deserved(s, e, allowed)
+		next := e.finer(s.scale, g.Figure != nil)
+		if g.Figure != nil && g.Figure.Error < precise*s.scale {
+			next, s.limit = e.level.wider().moreCareful(), allowed.thorough
+		} else if g.mayTeach(s, e) { // so the next grid should be the best that there is room for
+			next = s.stretched(next, e, s.limit-s.lab.Effort)
 		}
 		if s.lab.Effort+float64(len(e.tables))*s.sweepEffort(next) > s.limit || next.count > mostNodes || next == e.level {
 			break
 		}
-		s.level, s.prices = next, s.clearing(room, s.units)
+		s.level, s.prices = next, s.clearing(s.cuts[0], make([]float64, len(s.prices)))
 	}
 	return last, err
+}
+
+// limits are values of the lab's Effort, from the least up.
+type limits struct{ thorough, cheap, promising, generous float64 }
+
+// deserved is the limit after an estimate.
+func (g *Search) deserved(s *solver, e estimate, allowed limits) float64 {
+	switch lead, _ := s.lead(e); {
+	case g.mayTeach(s, e) || s.seemsFar(e) && (g.Figure == nil || g.Figure.Error > lead/4):
+		return allowed.generous
+	case g.Figure == nil && (!e.tooCoarse(s.scale) || math.Abs(lead) < contending*s.scale):
+		return allowed.promising
+	default:
+		return allowed.cheap
+	}
+}
+
+func (g *Search) mayTeach(s *solver, e estimate) bool { return g.Pupil.Hidden != nil && s.seemsFar(e) }
+
+// seemsFar holds if a sound grid's policy may well beat the known one by much. One that sees more is expected to.
+func (s *solver) seemsFar(e estimate) bool {
+	lead, stdErr := s.lead(e)
+	return s.inSight && !e.tooCoarse(s.scale) && lead-stdErr+e.short.stdErr > far*s.scale
 }

@@ -17,8 +17,10 @@ const (
 	finenesses = 9
 	// shifts is how many ways a rule's nodes are moved, which together are as good as a far finer rule.
 	shifts = 8
-	// mostAtoms is the most outcomes of a draw that are listed one by one. Chances under rarest are never drawn.
-	mostAtoms, rarest = 48, 1.2e-7
+	// The outcomes of a step's draw, and of the start's, are listed one by one if there are at most so many.
+	stepAtoms, startAtoms = 48, 400
+	// Chances under rarest are never drawn.
+	rarest = 1.2e-7
 )
 
 // nodes stand for one random number. Their values lie in the draw's table, from first on.
@@ -78,7 +80,7 @@ func ruleOf(draws []draw, fineness, shift int) rule {
 }
 
 // drawsOf studies each element of a port, whose first are uniforms and whose others are normals.
-func drawsOf(p *lane.Program, port, uniforms int) []draw {
+func drawsOf(p *lane.Program, port, uniforms, mostAtoms int) []draw {
 	draws := make([]draw, p.Ports[port])
 	for i := range draws {
 		quantile := func(u float64) float64 { return u }
@@ -86,7 +88,7 @@ func drawsOf(p *lane.Program, port, uniforms int) []draw {
 			quantile = distuv.UnitNormal.Quantile
 		}
 		d, effect := &draws[i], effectOf(p, port, i, quantile)
-		if middles, chances := atoms(effect); chances != nil {
+		if middles, chances := atoms(effect, mostAtoms); chances != nil {
 			d.rules = [][]nodes{{d.add(vec.Each(middles, quantile), chances)}}
 			continue
 		}
@@ -137,7 +139,7 @@ func effectOf(p *lane.Program, port, index int, quantile func(float64) float64) 
 }
 
 // atoms finds the stretches of (0, 1) on which an effect is constant. It gives nil if there are many.
-func atoms(effect func(u float64) []float64) (middles, chances []float64) {
+func atoms(effect func(u float64) []float64, mostAtoms int) (middles, chances []float64) {
 	const pieces = 256
 	edges := []float64{0}
 	var cut func(low, high float64, left, right []float64)

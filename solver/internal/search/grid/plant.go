@@ -105,8 +105,8 @@ func newPlant(spec *model.Spec) (p *plant, err error) {
 		p.read |= union(reads(p.limits, statePort))
 	}
 	p.effort = max(step.Effort(), spec.Effort())
-	p.draws = drawsOf(step, drawPort, spec.Noise.Uniforms)
-	p.startDraws = slices.Concat(drawsOf(p.start, 0, spec.Init.Uniforms), drawsOf(p.start, 1, spec.Noise.Uniforms))
+	p.draws = drawsOf(step, drawPort, spec.Noise.Uniforms, stepAtoms)
+	p.startDraws = slices.Concat(drawsOf(p.start, 0, spec.Init.Uniforms, startAtoms), drawsOf(p.start, 1, spec.Noise.Uniforms, stepAtoms))
 	if bits.OnesCount64(union(reads(step, drawPort))) > mostDraws {
 		return nil, errBeyond
 	}

@@ -29,16 +29,28 @@ func (c cut) at(prices []float64) float64 { return c[0] + floats.Dot(c[1:], pric
 // dual is the search for the least value of the dual function, by cutting planes within a box around the best prices.
 type dual struct {
 	prices, radii []float64
-	// cuts has that of the best prices first, and tried the prices of each.
-	cuts  []cut
-	tried [][]float64
+	// cuts has that of the best prices first.
+	cuts []cut
+	// cleared over moved is the slope of each bound's clearance in the logarithm of its price, by least squares over all grids.
+	moved, cleared []float64
+	// priced holds once a grid has borne the prices out.
+	priced bool
 }
 
 // cutOf is that of a solution's policy.
 func (s *solver) cutOf(v *solution) cut {
+	means := slices.Clone(v.signals)
+	for i, signal := range s.Signals {
+		means[i] *= signal.Sign
+	}
+	return s.cutAt(means)
+}
+
+// cutAt is that of a policy whose signals have some means.
+func (s *solver) cutAt(means []float64) cut {
 	c := make(cut, len(s.goals))
 	for i, g := range s.goals {
-		c[i] = g.Sign * (s.Signals[g.Signal].Sign*v.signals[g.Signal] - g.Bound)
+		c[i] = g.Sign * (means[g.Signal] - g.Bound)
 	}
 	return c
 }
@@ -57,7 +69,7 @@ func (s *solver) pricingOf(prices []float64) []float64 {
 // function may be at others. It makes do with what the limit allows, less some effort that it keeps back.
 func (s *solver) minimize(ctx context.Context, best *solution, tolerance, kept float64) (_ *solution, gap float64, err error) {
 	d := &s.dual
-	*d = dual{prices: s.prices, cuts: []cut{s.cutOf(best)}, tried: [][]float64{s.prices}}
+	d.cuts, d.radii = []cut{s.cutOf(best)}, nil
 	for i, price := range s.prices {
 		if d.radii = append(d.radii, max(firstRadius*price, leastRadius*s.scale/s.units[i])); !s.priced { // a search's own are rough
 			d.radii[i] /= firstRadius
@@ -85,29 +97,33 @@ func (s *solver) minimize(ctx context.Context, best *solution, tolerance, kept f
 
 // add reports whether some prices are the best yet. The box grows if it was what stopped them.
 func (d *dual) add(prices []float64, c cut, bounded bool) (better bool) {
-	if c.at(prices) >= d.cuts[0].at(d.prices) {
-		d.cuts, d.tried = append(d.cuts, c), append(d.tried, prices)
+	if d.learn(prices, c); c.at(prices) >= d.cuts[0].at(d.prices) {
+		d.cuts = append(d.cuts, c)
 		return false
 	}
-	if d.prices, d.cuts, d.tried = prices, slices.Insert(d.cuts, 0, c), slices.Insert(d.tried, 0, prices); !bounded {
+	if d.prices, d.cuts = prices, slices.Insert(d.cuts, 0, c); !bounded {
 		d.radii = vec.Scaled(pastTheBox, d.radii)
 	}
 	return true
 }
 
-// clearing guesses the prices at which the bounds are cleared by some amounts, between the best and the nearest others
-// that lie past that. It serves a finer grid as a start.
-func (d *dual) clearing(amounts, units []float64) []float64 {
-	guess, nearest := d.prices, math.Inf(1)
-	for j := 1; j < len(d.cuts); j++ {
-		var along, length float64
-		for i, price := range d.prices {
-			if change := (d.cuts[j][i+1] - d.cuts[0][i+1]) / units[i]; price > 0 {
-				along, length = along+change*(amounts[i]-d.cuts[0][i+1])/units[i], length+change*change
-			}
+// learn adds how the cut at some other prices differs from the best.
+func (d *dual) learn(prices []float64, c cut) {
+	d.moved, d.cleared = slices.Clone(d.moved), slices.Clone(d.cleared)
+	for i, price := range prices {
+		if change := math.Log(price / d.prices[i]); math.Abs(change) < math.MaxFloat64 {
+			d.moved[i], d.cleared[i] = d.moved[i]+change*change, d.cleared[i]+change*(c[i+1]-d.cuts[0][i+1])
 		}
-		if along > 0 && along <= length && length < nearest {
-			guess, nearest = vec.Moved(vec.Scaled(1-along/length, d.prices), along/length, d.tried[j]), length
+	}
+}
+
+// clearing guesses the prices at which the bounds are cleared by some amounts, by a short step of Newton's from a cut at the best.
+func (d *dual) clearing(from cut, amounts []float64) []float64 {
+	const longest = 0.4
+	guess := slices.Clone(d.prices)
+	for i, amount := range amounts {
+		if d.cleared[i] > 0 {
+			guess[i] *= math.Exp(span{-longest, longest}.clip((amount - from[i+1]) * d.moved[i] / d.cleared[i]))
 		}
 	}
 	return guess

@@ -132,9 +132,9 @@ func (s *stepper) advance(ctx context.Context, t int, points []float64) (states 
 // sample is some states and their weights.
 type sample struct{ states, weights []float64 }
 
-// starts stands for the start's distribution, with up to so many states.
-func (p *plant) starts(size int) sample {
-	r, evaluator := ruleOf(p.startDraws, finestWithin(p.startDraws, size), 0), lane.NewEvaluator(p.start)
+// starts stands for the start's distribution.
+func (p *plant) starts(fineness, shift int) sample {
+	r, evaluator := ruleOf(p.startDraws, fineness, shift), lane.NewEvaluator(p.start)
 	starts, draws := sample{make([]float64, len(r.weights)*p.size), r.weights}, make([]float64, len(p.startDraws))
 	for i := range r.weights {
 		rest := i

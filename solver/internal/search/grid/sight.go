@@ -18,6 +18,13 @@ func (s *solver) seesAll() bool {
 	if !s.Observed || s.blurred {
 		return s.size == s.StateSize && !s.blurred
 	}
+	// Rows of data may tell one episode from another, but only to a policy that has them by heart.
+	read := readsOfValues(s.sight, statePort)
+	for i, in := range s.sight.Code {
+		if in.Op == lane.Lookup && read[i]>>s.StateSize != 0 {
+			return false
+		}
+	}
 	evaluator := lane.NewEvaluator(s.sight)
 	var places, looks [][]float64 // as shares of the box, and of each input's spread
 	for shares := range slices.Chunk(s.uniforms(trials*s.size), s.size) {

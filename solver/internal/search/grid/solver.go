@@ -20,17 +20,18 @@ const (
 type solver struct {
 	*stepper
 	// goals has the user's own bounds, and scale is the objective's worth.
-	goals  []goal.Goal
-	scale  float64
-	starts sample
-	known  goal.Estimate // of the good policy
-	box    box
-	usual  []span // of each action
-	// dual has the best prices so far, and priced holds once a grid has borne them out.
-	// Like them, the units and the search's margins are by goal after the first.
+	goals []goal.Goal
+	scale float64
+	// Two rules for the start differ by about their error.
+	starts, otherStarts sample
+	known               goal.Estimate // of the good policy
+	// inSight holds if that policy observes the whole state.
+	inSight bool
+	box     box
+	usual   []span // of each action
+	// dual has the best prices so far. Like them, the units and the search's margins are by goal after the first.
 	dual
 	units, margins []float64
-	priced         bool
 
 	level      level
 	mesh       *mesh
@@ -54,7 +55,9 @@ func newSolver(ctx context.Context, l *lab.Lab, aim goal.Aim, good lab.Candidate
 	if sizeOf(p.startDraws, 0) > startStates || sizeOf(p.draws, 0) > callRows {
 		return nil, errBeyond
 	}
-	s = &solver{goals: goal.Goals(p.Spec), scale: aim.Worth, known: good.At, starts: p.starts(startStates), box: newBox(p), usual: slices.Repeat([]span{nowhere}, p.ActionSize)}
+	s = &solver{goals: goal.Goals(p.Spec), scale: aim.Worth, known: good.At, box: newBox(p), usual: slices.Repeat([]span{nowhere}, p.ActionSize)}
+	fineness := finestWithin(p.startDraws, startStates)
+	s.starts, s.otherStarts = p.starts(fineness, 0), p.starts(fineness, shifts/4)
 	if s.stepper, err = newStepper(ctx, l, p, limit); err != nil {
 		return nil, err
 	}
@@ -80,6 +83,7 @@ func newSolver(ctx context.Context, l *lab.Lab, aim goal.Aim, good lab.Candidate
 		}
 		s.prices, s.units, s.margins = append(s.prices, price), append(s.units, aim.PriceUnit(i+1)), append(s.margins, aim.Margin(i+1))
 	}
+	s.moved, s.cleared = make([]float64, len(s.prices)), make([]float64, len(s.prices))
 	if err := s.roam(ctx, states); err != nil {
 		return nil, err
 	}

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// mostValues bounds those of one solution's tables, to 256 MiB. Two solutions are held at a time.
-	mostValues = 1 << 25
+	// mostValues bounds those of one solution's tables, to 128 MiB. Up to four solutions are held at a time.
+	mostValues = 1 << 24
 	// Sweeps end once one moves the nodes apart by less than this share of the objective's worth.
 	steadiness = 1e-4
 )
@@ -23,13 +23,25 @@ const (
 type solution struct {
 	pricing []float64
 	// tables runs from the last step back. If it ends early, each earlier table is its last plus a constant.
-	tables [][]float64
+	// Each step has the Lagrangian's, and then each constraint's.
+	tables [][][]float64
 	// drift is what the last sweep added.
 	drift float64
 	// value is the Lagrangian at the start, and signals each signal's part of it, unpriced.
 	value   float64
 	signals []float64
-	effort  float64 // that it took
+	// startError is that of the mean over the start, and effort what the solution took.
+	startError, effort float64
+}
+
+// reprice moves the Lagrangian's tables to some nearby prices. The constraints' tables are their slopes.
+func (v *solution) reprice(pricing []float64) {
+	for _, tables := range v.tables {
+		for i := 1; i < len(tables); i++ {
+			floats.AddScaled(tables[0], pricing[i]-v.pricing[i], tables[i])
+		}
+	}
+	v.pricing = pricing
 }
 
 // tableAt gives that of a step, and what to add to it. There is none at the horizon.
@@ -38,7 +50,7 @@ func (p *plant) tableAt(v *solution, t int) (table []float64, extra float64) {
 		return nil, 0
 	}
 	back := min(p.Horizon-t, len(v.tables))
-	return v.tables[back-1], v.drift * p.stepsWorth(p.Horizon-t-back)
+	return v.tables[back-1][0], v.drift * p.stepsWorth(p.Horizon-t-back)
 }
 
 // stepsWorth is the sum of the discount's powers, from 1 to some count.
@@ -53,9 +65,9 @@ func (p *plant) stepsWorth(count int) float64 {
 func (s *solver) solve(ctx context.Context, pricing []float64) (*solution, error) {
 	s.pricing = pricing
 	v, states := &solution{pricing: pricing, effort: -s.lab.Effort}, s.mesh.states()
-	var now, before [][]float64 // the Lagrangian's table, and then the constraints'
+	var now, before [][]float64
 	for t := s.Horizon - 1; t >= 0; t-- {
-		if (len(v.tables)+2*len(s.Signals))*s.mesh.nodes > mostValues {
+		if (len(v.tables)+1)*len(s.Signals)*s.mesh.nodes > mostValues {
 			return nil, errBeyond
 		}
 		before, now = now, make([][]float64, len(s.Signals))
@@ -67,21 +79,22 @@ func (s *solver) solve(ctx context.Context, pricing []float64) (*solution, error
 				return nil, err
 			}
 		}
-		if v.tables = append(v.tables, now[0]); s.timeless && t < s.Horizon-2 && s.steady(before[0], now[0]) {
+		if v.tables = append(v.tables, now); s.timeless && t < s.Horizon-2 && s.steady(before[0], now[0]) {
 			break
 		}
 	}
 	skipped := s.Horizon - len(v.tables)
-	if err := s.pay(0, float64(2*len(now)*len(s.starts.weights))*s.readEffort); err != nil {
+	if err := s.pay(0, float64(2*(len(now)+1)*len(s.starts.weights))*s.readEffort); err != nil {
 		return nil, err
 	}
 	for i := len(now) - 1; i >= 0; i-- {
-		if v.value = s.atStart(now[i]); skipped > 0 {
-			v.drift = v.value - s.atStart(before[i])
+		if v.value = s.mean(now[i], s.starts); skipped > 0 {
+			v.drift = v.value - s.mean(before[i], s.starts)
 			v.value += v.drift * s.stepsWorth(skipped)
 		}
 		v.signals = slices.Insert(v.signals, 0, v.value)
 	}
+	v.startError = math.Abs(s.mean(now[0], s.starts) - s.mean(now[0], s.otherStarts))
 	if v.signals[0] -= floats.Dot(pricing[1:], v.signals[1:]); !optim.Finite(v.signals) {
 		return nil, errBeyond
 	}
@@ -131,9 +144,9 @@ func (s *solver) steady(before, now []float64) bool {
 	return len(changes) > 0 && stat.PopStdDev(changes, nil) < steadiness*s.scale
 }
 
-func (s *solver) atStart(table []float64) (mean float64) {
-	for i, weight := range s.starts.weights {
-		mean += weight * s.mesh.at(table, s.starts.states[i*s.size:])
+func (s *solver) mean(table []float64, over sample) (mean float64) {
+	for i, weight := range over.weights {
+		mean += weight * s.mesh.at(table, over.states[i*s.size:])
 	}
 	return mean
 }

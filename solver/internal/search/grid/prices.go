@@ -119,7 +119,7 @@ func (d *dual) learn(prices []float64, c cut) {
 
 // clearing guesses the prices at which the bounds are cleared by some amounts, by a short step of Newton's from a cut at the best.
 func (d *dual) clearing(from cut, amounts []float64) []float64 {
-	const longest = 0.4
+	const longest = 0.7
 	guess := slices.Clone(d.prices)
 	for i, amount := range amounts {
 		if d.cleared[i] > 0 {

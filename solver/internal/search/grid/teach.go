@@ -69,16 +69,20 @@ func (s *solver) teach(ctx context.Context, v *solution, visitor lab.Candidate, 
 }
 
 // aim moves the prices by what the network itself uses of its budgets, which the grid's tables know only roughly, so that it
-// clears them by so many margins. It reports whether the network already clears them by one.
+// clears them by so many margins. It reports whether the network already clears them by enough for a certificate, whose
+// own margins will be smaller.
 func (s *solver) aim(ctx context.Context, v *solution, pupil lab.Candidate, margins, effort float64) (inside bool, err error) {
 	if pupil, err = s.lab.EvaluateOne(ctx, s.lab.Fresh(), s.lab.Affordable(pupil.Shape, effort), pupil); err != nil || !optim.Finite(pupil.At.Mean) {
 		return false, err
 	}
-	c := s.cutAt(pupil.At.Mean)
-	s.prices = s.clearing(c, vec.Scaled(margins, s.margins))
+	c, amounts := s.cutAt(pupil.At.Mean), vec.Scaled(margins, s.margins)
+	for i, amount := range amounts { // ending outside costs far more than ending inside, so it goes only half of the way out
+		amounts[i] = max(amount, (amount+c[i+1])/2)
+	}
+	s.prices = s.clearing(c, amounts)
 	s.pricing = s.pricingOf(s.prices)
 	v.reprice(s.pricing)
-	return floats.Min(vec.Moved(c[1:], -1, s.margins)) >= 0, nil
+	return floats.Min(vec.Moved(c[1:], -2.0/3, s.margins)) >= 0, nil
 }
 
 // label appends an example for each visit: its features, its weight, and the least and the most that each output should be.

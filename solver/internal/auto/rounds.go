@@ -203,7 +203,7 @@ func (t *training) close(ctx context.Context, winner lab.Candidate) error {
 	}
 	objective, gain := compared[0].At.Mean[0], max(t.gain(compared[1], compared[0], goal.Near), t.gain(compared[2], compared[0], goal.Far))
 	strays := !(gain > -agreement) && !(math.Abs(objective-e.Objective) < agreement*t.Aim.Worth) && e.Doublings < strayDoublings && t.Race.Effort < strayEffort
-	outclassed := t.FavoursSwarms && gain < -clearLead
+	outclassed := t.FavoursSwarms && t.best().Shape.Linear() && gain < -clearLead
 	explored := plan[e.Line].role != explores || !t.ladder.isTop(e.Rung) || e.Doublings > 0 && !strays || outclassed
 	e.Ended = explored && !(gain > max(gainPerSecond*t.Race.Effort/lab.Second, leastGain))
 	if e.Field = vec.Pick(e.Field, t.Race.Placings); !strays {

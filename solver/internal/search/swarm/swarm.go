@@ -141,7 +141,7 @@ func (s *Swarm) whiten(seen []float64) {
 	share, centred := 1/float64(s.Generations+1), slices.Contains(s.Constant, 1)
 	for j := 0; j < len(s.Means) && seen != nil; j++ {
 		shift, square := share*seen[j]*vec.Indicator(centred), share*seen[len(s.Means)+j]
-		if variance := 1 - share + square - shift*shift; s.Constant[j] == 0 && variance > 0 {
+		if variance := 1 - share + square - shift*shift; s.Constant[j] == 0 && square > 0 && variance > 0 { // one that never stirs keeps its unit
 			s.Means[j] += min(max(shift, -mostGrowth), mostGrowth) * s.Spreads[j]
 			s.Spreads[j] *= min(math.Sqrt(variance), mostGrowth)
 		}

@@ -30,8 +30,8 @@ func (t *training) effortOf(e entry) float64 {
 		return math.Ldexp(min(generations*t.Cost(t.ladder.rungs[e.Rung], lab.Scattering, swarm.Lanes), patience/8), e.Doublings)
 	}
 	updates := firstUpdates * t.Cost(t.ladder.rungs[e.Rung], lab.Differentiating, lab.FewLanes)
-	// Few of an update's episodes are among the worst, so it takes more updates to learn from those.
-	rarity := 1 / math.Sqrt(model.LeastShare(t.Spec.Signals))
+	// Few of an update's episodes are among the worst, so it takes as many times more updates to learn from those.
+	rarity := 1 / model.LeastShare(t.Spec.Signals)
 	effort := min(rarity*max(updates, min(leastEffort, 5*updates)), max(mostEffort, updates/10))
 	if !t.ladder.isTop(e.Rung) {
 		effort = lowerShare * min(effort, max(mostEffort/3, updates/10))

@@ -219,14 +219,14 @@ func (t *training) close(ctx context.Context, winner lab.Candidate) error {
 		t.reopen(every)
 	}
 	if e.Line == swarming && e.Doublings == 1 && !t.FavoursSwarms {
-		return t.weighSwarms(ctx, winner, gain)
+		return t.weighSwarms(ctx, compared[0], gain)
 	}
 	return nil
 }
 
-// weighSwarms follows their first race, which is short. If that beat the descents, or the derivative explodes, they start again in earnest.
+// weighSwarms follows their first race, which is short. If that beat the descents near its budgets, or the derivative explodes, they start again in earnest.
 func (t *training) weighSwarms(ctx context.Context, winner lab.Candidate, gain float64) (err error) {
-	if t.FavoursSwarms = gain > clearLead; !t.FavoursSwarms {
+	if t.FavoursSwarms = gain > clearLead && t.Aim.Violation(t.Aim.Values(winner.At)) < 1; !t.FavoursSwarms {
 		t.FavoursSwarms, err = t.Explodes(ctx, winner, t.Aim.Worth)
 	}
 	if t.FavoursSwarms {

@@ -8,6 +8,9 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
+
 	"github.com/dpgpd/dpgpd/solver/internal/optim"
 	"github.com/dpgpd/dpgpd/solver/internal/search/goal"
 	"github.com/dpgpd/dpgpd/solver/internal/search/lab"
@@ -22,6 +25,9 @@ const (
 	Wide, Narrow, lastReach = 2.0, 0.4, 0.15
 	// stride is how far the centre moves towards the better half, and roundness the share of its shape that the cloud forgets.
 	stride, roundness = 1.8, 0.01
+	// Following the better half finds new ways, but overlooks how badly the worse half fail. Between these values of
+	// the progress, the centre goes over to following the mean.
+	boldUntil, soberFrom = 0.15, 0.4
 	// A relative price's logarithm starts at firstPrice, and moves by up to priceStep in a generation, as far as highestPrice.
 	firstPrice, priceStep, highestPrice = -3.5, 0.05, 8.0
 	// It falls by at most priceFall over the whole search. A swarm that stands still needs no price, and with none the
@@ -97,10 +103,28 @@ func (s *Swarm) breed(ctx context.Context, l *lab.Lab, aim goal.Aim) error {
 		keys[lane] = []float64{flight.Lost[lane], losses[lane]}
 	}
 	s.Evolution = evolution.Next(vec.Pick(flight.Normals, vec.Order(keys)))
-	s.Centre.Weights = vec.Moved(s.Centre.Weights, stride, s.Weights(s.Evolution.Mean))
+	step := s.Evolution.Mean
+	if slope := descent(losses, flight); slope != nil {
+		sober := min(max((s.Progress-boldUntil)/(soberFrom-boldUntil), 0), 1)
+		step = vec.Moved(vec.Scaled(1-sober, step), sober, evolution.Offspring(slope))
+	}
+	s.Centre.Weights = vec.Moved(s.Centre.Weights, stride, s.Weights(step))
 	s.Generations++
 	s.whiten(flight.Seen)
 	return nil
+}
+
+// descent is the normals' correlation with a low loss, which leads down the loss's mean. It is nil if some lane has no loss, or all have the same.
+func descent(losses []float64, flight lab.Flight) []float64 {
+	mean, spread := stat.MeanStdDev(losses, nil)
+	if slices.Max(flight.Lost) > 0 || !(spread > 0 && spread < math.Inf(1)) {
+		return nil
+	}
+	slope := make([]float64, len(flight.Normals[0]))
+	for lane, normals := range flight.Normals {
+		floats.AddScaled(slope, (mean-losses[lane])/spread/Lanes, normals)
+	}
+	return slope
 }
 
 // price gives each lane's Lagrangian as a loss, and then takes the dual step.

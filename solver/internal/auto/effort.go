@@ -15,7 +15,7 @@ const (
 	leastEffort, mostEffort = 0.3 * lab.Second, 3 * lab.Second
 	lowerShare              = 0.2
 	// A favoured swarm's first effort buys so many generations.
-	generations = 400
+	generations = 320
 	// patience is the most effort that a search takes, unless a limit of steps or of time says otherwise.
 	patience = 80 * lab.Second
 	// reserve is the share of a limit that is kept for the certificate.
@@ -27,7 +27,7 @@ const (
 // effortOf is what an entry's next winner gets.
 func (t *training) effortOf(e entry) float64 {
 	if t.comesFirst(e) {
-		return math.Ldexp(min(generations*t.Cost(t.ladder.rungs[e.Rung], lab.Scattering, swarm.Lanes), patience/8), e.Doublings)
+		return math.Ldexp(min(generations*t.Cost(t.ladder.rungs[e.Rung], lab.Scattering, swarm.Lanes), patience/10), e.Doublings)
 	}
 	updates := firstUpdates * t.Cost(t.ladder.rungs[e.Rung], lab.Differentiating, lab.FewLanes)
 	// Few of an update's episodes are among the worst, so it takes as many times more updates to learn from those.

@@ -73,7 +73,7 @@ type start struct {
 func swarms(s start) (field []search.Searcher) {
 	fromRest := 1
 	if s.favoured {
-		fromRest = 8 - len(s.leaders)
+		fromRest = 16 - len(s.leaders)
 	}
 	for range fromRest {
 		field = append(field, swarm.New(s.Lift(s.rest, s.leaders[0].Shape), swarm.Wide, s.effort))

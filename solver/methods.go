@@ -6,6 +6,7 @@ import (
 	"github.com/dpgpd/dpgpd/backend"
 	"github.com/dpgpd/dpgpd/envs"
 	"github.com/dpgpd/dpgpd/internal/fault"
+	"github.com/dpgpd/dpgpd/internal/problem/features"
 	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/internal/problem/strict"
@@ -52,8 +53,12 @@ func (t *Trainer) newAuto(spec *model.Spec) (method.Method, error) {
 	if s.Init != nil && feedback.Of(s.Init) == nil {
 		return nil, fault.Input("the policy to start from is empty")
 	}
+	start, err := features.KeptTo(spec, feedback.Of(s.Init))
+	if err != nil {
+		return nil, err
+	}
 	return auto.New(spec, t.backend, auto.Config{
-		Seed: *s.Seed, Features: s.Features, Init: matchedLaw(spec, s.Init).Choosing(spec.Choices),
+		Seed: *s.Seed, Features: s.Features, Init: start,
 		Iterations: s.Iterations, MaxSteps: s.MaxSteps, Episodes: s.Episodes, Width: s.Width, TimeLimit: s.TimeLimit, Elapsed: t.soFar,
 	})
 }

@@ -162,6 +162,18 @@ func BaseLaw(spec *model.Spec) (*feedback.Law, error) {
 	return b.Law(nil, make([]float64, b.Network().Weights()))
 }
 
+// KeptTo is a policy with a problem's choices and limits built in. It is nil for nil.
+func KeptTo(spec *model.Spec, l *feedback.Law) (*feedback.Law, error) {
+	if l == nil {
+		return nil, nil
+	}
+	own, err := BaseLaw(spec)
+	if err != nil {
+		return nil, err
+	}
+	return l.Matched(own.Inputs, own.Actions).KeptTo(own), nil
+}
+
 // Affine is the affine basis, whatever its size.
 func Affine(spec *model.Spec) *Basis {
 	return &Basis{Kind: "affine", Size: spec.SeenSize() + 1, spec: spec}

@@ -39,18 +39,20 @@ func LoadPolicy(path string) (*policy.Policy, error) {
 }
 
 // judgeStart gives the verdict on the user's own controller, and nil if the run began from none.
-func (s *session) judgeStart(ctx context.Context, certified *solver.Result) (_ *solver.Verdict, err error) {
-	start := s.run.Given.Init
-	if start == nil {
-		if start, err = BasePolicy(model.Of(s.run.problem)); start == nil || err != nil {
-			return nil, err
-		}
+func (s *session) judgeStart(ctx context.Context, certified *solver.Result) (*solver.Verdict, error) {
+	spec := model.Of(s.run.problem)
+	start, err := features.KeptTo(spec, feedback.Of(s.run.Given.Init))
+	if start == nil && err == nil && spec.HasBase() {
+		start, err = features.BaseLaw(spec)
+	}
+	if start == nil || err != nil {
+		return nil, err
 	}
 	settings := solver.Settings{Seed: s.run.Settings.Seed, Episodes: s.run.Settings.Episodes}
 	if certified.JudgedOn == "model" && s.run.Settings.TimeLimit > 0 { // its sample was sized to fit the limit
 		settings.Episodes = certified.Episodes
 	}
-	result, err := solver.Evaluate(ctx, s.run.problem, engine.In(engine.Float64, s.backend), start, settings)
+	result, err := solver.Evaluate(ctx, s.run.problem, engine.In(engine.Float64, s.backend), feedback.Wrap[policy.Policy](start), settings)
 	if err != nil {
 		return nil, err
 	}

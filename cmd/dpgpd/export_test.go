@@ -61,7 +61,7 @@ func TestExportAndReportRefuseBadInputAndLoseNothing(t *testing.T) {
 	if textOf(t, out) != "old" || textOf(t, stored) != before {
 		t.Error("a refused command changed a file")
 	}
-	putText(t, stored, strings.Replace(before, `"format": 1`, `"format": 3`, 1))
+	putText(t, stored, strings.Replace(before, `"format": 1`, `"format": 4`, 1))
 	mentions(t, dpgpd(t, exitBadInput, "export", dir, "--out", out).stderr, run.PolicyFile, "upgrade")
 }
 

@@ -43,7 +43,7 @@ func TestEvolutionLearnsTheShapeOfAValley(t *testing.T) {
 
 // With no shape to stretch, only the size can bring a far bottom within reach, and then settle on it.
 func TestEvolutionAdaptsItsSizeInManyDimensions(t *testing.T) {
-	bottom := ones(widestShape + 1)
+	bottom := ones(WidestShape + 1)
 	e := evolve(NewEvolution(len(bottom), 1e-6), 700, func(x []float64) float64 { return floats.Distance(x, bottom, 2) })
 	near(t, "the mean", e.Mean, bottom, 1e-4)
 	if e.Shape != nil {
@@ -52,7 +52,7 @@ func TestEvolutionAdaptsItsSizeInManyDimensions(t *testing.T) {
 }
 
 func TestRanksThatSayNothingLeaveTheSize(t *testing.T) {
-	e := evolve(NewEvolution(widestShape+1, 1), 300, func([]float64) float64 { return 0 })
+	e := evolve(NewEvolution(WidestShape+1, 1), 300, func([]float64) float64 { return 0 })
 	if math.Abs(math.Log(e.Size)) > 2 { // a random walk, with a deviation of about 0.4
 		t.Errorf("the size went from 1 to %.3g", e.Size)
 	}

@@ -25,6 +25,8 @@ const (
 	Wide, Narrow, lastReach = 2.0, 0.4, 0.15
 	// stride is how far the centre moves towards the better half, and roundness the share of its shape that the cloud forgets.
 	stride, roundness = 1.8, 0.01
+	// Over this last share of the search the stride falls to 0, so that the centre stops wavering.
+	slowingShare = 0.3
 	// Following the better half finds new ways, but overlooks how badly the worse half fail. Between these values of
 	// the progress, the centre goes over to following the mean.
 	boldUntil, soberFrom = 0.15, 0.4
@@ -108,7 +110,7 @@ func (s *Swarm) breed(ctx context.Context, l *lab.Lab, aim goal.Aim) error {
 		sober := min(max((s.Progress-boldUntil)/(soberFrom-boldUntil), 0), 1)
 		step = vec.Moved(vec.Scaled(1-sober, step), sober, evolution.Offspring(slope))
 	}
-	s.Centre.Weights = vec.Moved(s.Centre.Weights, stride, s.Weights(step))
+	s.Centre.Weights = vec.Moved(s.Centre.Weights, stride*min((1-s.Progress)/slowingShare, 1), s.Weights(step))
 	s.Generations++
 	s.whiten(flight.Seen)
 	return nil

@@ -75,8 +75,8 @@ func swarms(s start) (field []search.Searcher) {
 	if s.favoured {
 		fromRest = 16 - len(s.leaders)
 	}
-	for range fromRest {
-		field = append(field, swarm.New(s.Lift(s.rest, s.leaders[0].Shape), swarm.Wide, s.effort))
+	for i := range fromRest { // a wide reach finds a way sooner, and a narrower one a finer way
+		field = append(field, swarm.New(s.Lift(s.rest, s.leaders[0].Shape), swarm.Wide*math.Pow(3, -float64(i)/float64(fromRest)), s.effort))
 	}
 	return append(field, vec.Each(s.leaders, func(c lab.Candidate) search.Searcher { return swarm.New(c, swarm.Narrow, s.effort) })...)
 }

@@ -49,7 +49,7 @@ type Swarm struct {
 	Evolution optim.Evolution
 	// By goal: its relative price's logarithm, and its recent violation.
 	LogPrices, Excess []float64
-	Reach     float64
+	Reach             float64
 	// Effort is all that it may spend.
 	Effort, Progress float64
 	Generations      int

@@ -12,14 +12,18 @@ import (
 const effort = lab.Second / 20
 
 func TestItFindsKnownMinima(t *testing.T) {
-	for value, size := range map[string]int{
-		"sum(([1, 3, 10]*(u - u[[1, 2, 0]]/2 - 1))^2)/100": 3, // skewed
-		"floor(u) != 3":                         1, // no slope anywhere
-		"(1 + (u - 3)^2/9 - cos(3*(u - 3)))/10": 1, // many wells
+	for _, c := range []struct {
+		value string
+		size  int
+		reach float64
+	}{
+		{"sum(([1, 3, 10]*(u - u[[1, 2, 0]]/2 - 1))^2)/100", 3, Narrow}, // skewed
+		{"floor(u) != 3", 1, Wide},                                      // no slope anywhere
+		{"(1 + (u - 3)^2/9 - cos(3*(u - 3)))/10", 1, Wide},              // many wells
 	} {
-		b := labtest.Function(size, value).Surveyed(t)
-		if got := b.Run(New(b.First[0], Wide, effort), effort); !(got.At.Mean[0] < 0.01) {
-			t.Errorf("%s: it ends at %v, with %v", value, got.At.Mean, got.Weights)
+		b := labtest.Function(c.size, c.value).Surveyed(t)
+		if got := b.Run(New(b.First[0], c.reach, effort), effort); !(got.At.Mean[0] < 0.01) {
+			t.Errorf("%s: it ends at %v, with %v", c.value, got.At.Mean, got.Weights)
 		}
 	}
 }

@@ -135,6 +135,9 @@ type BestPossible struct {
 	Error float64 `json:"error"`
 	// Reachable is false for a limit that may be out of reach, as where the policy does not see the whole state.
 	Reachable bool `json:"reachable"`
+	// Assumes then lists what the limit allows and the policy is denied: sight of the whole state, any kind of policy,
+	// a clock, an end at the horizon, or a coin to toss. The words are sight, kind, clock, end and coin.
+	Assumes []string `json:"assumes,omitempty"`
 }
 
 // ActionUse is the share of steps that an action spends at each of its bounds.

@@ -109,8 +109,16 @@ func (t *training) bestPossible(verdict *certify.Verdict) *method.BestPossible {
 		!(t.Problem.Signals[0].Sign*(objective.Mean-figure.Value) <= figure.Error+3*objective.StdErr) {
 		return nil
 	}
-	// The grid's policy may be any function of the state and the time, may use the end of the horizon up, and may toss a coin to meet a bound.
-	deniedTime := t.Problem.MayGainFromAClock() && !t.ladder.triesClock && !t.ladder.asked.Clock
-	reachable := figure.Seen && t.ladder.grows && !deniedTime && len(t.Problem.Lasting()) == 0 && (!figure.Priced || !t.Problem.Deterministic())
-	return &method.BestPossible{Value: figure.Value, Error: figure.Error, Reachable: reachable}
+	var assumes []string
+	assume := func(what string, denied bool) {
+		if denied {
+			assumes = append(assumes, what)
+		}
+	}
+	assume("sight", !figure.Seen)
+	assume("kind", !t.ladder.grows)
+	assume("clock", t.Problem.MayGainFromAClock() && !t.ladder.triesClock && !t.ladder.asked.Clock)
+	assume("end", len(t.Problem.Lasting()) > 0)
+	assume("coin", figure.Tossed)
+	return &method.BestPossible{Value: figure.Value, Error: figure.Error, Reachable: assumes == nil, Assumes: assumes}
 }

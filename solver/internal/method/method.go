@@ -48,10 +48,11 @@ type Outcome struct {
 	BestPossible *BestPossible
 }
 
-// BestPossible is the best objective of all policies that keep the budgets. It is Reachable unless the policy is denied something that the best may need.
+// BestPossible is the best objective of all policies that keep the budgets. It is Reachable unless it Assumes something that the policy is denied.
 type BestPossible struct {
 	Value, Error float64
 	Reachable    bool
+	Assumes      []string
 }
 
 // Kind is a kind of policy, and how the best of it did on the episodes that all were compared on.

@@ -131,7 +131,29 @@ func BestPossible(r *solver.Result) string {
 	if best.Reachable {
 		return fmt.Sprintf("The best possible%s is %s %s.", within, figure, distance)
 	}
-	return fmt.Sprintf("No policy%s can do better than %s %s. That limit may be out of reach: it allows any policy that knows the time and all that has happened, and ignores what follows the horizon.", within, figure, distance)
+	return fmt.Sprintf("No policy%s can do better than %s %s. That limit may be out of reach%s.", within, figure, distance, allowing(best.Assumes))
+}
+
+// freedoms words what a best possible value may assume of a policy.
+var freedoms = map[string]string{
+	"sight": "sees the whole state and every per-episode draw exactly",
+	"kind":  "is of any kind",
+	"clock": "knows the time",
+	"end":   "ignores what follows the horizon",
+	"coin":  "tosses a coin to meet a budget",
+}
+
+func allowing(assumes []string) string {
+	var phrases []string
+	for _, word := range assumes {
+		if phrase, ok := freedoms[word]; ok {
+			phrases = append(phrases, phrase)
+		}
+	}
+	if phrases == nil {
+		return ""
+	}
+	return ": it allows a policy that " + strings.Join(phrases, ", and that ")
 }
 
 func doubted(r *solver.Result, doubt string) bool {

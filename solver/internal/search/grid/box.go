@@ -21,8 +21,6 @@ const (
 	wideRatio = 4
 	// Whole numbers that span at most so many each get a node from the start, since they may only name modes.
 	fewWhole = 32
-	// Wild episodes find out what can be reached.
-	wildEpisodes, wildSteps = 64, 48
 )
 
 // span is an interval.
@@ -151,23 +149,6 @@ func some[T any](states []T, size, count int) (picked []T) {
 		picked = append(picked, states[i*(len(states)/size)/count*size:][:size]...)
 	}
 	return picked
-}
-
-// roam finds what can be reached from some states, by random actions that some episodes hold for long.
-func (s *solver) roam(ctx context.Context, from []float64) (err error) {
-	states, shares := some(from, s.size, wildEpisodes), make([]float64, wildEpisodes*s.ActionSize)
-	steps := min(s.Horizon-1, wildSteps)
-	for step := 0; step < steps && err == nil; step++ {
-		t := step * (s.Horizon - 1) / steps
-		for i, u := range s.uniforms(len(shares)) {
-			if step%(1<<(i/s.ActionSize%7)) == 0 {
-				shares[i] = min(max(2*u-0.5, 0), 1)
-			}
-		}
-		states, err = s.advance(ctx, t, s.choicesAt(t, states).pointsAt(shares))
-		s.box.note(states, false)
-	}
-	return err
 }
 
 // findPeriods marks the angles: numbers of which a whole turn changes nothing, although half a turn does.

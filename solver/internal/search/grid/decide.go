@@ -215,6 +215,10 @@ func (d *decision) climb(worth func(points []float64) ([]float64, error), elemen
 
 // worth is the expected Lagrangian of each point's step, and of what follows by a table, which is nil after the last step.
 func (s *solver) worth(ctx context.Context, t int, points, next []float64, rules ...rule) ([]float64, error) {
+	return s.worthBy(ctx, t, points, next, (*mesh).at, rules)
+}
+
+func (s *solver) worthBy(ctx context.Context, t int, points, next []float64, read func(m *mesh, table, state []float64) float64, rules []rule) ([]float64, error) {
 	values := make([]float64, len(points)/s.pointSize())
 	if err := s.pay(0, float64(len(values))*(pointEffort+s.readEffort*float64(len(rules[0].weights)))); err != nil {
 		return nil, err
@@ -225,7 +229,7 @@ func (s *solver) worth(ctx context.Context, t int, points, next []float64, rules
 		for k, weight := range weights {
 			row, value := rows[k*width:][:width], 0.0
 			if next != nil {
-				value = s.discount * s.mesh.at(next, row)
+				value = s.discount * read(s.mesh, next, row)
 			}
 			for i, price := range s.pricing {
 				value += price * row[s.size+i]

@@ -16,17 +16,19 @@ type estimate struct {
 	// best is the Lagrangian of the grid's policy on the true plant, and gap how much less other prices may make it.
 	best, gap float64
 	short     shortfall
-	// visited holds that policy's states, and confined whether they press on the box.
+	// visited holds that policy's states, and confined whether they press on the box, or better actions lie outside those scanned.
 	visited  []float64
 	confined bool
 }
 
 // doubt is what an estimate shows of its own error.
 func (e estimate) doubt() float64 {
-	return math.Abs(e.short.mesh) + math.Abs(e.short.actions) + math.Abs(e.short.noise) + 3*e.short.stdErr + e.gap
+	return math.Abs(e.short.mesh) + e.actionDoubt() + math.Abs(e.short.noise) + 3*e.short.stdErr + e.gap
 }
 
 func (e estimate) meshDoubt() float64 { return math.Abs(e.short.mesh) + e.short.stdErr }
+
+func (e estimate) actionDoubt() float64 { return math.Abs(e.short.actions) + e.short.ridges }
 
 func (e estimate) tooCoarse(scale float64) bool { return !(e.meshDoubt() <= rough*scale) }
 
@@ -48,7 +50,7 @@ func (s *solver) judge(ctx context.Context, e *estimate) (err error) {
 	steps := 1 + min(s.stepsWorth(s.Horizon-1)*2*s.lateness(), float64(s.Horizon-1))
 	episodes := int(min(max(float64(s.mesh.nodes*len(e.tables))/(6*steps), fewestEpisodes, fewestSteps/steps), mostEpisodes))
 	e.short, e.visited, err = s.follow(ctx, e.solution, s.lab.Distinct(episodes))
-	e.best, e.confined = s.cutOf(e.solution).at(s.prices)+e.short.sum(), s.box.confines(e.visited)
+	e.best, e.confined = s.cutOf(e.solution).at(s.prices)+e.short.sum(), s.box.confines(e.visited) || anyGained(e.short.outside)
 	return err
 }
 
@@ -70,7 +72,8 @@ func (s *solver) complete(ctx context.Context, e estimate, afterCoarse bool) (_ 
 		return e, err
 	}
 	s.box.note(e.visited, true)
-	if err := s.roam(ctx, e.visited); !errors.Is(err, errBeyond) { // only a finer grid would need that
+	s.widenUsual(e.short.outside)
+	if _, err := s.roam(ctx, e.visited, wildSteps); !errors.Is(err, errBeyond) { // only a finer grid would need that
 		return e, err
 	}
 	return e, nil
@@ -89,23 +92,4 @@ func (s *solver) firstGlance(ctx context.Context) (estimate, error) {
 	}
 	s.box.allowLogarithms(false)
 	return even, nil
-}
-
-// scout solves a grid over all that can be reached, in case the box was drawn around a local optimum. If that grid's
-// policy does better than an estimate's, the box grows to hold it, and the estimate counts as confined.
-func (s *solver) scout(ctx context.Context, e *estimate) error {
-	own := s.box
-	if s.box = own.whole(); slices.Equal(s.box.mesh(e.level.count).axes, own.mesh(e.level.count).axes) {
-		s.box = own
-		return nil
-	}
-	wide, err := s.glance(ctx, e.level)
-	if s.box = own; err == nil && wide.best-e.best > 3*(wide.short.stdErr+e.short.stdErr)+precise*s.scale {
-		s.box.note(wide.visited, true)
-		e.confined = true
-	}
-	if errors.Is(err, errBeyond) {
-		return nil
-	}
-	return err
 }

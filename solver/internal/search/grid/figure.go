@@ -8,8 +8,8 @@ import (
 // Figure is the best possible value of the objective, in the user's sign.
 type Figure struct {
 	Value, Error float64
-	// Seen holds if the policy observes all that the grid's policy does, and Priced if a budget binds.
-	Seen, Priced bool
+	// Seen holds if the policy observes all that the grid's policy does, and Tossed if a binding budget may take a coin toss to meet.
+	Seen, Tossed bool
 }
 
 // offset is what the strict simulation was seen to add to the Lagrangian.
@@ -42,7 +42,7 @@ func (s *solver) figure(coarse, fine estimate) *Figure {
 	if coarse.solution == nil || fine.confined || !(doubt <= rough*s.scale) || !(lead+3*stdErr+doubt >= 0) {
 		return nil
 	}
-	return &Figure{Value: s.Signals[0].Sign * (fine.best + s.offset()), Error: doubt, Seen: s.inSight, Priced: slices.ContainsFunc(s.prices, isPositive)}
+	return &Figure{Value: s.Signals[0].Sign * (fine.best + s.offset()), Error: doubt, Seen: s.inSight, Tossed: !s.varied && slices.ContainsFunc(s.prices, isPositive)}
 }
 
 func isPositive(price float64) bool { return price > 0 }

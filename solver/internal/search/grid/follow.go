@@ -3,6 +3,7 @@ package grid
 import (
 	"context"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/stat"
 
@@ -21,6 +22,9 @@ type shortfall struct {
 	mesh, actions, noise float64
 	stdErr               float64 // of their sum
 	effort               float64 // of measuring them
+	// ridges is how much more a search along them may find, and outside has what probes found of each action.
+	ridges  float64
+	outside []span
 }
 
 func (s shortfall) sum() float64 { return s.mesh + s.actions + s.noise }
@@ -35,6 +39,9 @@ func (s *solver) follow(ctx context.Context, v *solution, episodes int) (short s
 		finer = append(finer, ruleOf(s.draws, fineness, shift))
 	}
 	states, sums := s.randomStarts(episodes), make([]float64, episodes)
+	short.outside = slices.Repeat([]span{everywhere}, s.ActionSize)
+	_, complete := s.scanCounts(s.level.care)
+	steps, unchecked := 1+s.stepsWorth(s.Horizon-1), 0.0 // discounted, in all and since ridges were last sought
 	for t := range s.Horizon {
 		// Later steps count for less, so fewer episodes take them.
 		discount := math.Pow(s.discount, float64(t))
@@ -48,10 +55,20 @@ func (s *solver) follow(ctx context.Context, v *solution, episodes int) (short s
 			return short, nil, err
 		}
 		careful := usual
-		if _, complete := s.scanCounts(s.level.care); !complete {
+		if !complete {
 			if careful, err = s.decide(ctx, t, states, next, s.level.care+1); err != nil {
 				return short, nil, err
 			}
+		}
+		if err := s.probe(ctx, t, careful, next, precise*s.scale/steps/discount, short.outside); err != nil {
+			return short, nil, err
+		}
+		if unchecked += discount; !complete && s.ActionSize > 1 && (unchecked >= steps/ridgeSteps || t == s.Horizon-1) {
+			gain, err := s.ridgeGain(ctx, t, careful, next, leastError*s.scale/steps/discount)
+			if err != nil {
+				return short, nil, err
+			}
+			short.ridges, unchecked = short.ridges+ridgeDoubt*unchecked*gain, 0
 		}
 		points := careful.points(nil, careful.actions)
 		truer, err := s.worth(ctx, t, points, next, finer...)

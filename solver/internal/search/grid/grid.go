@@ -109,7 +109,8 @@ func (g *Search) refine(ctx context.Context, s *solver, generous float64) (last 
 	allowed := limits{s.lab.Effort + thoroughShare*g.Cheap, s.limit, min(s.limit+(Promising-1)*g.Cheap, generous), generous}
 	e, err := s.firstGlance(ctx)
 	if err == nil {
-		s.inSight, err = s.seesAll(), s.scout(ctx, &e)
+		s.inSight, s.varied = s.seesAll(), len(s.prices) > 0 && s.seesVariedStarts()
+		err = s.scout(ctx, &e)
 	}
 	for ; err == nil; e, err = s.glance(ctx, s.level) {
 		s.limit = max(s.limit, g.deserved(s, e, allowed))

@@ -25,7 +25,7 @@ func (l level) moreCareful() level {
 // Once grids have settled, it is the same level if those parts are at their finest.
 func (e estimate) finer(scale float64, settled bool) level {
 	next := e.level
-	mesh, actions, noise := e.meshDoubt(), math.Abs(e.short.actions), math.Abs(e.short.noise)
+	mesh, actions, noise := e.meshDoubt(), e.actionDoubt(), math.Abs(e.short.noise)
 	notable := max(mesh, actions, noise) / 3
 	if actions > notable {
 		next = next.moreCareful()

@@ -21,6 +21,9 @@ const (
 	stepAtoms, startAtoms = 48, 400
 	// Chances under rarest are never drawn.
 	rarest = 1.2e-7
+	// Shifted rules, which check the others, and the finest reach as far as the sampler does, since a heavy tail has much
+	// of its mean out there. The rest keep their nodes closer, for kinks.
+	usualNormal, farthestNormal, leastUniform = 4.5, 6.55, 0x1p-24
 )
 
 // nodes stand for one random number. Their values lie in the draw's table, from first on.
@@ -191,11 +194,13 @@ func pairs(size, shift int) (values, weights []float64) {
 // bell is the trapezoid rule for a normal, with the right mean and variance. It is nearly as good as Gauss's on a smooth
 // function, and far better on a kink.
 func bell(size, shift int) (values, weights []float64) {
-	const widest = 9.0
-	gap, first := min(math.Sqrt(2*math.Pi/float64(size)), widest/float64(size)), 0.5
+	reach, first := usualNormal, 0.5
 	if shift > 0 {
-		first = offset(shift)
+		reach, first = farthestNormal, offset(shift)
+	} else if size > checkNodes {
+		reach = farthestNormal
 	}
+	gap := min(math.Sqrt(2*math.Pi/float64(size)), 2*reach/float64(size))
 	for i := range size {
 		z := gap * (float64(i-size/2) + first)
 		values, weights = append(values, z), append(weights, math.Exp(-z*z/2))
@@ -207,5 +212,5 @@ func bell(size, shift int) (values, weights []float64) {
 // uniformBell is bell, for a uniform whose ends matter.
 func uniformBell(size, shift int) (values, weights []float64) {
 	values, weights = bell(size, shift)
-	return vec.Each(values, distuv.UnitNormal.CDF), weights
+	return vec.Each(values, func(z float64) float64 { return span{leastUniform, 1 - leastUniform}.clip(distuv.UnitNormal.CDF(z)) }), weights
 }

@@ -121,7 +121,7 @@ func compile(body func(args ...graph.Expr) graph.Expr, sizes ...int) (*lane.Prog
 	return lower.Func(f)
 }
 
-// findSeenNoise lists what the policy sees of the noise that matters. It must share no draw with the rest.
+// findSeenNoise lists what the policy sees of the noise that matters. Nothing that it sees may share a draw with the rest of that.
 func (p *plant) findSeenNoise() error {
 	const noisePort = 2
 	observed, matters := union(reads(p.Inputs, 1)), union(reads(p.Laws, noisePort))|union(reads(p.Scores, noisePort))
@@ -135,7 +135,10 @@ func (p *plant) findSeenNoise() error {
 	var before, after uint64
 	for i, drawn := range reads(noise, 2) {
 		if (observed&matters)>>i&1 == 1 {
-			p.seen, before = append(p.seen, i), before|drawn
+			p.seen = append(p.seen, i)
+		}
+		if observed>>i&1 == 1 {
+			before |= drawn
 		} else if matters>>i&1 == 1 {
 			after |= drawn
 		}

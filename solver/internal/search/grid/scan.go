@@ -2,6 +2,7 @@ package grid
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"slices"
 
@@ -70,10 +71,13 @@ func (p *plant) scan() engine.Scan {
 	}
 }
 
-// pay gives errBeyond for work that would pass the limit.
+// errSpent is the errBeyond of a limit on the effort.
+var errSpent = fmt.Errorf("%w within its effort", errBeyond)
+
+// pay gives errSpent for work that would pass the limit.
 func (s *stepper) pay(steps int, effort float64) error {
 	if s.lab.Effort+effort > s.limit {
-		return errBeyond
+		return errSpent
 	}
 	s.lab.PayForOwn(int64(steps), effort)
 	return nil

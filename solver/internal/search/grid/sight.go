@@ -63,3 +63,18 @@ func (s *solver) seesAll() bool {
 	}
 	return true
 }
+
+// seesVariedStarts reports whether no two episodes start alike to the policy, which then has no need of a coin. Noise that
+// comes later would be too late for the first action.
+func (s *solver) seesVariedStarts() bool {
+	const trials = 256
+	evaluator := lane.NewEvaluator(s.sight)
+	var looks [][]float64
+	for state := range slices.Chunk(s.randomStarts(trials), s.size) {
+		look := make([]float64, s.ObsSize)
+		evaluator.Eval(look, state, vec.One(0))
+		looks = append(looks, look)
+	}
+	slices.SortFunc(looks, slices.Compare)
+	return len(slices.CompactFunc(looks, slices.Equal)) == trials
+}

@@ -27,8 +27,10 @@ type solver struct {
 	known               goal.Estimate // of the good policy
 	// inSight holds if that policy observes the whole state.
 	inSight bool
-	box     box
-	usual   []span // of each action
+	// varied holds if no two episodes start alike to it.
+	varied bool
+	box    box
+	usual  []span // of each action
 	// dual has the best prices so far. Like them, the units and the search's margins are by goal after the first.
 	dual
 	units, margins []float64
@@ -84,7 +86,7 @@ func newSolver(ctx context.Context, l *lab.Lab, aim goal.Aim, good lab.Candidate
 		s.prices, s.units, s.margins = append(s.prices, price), append(s.units, aim.PriceUnit(i+1)), append(s.margins, aim.Margin(i+1))
 	}
 	s.moved, s.cleared = make([]float64, len(s.prices)), make([]float64, len(s.prices))
-	if err := s.roam(ctx, states); err != nil {
+	if _, err := s.roam(ctx, states, wildSteps); err != nil {
 		return nil, err
 	}
 	s.level = level{count: firstCounts[s.box.mesh(firstCounts[0]).interpolated()], fineness: finestWithin(p.draws, 4)}

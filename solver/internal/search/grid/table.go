@@ -17,6 +17,8 @@ func (a axis) node(i int) float64 {
 	return a.low + a.gap*float64(i)
 }
 
+func (a axis) width() float64 { return a.gap * float64(a.count-1) }
+
 // mesh is the product of some axes. A table has a value for each of its nodes, with the first axis changing fastest.
 type mesh struct {
 	axes  []axis
@@ -58,6 +60,17 @@ func (m *mesh) at(table, state []float64) float64 {
 		return math.NaN()
 	}
 	return m.read(table, len(m.axes)-1)
+}
+
+// warily is at, but promises no more outside the mesh than at its side, since a cubic far from its nodes may say anything.
+func (m *mesh) warily(table, state []float64) float64 {
+	var inside [mostAxes]float64
+	for i, a := range m.axes {
+		if inside[i] = state[i]; !a.wraps {
+			inside[i] = span{a.node(0), a.node(a.count - 1)}.clip(state[i])
+		}
+	}
+	return min(m.at(table, state), m.at(table, inside[:]))
 }
 
 func (m *mesh) locate(state []float64) bool {

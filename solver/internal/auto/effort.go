@@ -26,8 +26,8 @@ const (
 
 // effortOf is what an entry's next winner gets.
 func (t *training) effortOf(e entry) float64 {
-	if t.comesFirst(e) {
-		return math.Ldexp(min(generations*t.Cost(t.ladder.rungs[e.Rung], lab.Scattering, swarm.Lanes), patience/10), e.Doublings)
+	if t.favoured(e) {
+		return math.Ldexp(min(generations*t.Cost(t.ladder.rungs[e.Rung], lab.Scattering, swarm.Lanes), patience/9), e.Doublings)
 	}
 	updates := firstUpdates * t.Cost(t.ladder.rungs[e.Rung], lab.Differentiating, lab.FewLanes)
 	// Few of an update's episodes are among the worst, so it takes as many times more updates to learn from those.

@@ -148,12 +148,12 @@ func (t *training) due(e entry) bool {
 	return !e.Ended && (e.Doublings == 0 || !(lag > 0) || lag < min(e.Gain, agreement))
 }
 
-// comesFirst holds for swarms that are favoured. They get their effort in full, and the others what that leaves.
-func (t *training) comesFirst(e entry) bool { return t.FavoursSwarms && e.Line == swarming }
+// favoured holds for swarms that run in earnest.
+func (t *training) favoured(e entry) bool { return t.FavoursSwarms && e.Line == swarming }
 
 // finalists counts those of an entry's race. A swarm's first legs must be long enough to show whether it has got stuck.
 func (t *training) finalists(e entry) int {
-	if t.comesFirst(e) {
+	if t.favoured(e) {
 		return 2 * t.config.Width
 	}
 	return t.config.Width
@@ -167,7 +167,7 @@ func (t *training) open(ctx context.Context) error {
 		return nil
 	}
 	for _, later := range t.Entries[t.At:] {
-		if t.due(later) && (later.Line == swarming || !t.comesFirst(*e)) {
+		if t.due(later) {
 			wanted += race.Cost * t.effortOf(later) * float64(t.finalists(later)) / max(t.leftToSearch(t.ladder.rungs[later.Rung]), 0)
 		}
 	}

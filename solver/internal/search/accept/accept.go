@@ -57,6 +57,7 @@ func (t *Trial) Run(ctx context.Context, from *polish.Climb) (policy lab.Candida
 				return policy, nil, err
 			}
 		}
+		t.Work = float64(t.Steps) // aiming would be wasted if its derivatives, which count for several steps, left no try
 		if stuck() || t.tries > 0 && !t.leavesATry(-t.tryCost()/2) {
 			break
 		}

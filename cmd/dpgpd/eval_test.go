@@ -79,7 +79,7 @@ func TestARunKeepsItsTablesAndItsStart(t *testing.T) {
 		t.Errorf("the start is %+v, and the first run's policy gives %+v", second.Start, first.Objective)
 	}
 	mentions(t, textOf(t, "second", run.RecordFile), `"format": 3`)
-	mentions(t, textOf(t, "second", run.ReportFile), "Side by side", "Behind the means", "worst level")
+	mentions(t, textOf(t, "second", run.ReportFile), "Side by side", "Behind the means", "worst objective")
 	mentions(t, dpgpd(t, exitBadInput, "train", "--resume", "first", "--init", "second").stderr, "--init conflicts")
 	sweep := []string{"sweep", "own.toml", "--init", "first", "--out", "sweep"}
 	dpgpd(t, exitDone, sweep...)

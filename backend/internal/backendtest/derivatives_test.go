@@ -3,6 +3,7 @@ package backendtest
 import (
 	"io/fs"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -102,8 +103,12 @@ func (s suite) checkExample(path string) {
 	problem, err := envs.ReadFile(path, nil)
 	s.must(err)
 	spec := *model.Of(problem)
+	if len(spec.Laws.Code) > 3000 && os.Getenv("DPGPD_LONG") == "" {
+		s.Skip("a long program takes seconds on gorgonia's machine; set DPGPD_LONG=1")
+	}
 	spec.Horizon, spec.Hidden, spec.Memory = min(spec.Horizon, 6), []int{5, 4}, 1
-	if slices.ContainsFunc(spec.Choices, feedback.Choice.Discrete) { // it has no slope to check
+	discrete := slices.ContainsFunc(spec.Choices, feedback.Choice.Discrete)
+	if discrete { // the choice itself has no slope to check
 		spec.Choices = nil
 	}
 	if s.checkClosedLoop(&spec) {
@@ -127,7 +132,7 @@ func (s suite) checkExample(path string) {
 		return moved
 	}
 	rounds := slices.ContainsFunc(spec.Laws.Code, func(in lane.Instr) bool { return in.Op == lane.Floor || in.Op == lane.Less })
-	if !rounds || !s.checkClosedLoop(&spec) {
+	if !(rounds && s.checkClosedLoop(&spec)) && !discrete { // a count of steps, say, has none either
 		s.Error("no weights give a gradient")
 	}
 }

@@ -119,6 +119,8 @@ func (t *Trial) moveTo(ctx context.Context, c lab.Candidate) error {
 // prepare readies a policy for a try.
 func (t *Trial) prepare(ctx context.Context) error {
 	c := t.climb
+	// Aiming does little for a budget with no inside, so it leaves the retreat half of the effort.
+	kept := t.Left(c.Shape) / 2 * vec.Indicator(slices.Contains(t.Aim.Never, true))
 	for i := 0; i < calibrations && len(t.Aim.Goals) > 1 && c.At.Diverged == 0; i++ {
 		// A failed try has been a calibration.
 		if i > 0 || t.tries == 0 {
@@ -134,7 +136,7 @@ func (t *Trial) prepare(ctx context.Context) error {
 		}
 		// A linear policy's prices are cheap to measure, a few times, on the calibrated values.
 		before, prices := c.At, i == 0 && c.Shape.Linear()
-		for c.Age < iterations && !c.Stalled() && (!t.onTarget() || prices && c.Age < calibrations) && t.leavesATry(c.Cost(t.Lab, c.At.Lanes)) {
+		for c.Age < iterations && !c.Stalled() && (!t.onTarget() || prices && c.Age < calibrations) && t.leavesATry(kept+c.Cost(t.Lab, c.At.Lanes)) {
 			if err := c.Iterate(ctx, t.Lab, t.Aim); err != nil {
 				return err
 			}

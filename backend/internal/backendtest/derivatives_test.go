@@ -132,7 +132,7 @@ func (s suite) checkExample(path string) {
 		return moved
 	}
 	rounds := slices.ContainsFunc(spec.Laws.Code, func(in lane.Instr) bool { return in.Op == lane.Floor || in.Op == lane.Less })
-	if !(rounds && s.checkClosedLoop(&spec)) && !discrete { // a count of steps, say, has none either
+	if (!rounds || !s.checkClosedLoop(&spec)) && !discrete { // a count of steps, say, has none either
 		s.Error("no weights give a gradient")
 	}
 }

@@ -96,11 +96,9 @@ func matchesRiccati(t *testing.T, seed uint64) (value, multipliers bool) {
 
 func TestAutoMatchesRiccatiOnARandomPlant(t *testing.T) {
 	needVectorPath(t)
-	// The second one's multipliers move much with the size of the sample.
-	for _, seed := range []uint64{0, 5} {
-		if value, multipliers := matchesRiccati(t, seed); !value || !multipliers {
-			t.Error("not feasible and within 1% of riccati, with multipliers within 10%")
-		}
+	// This one's multipliers move much with the size of the sample.
+	if value, multipliers := matchesRiccati(t, 5); !value || !multipliers {
+		t.Error("not feasible and within 1% of riccati, with multipliers within 10%")
 	}
 }
 

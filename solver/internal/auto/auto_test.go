@@ -178,3 +178,22 @@ func TestARestartKeepsToTheLimitOnSteps(t *testing.T) {
 		t.Errorf("it has an effort of %v, for episodes of %d", s.left(lab.Affine), s.Spec.Horizon)
 	}
 }
+
+func TestSwarmsAreFavouredWhereTheDerivativeIsOfNoUse(t *testing.T) {
+	for next, want := range map[string]bool{"sin(6*x + u/10)": true, "sin(0.9*x + u/10)": false} {
+		a := open(t, labtest.Plant{Horizon: 60, Init: "uniform(0, 1)", Next: next, Action: labtest.UnitBox, Minimize: "(x - 1)^2"}, Config{Features: "affine", MaxSteps: 3e7})
+		searched(t, a)
+		if got := labtest.Must(a.load()).FavoursSwarms; got != want {
+			t.Errorf("%s: got %v", next, got)
+		}
+	}
+}
+
+func TestAnActionWithAFixedCostJumps(t *testing.T) {
+	// Moving pays only if x² is over 1, and then takes x to 0.
+	a := open(t, labtest.Plant{Horizon: 1, Init: "uniform(0, 3)", Next: "x", Action: "min = 0\nmax = 5", Minimize: "(x - u)^2 + (u > 0)"}, Config{MaxSteps: 3e7})
+	searched(t, a)
+	if law := labtest.Must(a.Law()); law.Act([]float64{0.9})[0] != 0 || !labtest.Near(law.Act([]float64{1.1})[0], 1.1, 0.05) {
+		t.Errorf("it moves %v by %v, and %v by %v", 0.9, law.Act([]float64{0.9}), 1.1, law.Act([]float64{1.1}))
+	}
+}

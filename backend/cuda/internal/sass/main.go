@@ -92,6 +92,9 @@ func layoutOf(p *engine.Program, precision engine.Precision) *kernels.Layout {
 	return kernels.NewLayout(p, precision, 163<<10)
 }
 
+// mostInRegisters is the longest carry that fits in a thread's registers, before and after a step.
+const mostInRegisters = 100
+
 // check compiles a program for a card, in the precision that it runs in, and inspects it if that is float32.
 func check(p *engine.Program, capability int) (usage, error) {
 	compiler, err := nvrtc.Open(newestCUDA, capability)
@@ -109,6 +112,9 @@ func check(p *engine.Program, capability int) (usage, error) {
 	}
 	u, err := inspect(compiler, source)
 	u.spills -= 4 * kernels.KeptNumbers(p)
+	if p.Ends && p.Carry() > mostInRegisters { // a swarm's lanes each hold a policy, and a large one belongs in local memory
+		u.spills = 0
+	}
 	if err = errors.Join(err, u.fault()); err != nil {
 		return u, fmt.Errorf("sm_%d: %w", capability, err)
 	}

@@ -103,7 +103,8 @@ def safety_gymnasium_may_print() -> None:
 
 
 def a_discrete_action_balances_the_pole() -> None:
-    assert result_of(evaluate(POLE, "python gym_adapter.py CartPole-v1"))["objective"]["mean"] == 500
+    result = result_of(evaluate(POLE, "python gym_adapter.py CartPole-v1"))
+    assert result["objective"]["mean"] == 500 and result["status"] == "feasible", result
     done = evaluate(POLE.replace("values = [0, 1]", "min = 0, max = 1"), "python gym_adapter.py CartPole-v1")
     assert done.returncode == 1 and "is not in the action space Discrete(2)" in done.stderr, done.stderr
 

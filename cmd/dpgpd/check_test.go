@@ -18,6 +18,9 @@ func TestCheckDescribesAProblemInWords(t *testing.T) {
 	}
 	mentions(t, dpgpd(t, exitDone, "check", "../../examples/crane.toml", "--set", "spill=0.02").stdout, "ever happens at most 2%", "1: cable")
 	mentions(t, dpgpd(t, exitDone, "check", "nav-quadratic").stdout, "is linear-quadratic", "riccati")
+	for recipe, want := range map[string]string{"stopping": "take as one of [0, 1]", "fixed-cost": "order as a whole number from 0 to 40", "worst-share": "fixed from 0 to 1, decided once"} {
+		mentions(t, dpgpd(t, exitDone, "check", "../../examples/recipes/"+recipe+".toml").stdout, want)
+	}
 }
 
 func TestCheckWarnsApartFromItsJSON(t *testing.T) {

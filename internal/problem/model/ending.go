@@ -24,6 +24,16 @@ func (s *Spec) Ended(x graph.Expr) graph.Expr {
 	return ended
 }
 
+// CanEnd reports whether there is any x at which an episode has Ended.
+func (s *Spec) CanEnd() bool {
+	for _, value := range []float64{0, 1} {
+		if ended, _ := graph.Values(s.Ended(graph.Zeros(s.FullSize).Add(value))); ended[0] == 1 {
+			return true
+		}
+	}
+	return false
+}
+
 // endsAt simplifies the laws and the scores for one value of a state.
 func (s *Spec) endsAt(flag int, value float64) bool {
 	b := lane.NewBuilder(s.Laws.Ports...)

@@ -34,6 +34,9 @@ objective = {minimize = %q, over = %q}`
 		if err != nil {
 			t.Fatal(err)
 		}
+		if got := model.Of(problem).CanEnd(); got != (c.endsAt >= 0) {
+			t.Errorf("%+v: CanEnd is %v", c, got)
+		}
 		for _, flag := range []float64{0, 1} {
 			if got, _ := graph.Values(model.Of(problem).Ended(graph.Vector(0.5, flag))); (got[0] == 1) != (flag == c.endsAt) {
 				t.Errorf("%+v: with the flag at %v, it gives %v", c, flag, got)

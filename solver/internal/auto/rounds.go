@@ -226,6 +226,10 @@ func (t *training) close(ctx context.Context, winner lab.Candidate) error {
 
 // weighSwarms follows their first race, which is short. If that beat the descents near its budgets, or the derivative explodes, they start again in earnest.
 func (t *training) weighSwarms(ctx context.Context, winner lab.Candidate, gain float64) (err error) {
+	// Where an episode can end, merely lasting is a plateau with a tame derivative, which the evolution may have reached first.
+	if descents := t.Entries[t.At-2]; t.Spec.CanEnd() {
+		gain = max(gain, -descents.Gain)
+	}
 	if t.FavoursSwarms = gain > clearLead && t.Aim.Violation(t.Aim.Values(winner.At)) < 1; !t.FavoursSwarms {
 		t.FavoursSwarms, err = t.Explodes(ctx, winner, t.Aim.Worth)
 	}

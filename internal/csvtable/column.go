@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 )
 
 const unit = `([pnµμumcdhkg]?([mgsakwvjnlt]|wh|var?|pa|bar|hz|mol|rad|ω|ohm|nm|ah)|(°|deg)? ?[cf]|°|deg|%|1|h|min|sec|d|rpm|mph|ppm|psi|lb|ft|eur|usd|ct|\p{Sc})(\^?-?[0-9²³])?`
@@ -80,11 +79,9 @@ func instant(cell string) float64 {
 	if value, point, comma := readings(cell); point || comma {
 		return value
 	}
-	for _, day := range []string{"", "2006-1-2", "2006/1/2", "2.1.2006", "1/2/2006"} {
-		for _, hour := range []string{"", "15:04", "15:04:05", "15:04:05Z07:00"} {
-			if t, err := time.Parse(strings.TrimSpace(day+" "+hour), strings.Replace(cell, "T", " ", 1)); err == nil && cell != "" {
-				return float64(t.Unix())
-			}
+	for _, layout := range usualLayouts {
+		if at, ok := parseStamp(layout, cell); ok {
+			return float64(at.Unix())
 		}
 	}
 	return math.NaN()
@@ -159,7 +156,7 @@ func (t *Table) settle(place int) error {
 		return t.refuse(place, c.text, "is not a number; "+map[bool]string{true: t.IfMissing, false: "mend it, or state columns, decimal, skip or missing"}[t.Trials])
 	case c.open.line > 0:
 		return t.refuse(place, c.open, `could have a decimal mark, or be a date or thousands; state decimal = "." or decimal = ","`)
-	case !c.numeric && !t.Trials:
+	case !c.numeric && !t.Trials && !t.Steps:
 		return t.refuse(place, c.missing, "stands for a missing value, as the whole column does; state the columns to take")
 	case c.missing.line > 0 && !t.Lossy:
 		return t.refuse(place, c.missing, "stands for a missing value; "+t.IfMissing)

@@ -33,6 +33,7 @@ type Options struct {
 	Lossy     bool     // a missing value is NaN, and not refused
 	IfMissing string   // what to advise then
 	Trials    bool     // each row is a trial, so that none may go unseen
+	Steps     bool     // each row is a step in time: the caller judges empty rows and empty columns
 	AsFormat2 bool     // row numbers and months are numbers, and truth values are not, as in the runs stored in that format
 }
 
@@ -46,6 +47,7 @@ type Table struct {
 	step                   float64 // of a first column that counts evenly
 	start, rows, mostRows  int     // start is the data's first line
 	columns                []column
+	steps                  steps
 }
 
 // Parse reads a file's contents. Its name appears in errors, which all match fault.ErrInput.
@@ -82,6 +84,9 @@ func (t *Table) parse(text []byte) (err error) {
 	}
 	if t.Decimal == "" {
 		t.Decimal = t.findDecimal(text)
+	}
+	if t.Steps {
+		return t.readSteps(text)
 	}
 	return t.read(text)
 }

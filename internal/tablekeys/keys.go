@@ -106,8 +106,16 @@ func (k Keys) Parse(file string, data []byte) (*csvtable.Table, error) {
 
 // Select gives the numbers of the Columns row by row, with what is missing filled in, and each column's name.
 func (k Keys) Select(t *csvtable.Table) (values []float64, names []string, err error) {
-	if values, names, err = t.Select(k.Columns...); err == nil && k.Lossy {
-		err = fillIn(values, names, fills[k.fill])
+	if values, names, err = t.Select(k.Columns...); err == nil {
+		err = k.Fill(values, names...)
 	}
 	return values, names, err
+}
+
+// Fill replaces each NaN in the rows of the named columns, if the key missing says how.
+func (k Keys) Fill(values []float64, columns ...string) error {
+	if k.fill == "" {
+		return nil
+	}
+	return fillIn(values, columns, fills[k.fill])
 }

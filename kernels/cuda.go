@@ -37,7 +37,7 @@ func (l *Layout) Source() string {
 	}
 	names := []string{"start", "step", "finish", "seed", "back"}
 	for i, part := range l.Program.Parts() {
-		text += cudaFunction(dialect, names[i], part) + "\n"
+		text += l.cudaFunction(dialect, names[i], part) + "\n"
 	}
 	if l.Program.Reverse != nil {
 		return text + source("lane", "gradient")
@@ -68,18 +68,18 @@ const (
 )
 
 // cudaFunction prints a part as a function that writes output i to out[i * stride].
-func cudaFunction(dialect *lane.Dialect, name string, part *lane.Program) string {
+func (l *Layout) cudaFunction(dialect *lane.Dialect, name string, part *lane.Program) string {
 	segments, slots := split(part)
 	firstUnit, _ := placeUnits(part)
 	var functions, body strings.Builder
 	for i, s := range segments {
 		switch {
 		case s.call != noCall && part.Code[s.call].Loop != nil:
-			turns, statements := cudaLoop(dialect, fmt.Sprint(name, i), s, &part.Code[s.call])
+			turns, statements := l.cudaLoop(dialect, fmt.Sprint(name, i), s, &part.Code[s.call])
 			functions.WriteString(turns)
 			fmt.Fprintf(&body, "  if (has_lane()) {\n%s  }\n", statements)
 		case s.call != noCall:
-			fmt.Fprintf(&body, "  {\n%s  }\n", cudaCall(dialect, s, &part.Code[s.call], firstUnit[s.call]))
+			fmt.Fprintf(&body, "  {\n%s  }\n", l.cudaCall(dialect, s, &part.Code[s.call], firstUnit[s.call]))
 		case isLong(part):
 			fmt.Fprintf(&functions, "__device__ __noinline__ void %s%d(const real *params, const real *tables, %s, real *live) {\n%s%s}\n",
 				name, i, cudaParameters, alignedParams, cudaOperations(dialect, s))
@@ -97,11 +97,15 @@ func cudaOperations(dialect *lane.Dialect, s segment) string {
 	return statements + cudaStores(s, func(i int) string { return values[i] })
 }
 
-func cudaCall(dialect *lane.Dialect, s segment, in *lane.Instr, firstUnit int) string {
+func (l *Layout) cudaCall(dialect *lane.Dialect, s segment, in *lane.Instr, firstUnit int) string {
 	_, given := dialect.Print(&s.Program, "")
-	shape := fmt.Sprintf("%d, %d, %d", in.Call.First, firstUnit, in.Call.Inputs)
-	for _, l := range append([]lane.Layer{in.Call.Last()}, in.Call.Layers()...) {
-		shape += fmt.Sprintf(", Layer<%d, %d, %d, %d, %d, %d>", l.Rows, l.Columns, l.First, l.Stride, l.From, l.To)
+	first := in.Call.First
+	if in.IsFixed() {
+		first = l.tableAt[in.Call.Fixed.Digest]
+	}
+	shape := fmt.Sprintf("%t, %d, %d, %d", in.IsFixed(), first, firstUnit, in.Call.Inputs)
+	for _, m := range append([]lane.Layer{in.Call.Last()}, in.Call.Layers()...) {
+		shape += fmt.Sprintf(", Layer<%d, %d, %d, %d, %d, %d>", m.Rows, m.Columns, m.First, m.Stride, m.From, m.To)
 	}
 	return fmt.Sprintf("  const real given[] = {%s};\n  real results[%d];\n  Network<%s>::%v(group, given, results);\n  if (has_lane()) {\n%s  }\n",
 		strings.Join(given, ", "), in.Results(), shape, in.Op, cudaStores(s, resultOf))

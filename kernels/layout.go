@@ -2,6 +2,7 @@ package kernels
 
 import (
 	"crypto/sha256"
+	"slices"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
@@ -58,23 +59,27 @@ func NewLayout(p *engine.Program, precision engine.Precision, cardSharedBytes in
 		_, units := placeUnits(part)
 		l.units = max(l.units, units*pitch)
 		for in := range part.All {
-			if in.Op == lane.Backward {
-				l.Weights = max(l.Weights, in.Call.First+in.Call.Weights())
-			}
-			if in.Table != nil {
+			switch {
+			case in.Table != nil:
 				l.placeTable(in.Table)
+			case in.IsFixed():
+				l.placeTable(in.Call.Fixed)
+			case in.Op == lane.Backward:
+				l.Weights = max(l.Weights, in.Call.First+in.Call.Weights())
 			}
 		}
 	}
 	if l.inStep = l.units > 0 || p.Reverse != nil; l.inStep {
 		l.Lanes = sharingLanes
 	}
-	if l.Threads = l.Lanes; l.Weights >= manyWeights {
+	if l.Threads = l.Lanes; l.Weights >= manyWeights || p.Reverse != nil && slices.ContainsFunc(p.Reverse.Back.Code, isLargeAndFixed) {
 		l.Threads = gradientThreads
 	}
 	l.share(min(cardSharedBytes-fixedSharedBytes, mostSharedBytes))
 	return l
 }
+
+func isLargeAndFixed(in lane.Instr) bool { return in.IsFixed() && in.Call.Weights() >= manyWeights }
 
 func (l *Layout) placeTable(table *lane.Table) {
 	if _, placed := l.tableAt[table.Digest]; !placed {

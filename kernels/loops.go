@@ -44,14 +44,14 @@ func KeptNumbers(p *engine.Program) (numbers int) {
 }
 
 // cudaLoop prints the functions of a loop's programs, and the statements that run it.
-func cudaLoop(dialect *lane.Dialect, name string, s segment, in *lane.Instr) (functions, statements string) {
+func (l *Layout) cudaLoop(dialect *lane.Dialect, name string, s segment, in *lane.Instr) (functions, statements string) {
 	_, given := dialect.Print(&s.Program, "")
 	state := len(in.Loop.Body.Outputs)
-	functions = cudaFunction(dialect, name+"_turn", asPart(in.Loop.Body))
+	functions = l.cudaFunction(dialect, name+"_turn", asPart(in.Loop.Body))
 	shape := fmt.Sprintf("%d, %t", state, in.Loop.Stops)
 	turns := fmt.Sprintf("[&](const real *state, real *next) { %s_turn(group, state, 0, given + %d, nullptr, nullptr, next, 1); }", name, 1+state)
 	if in.Op == lane.Unwind {
-		functions += cudaFunction(dialect, name+"_back", asPart(in.Loop.Back))
+		functions += l.cudaFunction(dialect, name+"_back", asPart(in.Loop.Back))
 		shape += fmt.Sprintf(", %d, %d, %d", len(in.Loop.Port(lane.LoopFixed)), in.Results(), keptTurns(in.Loop))
 		turns += fmt.Sprintf(",\n    [&](const real *state, const real *last, real *next) { %s_back(group, state, 0, given + %d, nullptr, last, next, 1); }", name, 1+state)
 	}

@@ -158,14 +158,17 @@ INLINE void add_gradient(real *gradient, const real *units) {
 }
 
 // Network is one call: its weights start at FIRST, and its units at the group's unit AT.
-template <int FIRST, int AT, int INPUTS, typename Last, typename... Hidden>
+// The weights of a FIXED one lie among the tables, and have no gradient.
+template <bool FIXED, int FIRST, int AT, int INPUTS, typename Last, typename... Hidden>
 struct Network {
+  static INLINE const real *weights(const Group &group) { return (FIXED ? group.tables : group.params) + FIRST; }
+
   static INLINE void forward(const Group &group, const real *inputs, real *outputs) {
     real *units = group.units + AT * PITCH, *own = units + threadIdx.x;
     if (has_lane()) copy<INPUTS>(own, PITCH, inputs, 1);
     __syncthreads();
-    (apply<Hidden>(group.params + FIRST, units), ...);
-    apply<Last>(group.params + FIRST, units);
+    (apply<Hidden>(weights(group), units), ...);
+    apply<Last>(weights(group), units);
     if (has_lane()) copy<Last::ROWS>(outputs, 1, own + Last::TO * PITCH, PITCH);
   }
 
@@ -173,12 +176,12 @@ struct Network {
   static INLINE void backward(const Group &group, const real *of_outputs, real *of_inputs) {
     real *units = group.units + AT * PITCH, *own = units + threadIdx.x;
     if (has_lane()) copy<Last::ROWS>(own + Last::TO * PITCH, PITCH, of_outputs, 1);
-    if (has_lane() && group.lost) {  // a zero adjoint would not hide a unit that is NaN
+    if (!FIXED && has_lane() && group.lost) {  // a zero adjoint would not hide a unit that is NaN
 #pragma unroll 4
       for (int u = 0; u < Last::TO + Last::ROWS; u++) own[u * PITCH] = 0;
     }
     __syncthreads();
-    add_gradient<Last>(group.recent + FIRST, units);
+    if constexpr (!FIXED) add_gradient<Last>(group.recent + FIRST, units);
     descend<0, INPUTS>(group, units, Hidden()...);
     if (has_lane()) copy<INPUTS>(of_inputs, 1, own, PITCH);
   }
@@ -187,12 +190,12 @@ struct Network {
   template <int FROM, int COUNT, typename Next, typename... Later>
   static INLINE void descend(const Group &group, real *units, Next, Later... later) {
     descend<Next::TO, Next::ROWS>(group, units, later...);
-    add_gradient<Next>(group.recent + FIRST, units);
-    pull<FROM, COUNT, Last, Next>(group.params + FIRST, units);
+    if constexpr (!FIXED) add_gradient<Next>(group.recent + FIRST, units);
+    pull<FROM, COUNT, Last, Next>(weights(group), units);
   }
 
   template <int FROM, int COUNT>
   static INLINE void descend(const Group &group, real *units) {
-    pull<FROM, COUNT, Last>(group.params + FIRST, units);
+    pull<FROM, COUNT, Last>(weights(group), units);
   }
 };

@@ -9,7 +9,9 @@ import (
 
 	"github.com/dpgpd/dpgpd/backend/cpu"
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/graph"
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
+	"github.com/dpgpd/dpgpd/internal/compiler/lower"
 )
 
 // benchmarkPaths reports the fastest run's time for each unit of work, since that one shows the
@@ -76,6 +78,45 @@ func BenchmarkDense(b *testing.B) {
 		task := engine.Task{Lanes: 128, Params: slices.Repeat([]float64{1 / float64(size)}, size*size)}
 		steps := 200_000 / (size * size)
 		b.Run(fmt.Sprint(size), func(b *testing.B) { benchmarkPaths(b, dense(steps, size), task, 128*steps*size*size, "term") })
+	}
+}
+
+// BenchmarkPlantNetworks steps a state by a network, whose weights are fixed or else have a gradient.
+func BenchmarkPlantNetworks(b *testing.B) {
+	const lanes, steps = 256, 50
+	for _, width := range []int{64, 128} {
+		shape := lane.Network{Inputs: 23, Hidden: []int{width, width}, Outputs: 19}
+		policy := lane.Network{Inputs: 1, Outputs: shape.Inputs - shape.Outputs}
+		params := make([]float64, shape.Weights()+policy.Weights())
+		for i := range params {
+			params[i] = math.Sin(float64(i*i)) / 16
+		}
+		for _, kind := range []string{"fixed", "trained"} {
+			scan := engine.Scan{
+				Params: len(params), StartDraws: engine.Draws{Normals: shape.Outputs},
+				Start: func(in engine.Inputs) (graph.Expr, graph.Expr) { return in.Normals, graph.Of(steps) },
+				Step: func(in engine.Inputs) graph.Expr {
+					inputs := graph.Concat(in.Carry, graph.Network(policy, in.Params, shape.Weights(), graph.Of(1)))
+					if kind == "fixed" {
+						return in.Carry.Add(graph.FixedNetwork(shape, lane.NewTable(params[:shape.Weights()]), inputs).Div(steps))
+					}
+					return in.Carry.Add(graph.Network(shape, in.Params, 0, inputs).Div(steps))
+				},
+				Finish: func(in engine.Inputs) engine.Row { return engine.Row{Stats: in.Carry.Sum()} },
+			}
+			for _, way := range []string{"forward", "and back"} {
+				if way != "forward" {
+					scan.Loss = func(in engine.Inputs) graph.Expr { return in.Carry.Sum() }
+				}
+				p, err := lower.Scan(scan)
+				if err != nil {
+					b.Fatal(err)
+				}
+				b.Run(fmt.Sprint(width, "/", kind, "/", way), func(b *testing.B) {
+					benchmarkPaths(b, p, engine.Task{Lanes: lanes, Params: params}, lanes*steps, "step")
+				})
+			}
+		}
 	}
 }
 

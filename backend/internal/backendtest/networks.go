@@ -118,6 +118,33 @@ func circuits() []circuit {
 	}
 }
 
+var severalShapes = []lane.Network{{Inputs: 2, Hidden: []int{3}, Outputs: 1}, {Inputs: 1, Outputs: 2}, {Inputs: 3, Hidden: []int{4}, Outputs: 2}}
+
+// several has a policy, a network that reads it, and plain params as the weights of a network on the input 1.
+func several() circuit {
+	shapes := severalShapes
+	c := chained("several", shapes...)
+	c.scan.Step = func(in engine.Inputs) graph.Expr {
+		x := in.Carry.Slice(0, 2)
+		action := graph.Network(shapes[0], in.Params, 0, x)
+		plain := graph.Network(shapes[1], in.Params, shapes[0].Weights(), graph.Of(1))
+		moved := graph.Network(shapes[2], in.Params, shapes[0].Weights()+shapes[1].Weights(), graph.Concat(x, action))
+		return graph.Concat(x.Mul(plain).Add(moved).Tanh().Add(in.Normals), in.Carry.At(2).Add(action))
+	}
+	return c
+}
+
+func (s suite) severalNetworks() {
+	c := several()
+	got := s.agreeOnGradient(s.compile(c.scan), engine.Task{Stream: stream, Lanes: 19, Params: c.params})
+	for _, shape := range severalShapes {
+		if got.Gradient[0] == 0 {
+			s.Errorf("the network %v has no gradient", shape)
+		}
+		got.Gradient = got.Gradient[shape.Weights():]
+	}
+}
+
 func (s suite) networks() {
 	for _, c := range circuits() {
 		s.sub(c.name, func(s suite) {

@@ -57,6 +57,8 @@ var cases = []struct {
 	{"Networks", suite.networks},
 	{"OtherPrecision", suite.otherPrecision},
 	{"NetworkGradients", suite.networkGradients},
+	{"FixedNetworks", suite.fixedNetworks},
+	{"SeveralNetworks", suite.severalNetworks},
 	{"Loops", suite.loops},
 	{"RandomGradients", suite.randomGradients},
 	{"Kinks", suite.kinks},

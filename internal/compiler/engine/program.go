@@ -58,8 +58,8 @@ type Program struct {
 //	adjoint = Seed(params, carry after the last step)
 //	for t from the last step down: adjoint = Back(params, carry before step t, t, uniforms, normals, adjoint)
 //
-// Back's Backward instructions add to the gradient. Its Forward instructions repeat those of Step
-// with the same Site, so a backend may keep their results instead.
+// Back's Backward instructions add to the gradient, unless the network is fixed. Its Forward instructions repeat those
+// of Step with the same Site, so a backend may keep their results instead. Those with lane.NoSite, and Seed's, must be run.
 //
 // An adjoint has an element for each of the carry's, then the notes, and last the spoilage: 0, or NaN
 // once the loss or anything that the gradient is made of has not been finite. A lane that ends

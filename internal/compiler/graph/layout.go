@@ -19,8 +19,9 @@ type layout struct {
 	result   *node
 	picks    []pick
 	matrices []matrix
-	outputs  []*gorgonia.Node // of each network
-	live     Expr             // in a derived graph, 0 for each lane that must stay out of the products
+	fixed    map[matrix]*lane.Table // the matrices that are no params
+	outputs  []*gorgonia.Node       // of each network that is not fixed
+	live     Expr                   // in a derived graph, 0 for each lane that must stay out of the products
 }
 
 // pick is an input that holds some of the params.
@@ -46,6 +47,11 @@ func (m matrix) each(visit func(param, element int)) {
 	}
 }
 
+func fill[T float32 | float64](m matrix, weights []float64) {
+	data := valueOf[T](m.ref)
+	m.each(func(weight, element int) { data[element] = T(weights[weight]) })
+}
+
 var errMerged = errors.New("gorgonia keeps giving two nodes one hash")
 
 // attempts bounds the layouts that are tried. Each has other names, and so other hashes.
@@ -55,7 +61,7 @@ func newLayout[T float32 | float64](f *Func, lanes, attempt int, derived bool) (
 	if lanes < 2 { // gorgonia takes a 1×1 matrix for a scalar
 		return nil, fmt.Errorf("a machine needs two lanes or more, not %d", lanes)
 	}
-	l := &layout{Graph: newGraph(tensor.New(tensor.WithBacking([]T{0})).Dtype(), lanes), args: make([]Expr, f.Args)}
+	l := &layout{Graph: newGraph(tensor.New(tensor.WithBacking([]T{0})).Dtype(), lanes), args: make([]Expr, f.Args), fixed: map[matrix]*lane.Table{}}
 	l.named, l.derived = attempt, derived
 	for i := 1; i < f.Args; i++ {
 		l.args[i] = l.Input(f.Nodes[i].Size)
@@ -76,10 +82,12 @@ func newLayout[T float32 | float64](f *Func, lanes, attempt int, derived bool) (
 			values[i] = l.pick(n.Index)
 		case n.Kind != KindNetwork:
 			values[i] = n.build(value)
+		case n.Table != nil:
+			values[i] = l.fixedNetwork(n.Operation, value(n.Operands[0]))
 		case n.Operands[0] != lane.WeightsPort:
 			return nil, errors.New("a network's weights must be in the function's first argument")
 		default:
-			values[i] = l.network(n.Network, n.First, value(n.Operands[1]))
+			values[i] = l.network(n.Operation, value(n.Operands[1]))
 		}
 	}
 	result := value(f.Result)
@@ -103,30 +111,41 @@ func (l *layout) pick(index []int32) Expr {
 	return x
 }
 
-func (l *layout) network(shape lane.Network, first int, inputs Expr) Expr {
+// spoilage is 0, or NaN if an input is not finite. gonum's products skip a weight of 0, which would hide that.
+func spoilage(inputs Expr) Expr { return Detach(inputs.Mul(0).Sum()) }
+
+// fixedNetwork loses no lane itself. Where it is spoiled, so are its slopes.
+func (l *layout) fixedNetwork(o Operation, inputs Expr) Expr {
+	return l.products(o, inputs).Add(inputs.Mul(spoilage(inputs)).Sum())
+}
+
+func (l *layout) network(o Operation, inputs Expr) Expr {
 	if l.derived {
 		inputs = l.live.Select(inputs, 0)
 	}
-	units := []Expr{inputs}
-	for i, layer := range shape.Layers() {
-		z := l.multiply(layer, first, Concat(units[i], Vector(1)))
-		slope := z.Clip(0, 1)
-		units = append(units, slope.Mul(z.Sub(slope.Div(2))))
-	}
-	// gonum's products skip a weight of 0, which would hide an input that is not finite.
-	outputs := l.multiply(shape.Last(), first, Concat(units...)).Add(Detach(inputs.Mul(0).Sum()))
+	outputs := l.products(o, inputs).Add(spoilage(inputs))
 	if outputs.Err() == nil {
 		l.outputs = append(l.outputs, outputs.node.ref)
 	}
 	return outputs
 }
 
-func (l *layout) multiply(layer lane.Layer, first int, x Expr) Expr {
+func (l *layout) products(o Operation, inputs Expr) Expr {
+	units := []Expr{inputs}
+	for i, layer := range o.Network.Layers() {
+		z := l.multiply(o, layer, Concat(units[i], Vector(1)))
+		slope := z.Clip(0, 1)
+		units = append(units, slope.Mul(z.Sub(slope.Div(2))))
+	}
+	return l.multiply(o, o.Network.Last(), Concat(units...))
+}
+
+func (l *layout) multiply(o Operation, layer lane.Layer, x Expr) Expr {
 	rows, cols := max(layer.Rows, 2), max(layer.Stride, 2)
 	if x = Concat(x, Zeros(cols-layer.Stride)); x.Err() != nil {
 		return x
 	}
-	layer.First += first
+	layer.First += o.First
 	factors := []*gorgonia.Node{l.newMatrix(l.page(), rows, cols), l.local(x.node)}
 	product, err := gorgonia.Mul(factors[0], factors[1])
 	if err != nil {
@@ -135,7 +154,11 @@ func (l *layout) multiply(layer lane.Layer, first int, x Expr) Expr {
 	if !slices.Equal(operandsOf(product), factors) {
 		return Fail(errMerged)
 	}
-	l.matrices = append(l.matrices, matrix{layer, factors[0]})
+	if m := (matrix{layer, factors[0]}); o.Table != nil {
+		l.fixed[m] = o.Table
+	} else {
+		l.matrices = append(l.matrices, m)
+	}
 	return Expr{node: &node{graph: l.Graph, ref: product, size: rows}}.Slice(0, layer.Rows)
 }
 

@@ -37,6 +37,9 @@ func loop(count int, stops bool, state, fixed Expr, turn Turn) Expr {
 	if body.Size() != state.Size() {
 		return failf("a loop's turn takes a state of %d to one of %d", state.Size(), body.Size())
 	}
+	if slices.ContainsFunc(body.Nodes, func(n Node) bool { return n.Kind == KindNetwork }) {
+		return failf("a loop's turn cannot call a network")
+	}
 	return apply(&op{Operation: Operation{Kind: KindLoop, Size: state.Size(), Loop: &Loop{body, count, stops}}}, Concat(state, fixed))
 }
 

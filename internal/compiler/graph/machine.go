@@ -66,6 +66,9 @@ func assemble[T float32 | float64](l *layout, kept []*gorgonia.Node) (*Machine[T
 		}
 		m.tapes = append(m.tapes, t)
 	}
+	for weights, table := range l.fixed {
+		fill[T](weights, table.Values)
+	}
 	m.Args = make([][]T, len(l.args))
 	for i, arg := range l.args {
 		if arg.Size() > 0 {
@@ -110,8 +113,7 @@ func (m *Machine[T]) Bind(params []float64) {
 		}
 	}
 	for _, weights := range m.layout.matrices {
-		data := valueOf[T](weights.ref)
-		weights.each(func(param, element int) { data[element] = T(params[param]) })
+		fill[T](weights, params)
 	}
 }
 

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
@@ -9,22 +10,42 @@ import (
 // Network applies a network to its inputs, as one node. Its weights lie in params from first on.
 // They are the same for every lane, and to be compiled, params must be the function's first argument.
 func Network(shape lane.Network, params Expr, first int, inputs Expr) Expr {
-	switch err := firstErr(params, inputs); {
+	switch err := cmp.Or(params.Err(), checkInputs(shape, inputs)); {
 	case err != nil:
 		return Fail(err)
-	case inputs.Size() != shape.Inputs || shape.Inputs < 1 || shape.Outputs < 1:
-		return failf("a network from %d inputs to %d outputs was given %s", shape.Inputs, shape.Outputs, Describe(inputs))
 	case first < 0 || first+shape.Weights() > params.Size():
 		return failf("%d weights from %d on are not among %d params", shape.Weights(), first, params.Size())
 	}
 	return apply(&op{Operation: Operation{Kind: KindNetwork, Size: shape.Outputs, Network: shape, First: first}}, params, inputs)
 }
 
+// FixedNetwork is Network on constant weights, in any function but a loop's turn. Equal calls run once.
+func FixedNetwork(shape lane.Network, weights *lane.Table, inputs Expr) Expr {
+	switch err := checkInputs(shape, inputs); {
+	case err != nil:
+		return Fail(err)
+	case len(weights.Values) != shape.Weights():
+		return failf("a network of %d weights was given %d", shape.Weights(), len(weights.Values))
+	}
+	return apply(&op{Operation: Operation{Kind: KindNetwork, Size: shape.Outputs, Network: shape, Table: weights}}, inputs)
+}
+
+func checkInputs(shape lane.Network, inputs Expr) error {
+	if inputs.Err() == nil && (inputs.Size() != shape.Inputs || shape.Inputs < 1 || shape.Outputs < 1) {
+		return failf("a network from %d inputs to %d outputs was given %s", shape.Inputs, shape.Outputs, Describe(inputs)).Err()
+	}
+	return inputs.Err()
+}
+
 // evaluateNetwork serves constants, which have one lane. A Machine multiplies matrices instead.
-func evaluateNetwork[T float32 | float64](o *op, params, inputs, out []T) {
+func evaluateNetwork[T float32 | float64](o *op, operands [][]T, out []T) {
 	pass := o.Network.NewPass()
-	copy(pass.Inputs, convert[float64](inputs))
-	pass.Forward(convert[float64](params[o.First:][:o.Network.Weights()]))
+	copy(pass.Inputs, convert[float64](operands[len(operands)-1]))
+	if o.Table != nil {
+		pass.Forward(o.Table.Values)
+	} else {
+		pass.Forward(convert[float64](operands[0][o.First:][:o.Network.Weights()]))
+	}
 	copy(out, convert[T](pass.Outputs))
 }
 

@@ -31,7 +31,7 @@ const (
 	KindReduce
 	// KindLookup reads Table at each element of its operand.
 	KindLookup
-	// KindNetwork applies Network to its second operand, with the weights from First on in its first.
+	// KindNetwork applies Network to its last operand. The weights are Table, or else from First on in its first operand.
 	KindNetwork
 	// KindLoop runs Loop. Its operand holds the first state, and then the fixed values.
 	KindLoop
@@ -204,7 +204,7 @@ func evaluate[T float32 | float64](o *op, lanes int, operands [][]T) []T {
 			out[i] = T(o.Table.At(float64(place)))
 		}
 	case KindNetwork:
-		evaluateNetwork(o, operands[0], operands[1], out)
+		evaluateNetwork(o, operands, out)
 	case KindLoop:
 		states, _ := statesOf(o, lanes, operands[0])
 		copy(out, states[len(states)-1])

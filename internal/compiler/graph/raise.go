@@ -2,8 +2,8 @@ package graph
 
 import "github.com/dpgpd/dpgpd/internal/compiler/lane"
 
-// Raise builds the outputs of a verified lane program with no calls on these ports, so that a stored policy can act
-// inside a graph.
+// Raise builds the outputs of a verified lane program on these ports, so that a stored policy can act inside a graph.
+// The only calls that it takes are those that run a fixed network forward.
 func Raise(p *lane.Program, ports ...Expr) Expr { return Concat(RaiseEach(p, ports...)...) }
 
 // RaiseEach is Raise with the outputs apart, so that those that are constants show it.
@@ -18,11 +18,9 @@ func RaiseEach(p *lane.Program, ports ...Expr) []Expr {
 		case lane.Lookup:
 			values[i] = apply(&op{Operation: Operation{Kind: KindLookup, Size: 1, Table: in.Table}}, values[in.Args[0]])
 		case lane.Repeat, lane.Unwind:
-			operands := make([]Expr, len(in.Operands()))
-			for j, arg := range in.Operands() {
-				operands[j] = values[arg]
-			}
-			values[i] = RaiseLoop(in.Loop, operands)
+			values[i] = RaiseLoop(in.Loop, pickRefs(values, in.Operands()))
+		case lane.Forward, lane.Backward:
+			values[i] = RaiseCall(in, pickRefs(values, in.Operands()))
 		case lane.Element:
 			values[i] = values[in.Args[0]].At(int(in.Index))
 		default:
@@ -33,9 +31,21 @@ func RaiseEach(p *lane.Program, ports ...Expr) []Expr {
 			values[i] = Map(in.Op, operands...)
 		}
 	}
-	outputs := make([]Expr, len(p.Outputs))
-	for i, out := range p.Outputs {
-		outputs[i] = values[out]
+	return pickRefs(values, p.Outputs)
+}
+
+// RaiseCall builds the results of a call on its operands.
+func RaiseCall(in *lane.Instr, operands []Expr) Expr {
+	if in.Op != lane.Forward || !in.IsFixed() {
+		return failf("of a program's calls, only a fixed network's way forward can stand in a graph")
 	}
-	return outputs
+	return FixedNetwork(in.Call.Network, in.Call.Fixed, Concat(operands...))
+}
+
+func pickRefs(values []Expr, refs []lane.Ref) []Expr {
+	picked := make([]Expr, len(refs))
+	for i, ref := range refs {
+		picked[i] = values[ref]
+	}
+	return picked
 }

@@ -20,7 +20,7 @@ type instrKey struct {
 	port, index int32
 	bits        uint64
 	table       *Table
-	loop        string
+	parts       string // of a loop or a call
 }
 
 // NewBuilder starts a program whose ports have these widths.
@@ -60,21 +60,11 @@ func (b *Builder) Lookup(table *Table, place Ref) Ref {
 	return b.share(Instr{Op: Lookup, Args: [3]Ref{place}, Table: table})
 }
 
-// Forward runs a network whose weights start at first.
-func (b *Builder) Forward(network Network, first int, inputs []Ref) Ref {
-	b.sites++
-	return b.add(Instr{Op: Forward, Call: &Call{network, first, b.sites - 1, inputs}})
-}
-
-// Backward takes adjoints back through a Forward.
-func (b *Builder) Backward(forward Ref, adjoints []Ref) Ref {
-	call := *b.code[forward].Call
-	call.Operands = append([]Ref{forward}, adjoints...)
-	return b.add(Instr{Op: Backward, Call: &call})
-}
-
 // Element is one result of a call or a loop.
 func (b *Builder) Element(call Ref, index int) Ref {
+	if outputs := b.folded(&b.code[call]); outputs != nil {
+		return b.Const(outputs[index])
+	}
 	return b.share(Instr{Op: Element, Args: [3]Ref{call}, Index: int32(index)})
 }
 
@@ -83,13 +73,15 @@ func (b *Builder) Copy(in Instr) Ref {
 	switch {
 	case in.Op.Marks() && !b.KeepsMarks:
 		return in.Args[0]
-	case in.Call != nil:
+	case in.IsTrained():
 		return b.add(in)
 	case in.Loop != nil:
 		return b.copyLoop(in.Loop)
 	case in.Op == Lookup:
 		return b.Lookup(in.Table, in.Args[0])
-	case in.Op == Const || in.Op == Input || in.Op == Element:
+	case in.Op == Element:
+		return b.Element(in.Args[0], int(in.Index))
+	case in.Op == Const || in.Op == Input || in.IsFixed():
 		return b.share(in)
 	default:
 		return b.Apply(in.Op, in.Operands()...)
@@ -117,7 +109,9 @@ func (b *Builder) add(in Instr) Ref {
 func (b *Builder) share(in Instr) Ref {
 	key := instrKey{in.Op, in.Args, in.Port, in.Index, math.Float64bits(in.Value), in.Table, ""}
 	if in.Loop != nil {
-		key.loop = string(in.appendKey(nil))
+		key.parts = string(in.appendKey(nil))
+	} else if in.Call != nil {
+		key.parts = string(in.Call.appendKey(nil))
 	}
 	if (in.Op == Add || in.Op == Mul) && key.args[0] > key.args[1] {
 		key.args[0], key.args[1] = key.args[1], key.args[0]
@@ -137,19 +131,22 @@ func (b *Builder) Finish(outputs ...Ref) *Program {
 		live[out] = true
 	}
 	for i := len(b.code) - 1; i >= 0; i-- {
-		live[i] = live[i] || b.code[i].Call != nil
+		// Until the marks go, an unused call may yet turn out to be the first of several equal ones, whose Site they take.
+		live[i] = live[i] || b.code[i].IsTrained() || b.code[i].IsFixed() && b.KeepsMarks
 		for _, arg := range b.code[i].Operands() {
 			live[arg] = live[arg] || live[i]
 		}
 	}
 	p := &Program{Ports: b.ports, Outputs: make([]Ref, len(outputs))}
-	moved := make([]Ref, len(b.code))
+	moved, taken := make([]Ref, len(b.code)), map[Ref]bool{}
 	for i, in := range b.code {
 		if !live[i] {
 			continue
 		}
-		moved[i] = Ref(len(p.Code))
-		p.Code = append(p.Code, in.Renamed(func(arg Ref) Ref { return moved[arg] }))
+		if in = in.Renamed(func(arg Ref) Ref { return moved[arg] }); in.Op == Backward && in.IsFixed() {
+			p.ownForward(in.Call, taken)
+		}
+		moved[i], p.Code = Ref(len(p.Code)), append(p.Code, in)
 	}
 	for i, out := range outputs {
 		p.Outputs[i] = moved[out]

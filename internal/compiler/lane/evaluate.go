@@ -29,10 +29,9 @@ func (e *Evaluator) Eval(dst []float64, ports ...[]float64) {
 		case Input:
 			v[i] = ports[in.Port][in.Index]
 		case Forward:
-			e.results[Ref(i)] = e.forward(Ref(i), in.Call, ports[WeightsPort])
+			e.results[Ref(i)] = e.forward(Ref(i), in.Call, weightsOf(in.Call, ports))
 		case Backward:
-			adjoints := e.gather(make([]float64, in.Call.Outputs), in.Call.Operands[1:])
-			e.results[Ref(i)] = e.passes[in.Call.Operands[0]].Backward(ports[WeightsPort][in.Call.First:], adjoints, e.Gradient[in.Call.First:])
+			e.results[Ref(i)] = e.backward(in.Call, weightsOf(in.Call, ports))
 		case Repeat, Unwind:
 			e.results[Ref(i)] = e.loop(in.Loop)
 		case Element:
@@ -82,6 +81,21 @@ func (e *Evaluator) forward(at Ref, call *Call, weights []float64) []float64 {
 	}
 	pass := e.passes[at]
 	e.gather(pass.Inputs, call.Operands)
-	pass.Forward(weights[call.First:])
+	pass.Forward(weights)
 	return pass.Outputs
+}
+
+func (e *Evaluator) backward(call *Call, weights []float64) []float64 {
+	var gradient []float64
+	if call.Fixed == nil {
+		gradient = e.Gradient[call.First:]
+	}
+	return e.passes[call.Operands[0]].Backward(weights, e.gather(make([]float64, call.Outputs), call.Operands[1:]), gradient)
+}
+
+func weightsOf(call *Call, ports [][]float64) []float64 {
+	if call.Fixed != nil {
+		return call.Fixed.Values
+	}
+	return ports[WeightsPort][call.First:]
 }

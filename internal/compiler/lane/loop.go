@@ -200,10 +200,13 @@ func (p *Program) Work(cost func(in *Instr) float64) (work float64) {
 	return work
 }
 
-// Effort is the work of one run, in simple operations. It leaves out the networks' products.
+// Effort is the work of one run, in simple operations. It leaves out the products of networks that are not fixed.
 func (p *Program) Effort() float64 {
 	const function = 15
 	return p.Work(func(in *Instr) float64 {
+		if in.IsFixed() {
+			return in.Call.Effort()
+		}
 		switch in.Op {
 		case Const, Input:
 			return 0
@@ -223,8 +226,15 @@ func (p *Program) Size() (size int) {
 	return size
 }
 
-// Length counts the instructions that one run takes.
-func (p *Program) Length() int { return int(p.Work(func(*Instr) float64 { return 1 })) }
+// Length counts the instructions that one run takes, with one for each weight of a fixed network.
+func (p *Program) Length() int {
+	return int(p.Work(func(in *Instr) float64 {
+		if in.IsFixed() {
+			return float64(in.Call.Weights())
+		}
+		return 1
+	}))
+}
 
 // All yields every instruction, with those of the loops' programs.
 func (p *Program) All(yield func(*Instr) bool) { p.all(yield) }

@@ -56,6 +56,12 @@ func (n Network) Weights() int {
 	return count
 }
 
+// Effort is the work of one pass, in the simple operations of Program.Effort.
+func (n Network) Effort() float64 {
+	const weight, hiddenUnit = 0.8, 5
+	return weight*float64(n.Weights()) + hiddenUnit*float64(n.Units()-n.Inputs)
+}
+
 // Row is the weights of one row, with its bias if it has one.
 func (l Layer) Row(weights []float64, row int) []float64 {
 	return weights[l.First+row*l.Stride:][:l.Stride]
@@ -109,14 +115,22 @@ func addProducts(sum float64, weights, values []float64) float64 {
 	return sum
 }
 
-// Backward takes the outputs' adjoints, adds to the weights' gradient, and returns the inputs' adjoints.
+// Backward takes the outputs' adjoints, adds to the weights' gradient unless that is nil, and returns the inputs' adjoints.
 func (p *Pass) Backward(weights, outputs, gradient []float64) []float64 {
 	clear(p.adjoints)
 	pull := func(l Layer, row int, adjoint float64) {
-		ofRow, sums := l.Row(weights, row), l.Row(gradient, row)
+		for j, weight := range l.Row(weights, row)[:l.Columns] {
+			p.adjoints[l.From+j] += adjoint * weight
+		}
+		if gradient == nil {
+			return
+		}
+		sums := l.Row(gradient, row)
 		for j, unit := range p.units[l.From:l.To] {
-			p.adjoints[l.From+j] += adjoint * ofRow[j]
 			sums[j] += adjoint * unit
+		}
+		if l.Stride > l.Columns {
+			sums[l.Columns] += adjoint
 		}
 	}
 	for i, adjoint := range outputs {
@@ -125,24 +139,8 @@ func (p *Pass) Backward(weights, outputs, gradient []float64) []float64 {
 	for k := len(p.layers) - 1; k >= 0; k-- {
 		l := p.layers[k]
 		for i := range l.Rows {
-			adjoint := p.adjoints[l.To+i] * p.slopes[l.To+i]
-			pull(l, i, adjoint)
-			l.Row(gradient, i)[l.Columns] += adjoint
+			pull(l, i, p.adjoints[l.To+i]*p.slopes[l.To+i])
 		}
 	}
 	return p.adjoints[:len(p.Inputs)]
-}
-
-// WeightsPort is the port that holds every network's weights.
-const WeightsPort = 0
-
-// Call is what a Forward or a Backward instruction works on.
-type Call struct {
-	Network
-	// First is where the weights start in WeightsPort.
-	First int
-	// Site numbers the Forward instructions of a program. A derived program keeps the numbers.
-	Site int
-	// Operands are a Forward's inputs. A Backward's are its Forward, and then the outputs' adjoints.
-	Operands []Ref
 }

@@ -38,7 +38,7 @@ const (
 	// Lookup reads Instr.Table at its operand.
 	Lookup
 	// Forward runs a network, and Backward takes its outputs' adjoints back to its inputs, adding to
-	// the gradient of its weights. Both use Instr.Call, and neither is ever dead code.
+	// the gradient of its weights. Both use Instr.Call, and neither is dead code unless the network is fixed.
 	Forward
 	Backward
 	// Repeat and Unwind are a loop and its way back. Both use Instr.Loop.

@@ -126,7 +126,7 @@ func (in *Instr) appendKey(text []byte) []byte {
 	}
 	switch text = binary.AppendUvarint(text, math.Float64bits(in.Value)); {
 	case in.Call != nil:
-		text = fmt.Appendln(text, *in.Call)
+		text = fmt.Appendln(in.Call.appendKey(text), in.Call.Site)
 	case in.Table != nil:
 		text = append(text, in.Table.Digest[:]...)
 	case in.Loop != nil:
@@ -143,22 +143,12 @@ func (p *Program) Reads(ports ...int) []bool {
 	reads := make([]bool, len(p.Code))
 	for i := range p.Code {
 		in := &p.Code[i]
-		reads[i] = in.Op == Input && slices.Contains(ports, int(in.Port)) || in.Call != nil && slices.Contains(ports, WeightsPort)
+		reads[i] = in.Op == Input && slices.Contains(ports, int(in.Port)) || in.IsTrained() && slices.Contains(ports, WeightsPort)
 		for _, arg := range in.Operands() {
 			reads[i] = reads[i] || reads[arg]
 		}
 	}
 	return reads
-}
-
-// Calls lists the program's Forward and Backward instructions.
-func (p *Program) Calls() (calls []Ref) {
-	for i := range p.Code {
-		if p.Code[i].Call != nil {
-			calls = append(calls, Ref(i))
-		}
-	}
-	return calls
 }
 
 // verifyParts checks what an instruction with valid operands holds beside them.
@@ -171,6 +161,9 @@ func (p *Program) verifyParts(in *Instr) bool {
 	case Lookup:
 		return len(in.Table.Values) > 0 && len(in.Table.Values) <= MaxTable
 	case Forward:
+		if call.Fixed != nil {
+			return len(call.Operands) == call.Inputs && call.First == 0 && len(call.Fixed.Values) == call.Weights()
+		}
 		return len(call.Operands) == call.Inputs && call.First >= 0 && len(p.Ports) > WeightsPort && call.First+call.Weights() <= p.Ports[WeightsPort]
 	case Backward:
 		return len(call.Operands) == 1+call.Outputs && p.Code[call.Operands[0]].Op == Forward

@@ -8,7 +8,7 @@ import (
 // MaxTable keeps every place in a table exact in float32.
 const MaxTable = 1 << 24
 
-// Table is constant data that Lookup reads. It is immutable.
+// Table is constant data that Lookup reads, or the weights of a fixed network. It is immutable.
 type Table struct {
 	Values []float64
 	// Digest is equal for two tables only if their values are.

@@ -8,8 +8,8 @@ import (
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 )
 
-// reverse derives a plan's way back.
-func reverse(plan *engine.Plan) (*engine.Reverse, error) {
+// reverse derives a plan's way back. plain is its step as that runs, without the marks.
+func reverse(plan *engine.Plan, plain *lane.Program) (*engine.Reverse, error) {
 	var parts [3]*lane.Program
 	var errs [3]error
 	parts[0], errs[0] = emit(plan.Loss, maxInstructions, true)
@@ -19,11 +19,26 @@ func reverse(plan *engine.Plan) (*engine.Reverse, error) {
 		return nil, err
 	}
 	loss, step, adjust := parts[0], parts[1], parts[2]
-	if len(loss.Calls())+len(adjust.Calls()) > 0 {
-		return nil, errors.New("of the way back, only the step may call a network")
+	if slices.ContainsFunc(slices.Concat(loss.Code, adjust.Code), func(in lane.Instr) bool { return in.IsTrained() }) {
+		return nil, errors.New("of the way back, only the step may call a network that is not fixed")
 	}
+	keepSites(adjust, &lane.Program{}) // its own numbers would be taken for the step's
 	r := &engine.Reverse{Seed: seed(loss, len(adjust.Outputs)), Back: back(step, adjust), Notes: len(adjust.Outputs) - len(step.Outputs)}
+	keepSites(r.Back, plain)
 	return r, checkLength(len(r.Back.Code), maxInstructions)
+}
+
+// keepSites takes the Site from each call of a new program that repeats none of a step's. Marks may be all that need it.
+func keepSites(p, step *lane.Program) {
+	sites := map[int]bool{}
+	for _, at := range step.Calls() {
+		sites[step.Code[at].Call.Site] = true
+	}
+	for _, at := range p.Calls() {
+		if call := p.Code[at].Call; !sites[call.Site] {
+			call.Site = lane.NoSite
+		}
+	}
 }
 
 // seed is the loss's derivative in the last carry, then notes of 0, and the loss's spoilage.
@@ -110,6 +125,8 @@ func (s *sweep) adjointsOf(port, width int) []lane.Ref {
 func (s *sweep) run() {
 	for i := len(s.source.Code) - 1; i >= 0; i-- {
 		switch in, g := &s.source.Code[i], s.adjoints[i]; {
+		case in.Op == lane.Forward && in.IsFixed():
+			s.pullThroughFixed(lane.Ref(i), in.Call)
 		case in.Op == lane.Forward:
 			s.pullThrough(lane.Ref(i), in.Call)
 		case in.Op == lane.Repeat:
@@ -126,6 +143,23 @@ func (s *sweep) run() {
 				s.give(operand, shares[j])
 			}
 		}
+	}
+}
+
+// pullThroughFixed follows the rules of the other ops: adjoints of 0 give 0 whatever the units hold, and others
+// give NaN where the value is not finite. The backends differ on the ramp's slope at NaN, so neither is left to them.
+func (s *sweep) pullThroughFixed(at lane.Ref, call *lane.Call) {
+	if s.elements[at] == nil {
+		return
+	}
+	forward, size := s.values[at].ref, s.number(0)
+	var sent []lane.Ref
+	for _, g := range s.elements[at] {
+		sent, size = append(sent, g.ref), size.add(g.op(lane.Abs))
+	}
+	backward, output := s.b.Backward(forward, sent), term{s.b, s.b.Element(forward, 0)} // each output reads every unit
+	for i, input := range call.Operands {
+		s.give(input, term{s.b, s.b.Element(backward, i)}.add(output.sub(output)).where(size))
 	}
 }
 

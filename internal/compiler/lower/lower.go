@@ -31,7 +31,7 @@ func Scan(scan engine.Scan) (*engine.Program, error) {
 		return nil, err
 	}
 	if plan.Loss != nil {
-		if p.Reverse, err = reverse(plan); err != nil {
+		if p.Reverse, err = reverse(plan, p.Step); err != nil {
 			return nil, err
 		}
 	}
@@ -95,6 +95,16 @@ func (e *emitter) all(node int) []lane.Ref {
 	return refs
 }
 
+func (e *emitter) call(n graph.Node) (lane.Ref, error) {
+	if n.Table != nil {
+		return e.FixedForward(n.Network, n.Table, e.all(n.Operands[0])), nil
+	}
+	if n.Operands[0] != lane.WeightsPort || e.nodes[lane.WeightsPort].Kind != graph.KindInput {
+		return 0, errors.New("a network's weights must be in the function's first argument")
+	}
+	return e.Forward(n.Network, n.First, e.all(n.Operands[1])), nil
+}
+
 // elementsOf returns the function that emits each element of a node.
 func (e *emitter) elementsOf(n graph.Node) (func(k int) lane.Ref, error) {
 	switch n.Kind {
@@ -132,11 +142,8 @@ func (e *emitter) elementsOf(n graph.Node) (func(k int) lane.Ref, error) {
 	case graph.KindLookup:
 		return func(k int) lane.Ref { return e.Lookup(n.Table, e.at(n.Operands[0], k)) }, nil
 	case graph.KindNetwork:
-		if n.Operands[0] != lane.WeightsPort || e.nodes[lane.WeightsPort].Kind != graph.KindInput {
-			return nil, errors.New("a network's weights must be in the function's first argument")
-		}
-		call := e.Forward(n.Network, n.First, e.all(n.Operands[1]))
-		return func(k int) lane.Ref { return e.Element(call, k) }, nil
+		call, err := e.call(n)
+		return func(k int) lane.Ref { return e.Element(call, k) }, err
 	case graph.KindLoop:
 		body, err := emit(n.Loop.Body, e.limit, e.KeepsMarks)
 		if err != nil {

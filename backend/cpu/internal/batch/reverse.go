@@ -39,7 +39,7 @@ func (w *worker[T]) differentiate(ctx context.Context, task *engine.Task, t *til
 		steps := w.start(task.Stream, t)
 		stretch := w.stretch(steps)
 		last := max(steps-1, 0) / stretch * stretch
-		spare := code.BlockWidth * w.lanes // Outer reads whole groups of columns
+		spare := w.image.Reverse.SeedSize + code.BlockWidth*w.lanes // Outer reads whole groups of columns
 		carry := w.machine.Reserve(w.image.Size + stretch*w.image.Reverse.RecordSize + spare)[w.image.Carry:w.image.Steps]
 		w.checkpoints = w.checkpoints[:0]
 		for first := 0; first < last; first += stretch {

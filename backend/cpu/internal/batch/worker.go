@@ -41,7 +41,9 @@ func (w *worker[T]) bind(params []float64) {
 	compile.FillCells(w.image, w.machine.Memory, w.values, params)
 	weights := w.machine.Memory[w.image.WeightsAt:]
 	for i, param := range w.image.Weights {
-		if param != compile.NoParam {
+		if fixed := int(param) - len(params); fixed >= 0 {
+			weights[i] = T(w.image.Fixed[fixed])
+		} else if param != compile.NoParam {
 			weights[i] = T(params[param])
 		}
 	}

@@ -37,9 +37,9 @@ func isFunction(op lane.Op) bool {
 func isSquare(in *lane.Instr) bool { return in.Op == lane.Mul && in.Args[0] == in.Args[1] }
 
 // reads lists an instruction's operands, with that of a square once.
-// On the way back, a Forward reads the tape instead.
+// On the way back, a Forward that the step has run reads the tape instead.
 func reads(in *lane.Instr, p pass) []lane.Ref {
-	if in.Op == lane.Forward && p == passBack {
+	if isRestored(in, p) {
 		return nil
 	}
 	if isSquare(in) {

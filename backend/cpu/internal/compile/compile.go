@@ -2,6 +2,7 @@
 package compile
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"math"
@@ -18,8 +19,9 @@ type Image struct {
 	// Constants maps a task's params to the cells, which begin at address Cells.
 	Constants *lane.Program
 	Cells     int
-	// Weights says which param each number from WeightsAt on holds.
+	// Weights says which param each number from WeightsAt on holds. Fixed, the weights of the fixed networks, count as further params.
 	Weights   []int32
+	Fixed     []float64
 	WeightsAt int
 	Tables    []*lane.Table
 	Loops     []*code.Loop
@@ -46,6 +48,8 @@ type Reverse struct {
 	Adjoint      int // its first slot
 	// RecordSize is a record's length, and Networks is where the networks' part of it begins.
 	RecordSize, Networks int
+	// SeedSize is what Seed uses of the tape, past the last record.
+	SeedSize int
 	// Sums says which param's gradient each vector from SumsAt on adds up to.
 	Sums   []int32
 	SumsAt int
@@ -145,6 +149,9 @@ type compiler struct {
 	runs          map[[code.Sums]lane.Ref]operand // cells that lie side by side
 	weights, sums []int32
 	packed        map[matrixKey]int // where each matrix is among the weights
+	params        int
+	fixed         []float64
+	fixedAt       map[[sha256.Size]byte]int // where each table is among them
 	tables        []*lane.Table
 	loops         []*code.Loop
 	slots         int // how many are in use
@@ -156,7 +163,7 @@ type compiler struct {
 func Program(p *engine.Program, shape code.Shape, lanes int) (*Image, error) {
 	c := &compiler{
 		layout: newLayout(p), shape: shape, constants: lane.NewBuilder(p.Params()),
-		runs: map[[code.Sums]lane.Ref]operand{}, packed: map[matrixKey]int{},
+		runs: map[[code.Sums]lane.Ref]operand{}, packed: map[matrixKey]int{}, params: p.Params(), fixedAt: map[[sha256.Size]byte]int{},
 	}
 	c.slots = c.shared
 	image := &Image{Index: c.index * lanes, Carry: c.carry * lanes, Steps: (c.carry + p.Carry()) * lanes}
@@ -171,10 +178,10 @@ func Program(p *engine.Program, shape code.Shape, lanes int) (*Image, error) {
 		if !readsOnce(p.Reverse.Back) {
 			return nil, errors.New("the program goes back twice through one call of a network, which the cpu backend cannot do")
 		}
-		c.record = c.newRecord(p.Reverse.Back)
-		r := &Reverse{Adjoint: c.adjoint * lanes, RecordSize: c.record.size * lanes, Networks: c.record.ports * lanes}
+		c.record = c.newRecord(p.Step, p.Reverse)
+		r := &Reverse{Adjoint: c.adjoint * lanes, RecordSize: c.record.size * lanes, Networks: c.record.ports * lanes, SeedSize: c.record.seed * lanes}
 		c.defineStepper(&r.Record, p.Step, passRecord)
-		c.define(&r.Seed, c.lower(p.Reverse.Seed, passPlain).into(c.adjoint), nil)
+		c.define(&r.Seed, c.lower(p.Reverse.Seed, passRecord).into(c.adjoint), nil)
 		c.defineStepper(&r.Back, p.Reverse.Back, passBack)
 		image.Reverse = r
 	}
@@ -216,7 +223,7 @@ func (c *compiler) link(image *Image, lanes int) error {
 	}
 	image.Constants, image.Cells, image.Tables, image.Loops = c.constants.Finish(c.cells...), l.cells, c.tables, c.loops
 	image.Weights, image.WeightsAt, image.Size = c.weights, l.weights, (l.weights+len(c.weights)+lanes-1)/lanes*lanes
-	if image.Reverse != nil {
+	if image.Fixed = c.fixed; image.Reverse != nil {
 		image.Reverse.Sums, image.Reverse.SumsAt = c.sums, l.sums
 	}
 	return nil

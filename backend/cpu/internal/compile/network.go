@@ -8,7 +8,7 @@ import (
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 )
 
-// NoParam stands in Image.Weights for a 0, and in Image.Sums for a sum that only pads a block.
+// NoParam stands in Image.Weights for a 0, and in Image.Sums for a sum that is not wanted.
 const NoParam = -1
 
 // matrixKey names a matrix of a network. Every routine that runs it shares its packed weights.
@@ -18,18 +18,39 @@ type matrixKey struct {
 	last, lastRows, lastStride   int // where the outputs' rows are, for a transposed matrix
 }
 
+// placedCall is a call, with the places of its weights among the params and of its part of a record.
+type placedCall struct {
+	*lane.Call
+	first, tape int
+	taped       bool
+}
+
+func (l *lowering) placeCall(call *lane.Call) placedCall {
+	p := placedCall{Call: call, first: call.First}
+	if l.pass != passPlain {
+		p.tape, p.taped = l.record.calls[call]
+	}
+	if call.Fixed != nil {
+		if _, known := l.fixedAt[call.Fixed.Digest]; !known {
+			l.fixedAt[call.Fixed.Digest], l.fixed = len(l.fixed), append(l.fixed, call.Fixed.Values...)
+		}
+		p.first = l.params + l.fixedAt[call.Fixed.Digest]
+	}
+	return p
+}
+
 // call runs a Forward or a Backward in the workspace, and moves its results out.
 func (l *lowering) call(v lane.Ref) {
 	in := &l.source[v]
-	results := l.units + in.Call.Units()
+	call, results := l.placeCall(in.Call), l.units+in.Call.Units()
 	switch {
 	case in.Op == lane.Backward:
-		l.backward(in.Call)
+		l.backward(call)
 		results = l.units
-	case l.pass == passBack:
-		l.convey(code.Restore, l.recorded(in.Call, in.Call.Units()), fixedSlot(results), in.Call.Outputs)
+	case isRestored(in, l.pass):
+		l.convey(code.Restore, call.recorded(call.Units()), fixedSlot(results), call.Outputs)
 	default:
-		l.forward(in.Call)
+		l.forward(call)
 	}
 	l.takeResults(v, results)
 }
@@ -45,9 +66,7 @@ func (l *lowering) takeResults(v lane.Ref, results int) {
 }
 
 // recorded is where the tape has a network's unit. The outputs follow the units.
-func (l *lowering) recorded(call *lane.Call, unit int) operand {
-	return fixedSlot(l.record.sites[call.Site] + unit)
-}
+func (call placedCall) recorded(unit int) operand { return fixedSlot(call.tape + unit) }
 
 func (l *lowering) push(in instr) {
 	l.list, l.held = append(l.list, in), nothing
@@ -82,25 +101,25 @@ func (c *compiler) pack(key matrixKey, rows, columns int, param func(row, column
 	return c.packed[key]
 }
 
-func (l *lowering) forward(call *lane.Call) {
+func (l *lowering) forward(call placedCall) {
 	l.gather(call.Operands, l.units)
 	hidden := code.RowsRamp
-	if l.pass == passRecord {
+	if call.taped {
 		hidden = code.RowsRecord
-		l.convey(code.Save, fixedSlot(l.units), l.recorded(call, 0), call.Inputs)
+		l.convey(code.Save, fixedSlot(l.units), call.recorded(0), call.Inputs)
 	}
 	for _, layer := range call.Layers() {
 		l.multiplyBy(hidden, call, layer)
 	}
 	l.multiplyBy(code.Rows, call, call.Last())
-	if l.pass == passRecord {
-		l.convey(code.Save, fixedSlot(l.units+call.Units()), l.recorded(call, call.Units()), call.Outputs)
+	if call.taped {
+		l.convey(code.Save, fixedSlot(l.units+call.Units()), call.recorded(call.Units()), call.Outputs)
 	}
 }
 
 // multiplyBy runs a layer's product.
-func (l *lowering) multiplyBy(op code.Op, call *lane.Call, layer lane.Layer) {
-	first := call.First + layer.First
+func (l *lowering) multiplyBy(op code.Op, call placedCall, layer lane.Layer) {
+	first := call.first + layer.First
 	packed := l.pack(matrixKey{first: first, rows: layer.Rows, columns: layer.Columns, stride: layer.Stride}, layer.Rows, layer.Columns, func(row, column int) int {
 		if column < 0 && layer.Stride == layer.Columns {
 			return NoParam
@@ -109,20 +128,24 @@ func (l *lowering) multiplyBy(op code.Op, call *lane.Call, layer lane.Layer) {
 	})
 	for top, height := range l.blocks(layer.Rows) {
 		l.push(instr{
-			op: op.Tall(height), a: fixedSlot(l.units + layer.From), count: layer.Columns, tape: l.recorded(call, layer.To+top),
+			op: op.Tall(height), a: fixedSlot(l.units + layer.From), count: layer.Columns, tape: call.recorded(layer.To + top),
 			b: operand{region: inWeights, n: packed + top*(layer.Columns+1)}, dst: fixedSlot(l.units + layer.To + top),
 		})
 	}
 }
 
 // backward uses the record up: each hidden unit on the tape becomes its ramp, for Outer to read there.
-func (l *lowering) backward(call *lane.Call) {
+func (l *lowering) backward(call placedCall) {
 	l.gather(call.Operands[1:], l.units+call.Units())
 	var above lane.Layer // the hidden layer that reads this one
 	for _, layer := range slices.Backward(call.Layers()) {
 		biases := len(l.sums)
 		for row := range layer.Rows {
-			l.sums = append(l.sums, int32(call.First+layer.First+row*layer.Stride+layer.Columns))
+			bias := call.first + layer.First + row*layer.Stride + layer.Columns
+			if call.Fixed != nil { // RowsBack sums it anyway, which costs next to nothing
+				bias = NoParam
+			}
+			l.sums = append(l.sums, int32(bias))
 		}
 		l.pull(code.RowsBack, call, layer.To, layer.Rows, above, biases)
 		l.addOuter(call, columnsOf(call.Last(), layer.To, layer.Rows)) // while those units are in the L1 cache
@@ -141,9 +164,9 @@ func columnsOf(layer lane.Layer, unit, count int) lane.Layer {
 }
 
 // pull gives a run of units their adjoints, from those of the outputs and of the layer above.
-func (l *lowering) pull(op code.Op, call *lane.Call, unit, count int, above lane.Layer, biases int) {
+func (l *lowering) pull(op code.Op, call placedCall, unit, count int, above lane.Layer, biases int) {
 	last, columns := call.Last(), call.Outputs+above.Rows
-	key := matrixKey{call.First + above.First, above.Rows, count, above.Stride, true, call.First + unit, last.Rows, last.Stride}
+	key := matrixKey{call.first + above.First, above.Rows, count, above.Stride, true, call.first + unit, last.Rows, last.Stride}
 	packed := l.pack(key, count, columns, func(row, column int) int {
 		switch {
 		case column < 0:
@@ -158,22 +181,25 @@ func (l *lowering) pull(op code.Op, call *lane.Call, unit, count int, above lane
 		l.push(instr{
 			op: op.Tall(height), a: fixedSlot(l.units + last.To), count: last.Rows, c: fixedSlot(l.units + above.To), more: above.Rows,
 			b: operand{region: inWeights, n: packed + top*(columns+1)}, dst: fixedSlot(l.units + unit + top),
-			tape: l.recorded(call, unit+top), sums: operand{region: inSums, n: biases + top},
+			tape: call.recorded(unit + top), sums: operand{region: inSums, n: biases + top},
 		})
 	}
 }
 
 // addOuter adds a layer's adjoints times the units that it reads to the sums of its weights.
-func (l *lowering) addOuter(call *lane.Call, layer lane.Layer) {
+func (l *lowering) addOuter(call placedCall, layer lane.Layer) {
+	if call.Fixed != nil {
+		return
+	}
 	groups := (layer.Columns + code.BlockWidth - 1) / code.BlockWidth
 	for top, height := range l.blocks(layer.Rows) {
 		l.push(instr{
-			op: code.Outer.Tall(height), a: fixedSlot(l.units + layer.To + top), tape: l.recorded(call, layer.From),
+			op: code.Outer.Tall(height), a: fixedSlot(l.units + layer.To + top), tape: call.recorded(layer.From),
 			sums: operand{region: inSums, n: len(l.sums)}, count: groups,
 		})
 		for n := range groups * height * code.BlockWidth {
 			row, column := top+n/code.BlockWidth%height, n/(height*code.BlockWidth)*code.BlockWidth+n%code.BlockWidth
-			param := call.First + layer.First + row*layer.Stride + column
+			param := call.first + layer.First + row*layer.Stride + column
 			if column >= layer.Columns {
 				param = NoParam
 			}

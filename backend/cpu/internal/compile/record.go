@@ -22,15 +22,16 @@ const (
 // then for each network its inputs, its hidden units before their ramp, and its outputs.
 type record struct {
 	runs        []run
-	sites       map[int]int // where each network's part begins
-	ports, size int         // in slots: of the runs, and of it all
+	calls       map[*lane.Call]int // where the part of each call that uses the tape begins
+	ports, size int                // in slots: of the runs, and of it all
+	seed        int                // the slots that the Seed's calls borrow, past the last record
 }
 
 // run is some slots that lie side by side.
 type run struct{ first, count int }
 
-func (l layout) newRecord(back *lane.Program) record {
-	r := record{sites: map[int]int{}}
+func (l layout) newRecord(step *lane.Program, reverse *engine.Reverse) record {
+	r, back := record{calls: map[*lane.Call]int{}}, reverse.Back
 	var read []int
 	for i, f := range analyze(back, back.Outputs, nil, true, passBack) {
 		if in := &back.Code[i]; f.uses > 0 && f.varying && in.Op == lane.Input && in.Port != engine.PortAdjoint {
@@ -46,24 +47,44 @@ func (l layout) newRecord(back *lane.Program) record {
 		}
 	}
 	r.ports, r.size = len(read), len(read)
-	for _, at := range back.Calls() {
-		if in := &back.Code[at]; in.Op == lane.Forward {
-			r.sites[in.Call.Site] = r.size
-			r.size += in.Call.Units() + in.Call.Outputs
+	sites := map[int]int{}
+	r.size = r.place(back, r.size, sites)
+	for _, at := range step.Calls() {
+		if first, needed := sites[step.Code[at].Call.Site]; needed {
+			r.calls[step.Code[at].Call] = first
 		}
 	}
+	r.seed = r.place(reverse.Seed, 0, map[int]int{})
 	return r
+}
+
+func isRestored(in *lane.Instr, p pass) bool {
+	return in.Op == lane.Forward && p == passBack && in.Call.Site != lane.NoSite
+}
+
+// place gives each Forward of a part its slots from first on, notes them by Site, and returns where they end.
+func (r record) place(part *lane.Program, first int, sites map[int]int) int {
+	for _, at := range part.Calls() {
+		call := part.Code[at].Call
+		if part.Code[at].Op == lane.Backward {
+			r.calls[call] = r.calls[part.Code[call.Operands[0]].Call]
+			continue
+		}
+		r.calls[call], sites[call.Site] = first, first
+		first += call.Units() + call.Outputs
+	}
+	return first
 }
 
 // readsOnce reports whether each network's record serves at most one Backward, which uses it up.
 func readsOnce(back *lane.Program) bool {
-	read := map[int]bool{}
+	read := map[lane.Ref]bool{}
 	for _, at := range back.Calls() {
 		if in := &back.Code[at]; in.Op == lane.Backward {
-			if read[in.Call.Site] {
+			if read[in.Call.Operands[0]] {
 				return false
 			}
-			read[in.Call.Site] = true
+			read[in.Call.Operands[0]] = true
 		}
 	}
 	return true

@@ -106,10 +106,11 @@ func stepCost(step *lane.Program) int {
 			return 0
 		case lane.Sqrt, lane.Exp, lane.Log, lane.Sin, lane.Cos, lane.Tanh, lane.Div, lane.Pow, lane.Atan2:
 			return function
-		case lane.Forward:
+		case lane.Forward, lane.Backward:
+			if in.Op == lane.Backward && in.IsTrained() { // it has the weights' gradient too
+				return 2 * float64(in.Call.Weights())
+			}
 			return float64(in.Call.Weights())
-		case lane.Backward:
-			return 2 * float64(in.Call.Weights())
 		default:
 			return 1
 		}

@@ -205,12 +205,12 @@ func enclose(p *lane.Program, y band, held graph.Expr) enclosure {
 	moving, bands := p.Reads(0), make([]band, len(p.Code))
 	for i := range p.Code {
 		switch in := &p.Code[i]; {
-		case in.Loop != nil:
+		case in.HasElements():
 		case !moving[i]:
 			bands[i] = still(samples[1][i])
 		case in.Op == lane.Input:
 			bands[i] = band{y.centre.At(int(in.Index)), y.slope.At(int(in.Index)), y.slack.At(int(in.Index))}
-		case in.Op == lane.Element: // of a root, which no rule follows: it is taken to be smooth
+		case in.Op == lane.Element: // of a root or a network, which no rule follows: it is taken to be smooth
 			first, middle, last := samples[0][i], samples[1][i], samples[2][i]
 			bands[i] = band{middle, last.Sub(first).Div(2), middle.Mul(2).Sub(first).Sub(last).Abs()}
 		default:

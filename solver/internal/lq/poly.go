@@ -115,7 +115,7 @@ func (e *expansion) value(at lane.Ref) poly {
 	in, flawed := &e.Code[at], poly{flaw: at + 1}
 	x, y := e.values[in.Args[0]], e.values[in.Args[1]]
 	switch {
-	case e.work > maxWork || in.Loop != nil:
+	case e.work > maxWork || in.HasElements():
 		return flawed
 	case in.Op == lane.Const:
 		return constant(in.Value)
@@ -199,7 +199,11 @@ func (e *expansion) describe(at lane.Ref, depth int, nested bool) string {
 		return strconv.FormatFloat(in.Value, 'g', 4, 64)
 	case in.Op == lane.Input:
 		return e.ports[in.Port].names[in.Index]
-	case in.Loop != nil || in.Op == lane.Element:
+	case in.Op == lane.Element:
+		return e.describe(in.Args[0], depth, nested)
+	case in.Call != nil:
+		return "a network"
+	case in.Loop != nil:
 		return "the root of an algebraic equation"
 	case depth == 0:
 		return "..."

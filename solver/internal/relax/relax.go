@@ -145,7 +145,13 @@ func (b *builder) build(i int, ports []graph.Expr) value {
 			}
 			return graph.Detach(graph.RaiseLoop(in.Loop, exact))
 		case lane.Element:
-			return b.values[in.Args[0]].exact.At(int(in.Index))
+			return of(b.values[in.Args[0]]).At(int(in.Index))
+		case lane.Forward:
+			inputs := make([]graph.Expr, len(operands))
+			for j, arg := range in.Operands() {
+				inputs[j] = of(b.values[arg])
+			}
+			return graph.RaiseCall(in, inputs)
 		case lane.Const:
 			return graph.Vector(in.Value)
 		case lane.Input:

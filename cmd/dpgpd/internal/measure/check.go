@@ -74,7 +74,7 @@ func checkedLanes(instructions, steps int) int {
 // checkProgram compares the first lanes one by one, and then their products.
 func checkProgram(ctx context.Context, on backend.Backend, p *engine.Program, task engine.Task) error {
 	_, steps := p.Trace(task, 0, func(int, []float64) bool { return false })
-	task.Lanes, task.Rows = checkedLanes(len(p.Step.Code)+p.Params(), steps), true
+	task.Lanes, task.Rows = checkedLanes(p.Step.Length()+p.Params(), steps), true
 	run := func(b backend.Backend) (engine.Result, error) {
 		kernel, err := b.Load(ctx, p)
 		if err != nil {

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/solver/internal/optim"
 	"github.com/dpgpd/dpgpd/solver/internal/search/vec"
@@ -23,7 +24,7 @@ const Second = 5e10
 
 // The efforts of what is no simple operation.
 const (
-	drawEffort, weightEffort = 25, 0.8
+	drawEffort = 25
 	// taskEffort is for any task, and updateEffort for each weight of a gradient.
 	taskEffort, updateEffort = 2e5, 3e3
 	// A scattered lane costs the host these: for each weight, and for each pair of them.
@@ -49,13 +50,36 @@ const (
 // stepEfforts gives that of one step, for each use.
 func (p practice) stepEfforts() [uses]float64 {
 	plant := plantEffort(p.Spec) + 2*float64(p.PolicyParams()-p.Network.Weights())
-	policy := weightEffort*float64(p.Network.Weights()) + 5*float64(p.Network.Units()-p.Network.Inputs)
+	policy := p.Network.Effort()
 	practised := plant + float64(drawEffort*p.Deciding()+3*p.StateSize+15*(len(p.Signals)+p.comparisons()))
 	return [uses]float64{plant + policy, practised + policy, 3.5*practised + 3*policy + 50, practised + policy, plant + policy + float64(p.FullSize+p.Network.Weights()), plant + policy}
 }
 
 func plantEffort(spec *model.Spec) float64 {
-	return spec.Effort() + spec.Scores.Effort() + spec.Inputs.Effort() + drawEffort*float64(spec.Noise.Normals+spec.Noise.Uniforms+1)
+	return spec.Effort() + spec.Scores.Effort() + spec.Inputs.Effort() + drawEffort*float64(spec.Noise.Normals+spec.Noise.Uniforms+1) -
+		sharedEffort(spec.Dynamics, spec.Scores)
+}
+
+// sharedEffort is that of the fixed networks which two programs of the same ports both call, and a step runs once.
+func sharedEffort(p, q *lane.Program) float64 {
+	ofCalls := func(p *lane.Program) (effort float64) {
+		for _, at := range p.Calls() {
+			effort += p.Code[at].Call.Effort()
+		}
+		return effort
+	}
+	if len(q.Calls()) == 0 {
+		return 0
+	}
+	b := lane.NewBuilder(p.Ports...)
+	var outputs []lane.Ref
+	for _, part := range []*lane.Program{p, q} {
+		values := b.Inline(part, b.Input)
+		for _, out := range part.Outputs {
+			outputs = append(outputs, values[out])
+		}
+	}
+	return ofCalls(p) + ofCalls(q) - ofCalls(b.Finish(outputs...))
 }
 
 // StepEffort is that of one plain step of a policy.

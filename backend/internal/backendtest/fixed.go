@@ -32,7 +32,7 @@ func (f fixed) pass(inputs ...float64) []float64 {
 
 var (
 	pilot = lane.Network{Inputs: 2, Hidden: []int{3}, Outputs: 1}
-	drift = newFixed(1, lane.Network{Inputs: 3, Hidden: []int{9, 7}, Outputs: 2})
+	drift = newFixed(1, lane.Network{Inputs: 3, Hidden: []int{47, 41}, Outputs: 2}) // large enough for a card to give it more threads than lanes
 	drag  = newFixed(2, lane.Network{Inputs: 2, Hidden: []int{5}, Outputs: 2})
 )
 

@@ -152,6 +152,8 @@ func (t *Table) settle(place int) error {
 		}
 	}
 	switch {
+	case c.text.line > 0 && t.Steps:
+		return t.refuse(place, c.text, "is not a number; mend it, or state decimal, skip or missing")
 	case c.text.line > 0:
 		return t.refuse(place, c.text, "is not a number; "+map[bool]string{true: t.IfMissing, false: "mend it, or state columns, decimal, skip or missing"}[t.Trials])
 	case c.open.line > 0:

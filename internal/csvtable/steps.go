@@ -25,6 +25,10 @@ func (t *Table) readSteps(text []byte) (err error) {
 		if r.line < t.start {
 			return true
 		}
+		if t.rows == 0 && count(r.cells, t.isMissing) == len(r.cells) { // units such as -,- or a logger's first try
+			t.start = r.line + 1
+			return true
+		}
 		if r.blanks > 0 || r.cells == nil {
 			empty = cmp.Or(empty, r.line-r.blanks)
 		}

@@ -72,7 +72,7 @@ func (r *reader) stretches() ([]stretch, error) {
 	}
 	switch short := slices.IndexFunc(list, func(s stretch) bool { return s.end-s.first < 2 }); {
 	case r.table.Rows() < 2:
-		return nil, r.errorf("the log has only one row, and an experiment needs at least 2")
+		return nil, r.errorf("the log is too short: an experiment needs at least 2 rows")
 	case short >= 0:
 		return nil, r.errorf("line %d is the only row of episode %.40q, and an experiment needs at least 2; keep each episode's rows together, or state skip = [%[1]d]",
 			r.table.Line(list[short].first), list[short].label)

@@ -41,6 +41,7 @@ func TestEveryWayToSaveALogGivesTheSame(t *testing.T) {
 		{",pump,level\n0,1.5,4\n10,2,\n20,2,6.25\n"},
 		{"Tank 3\n\ntime,pump,level\ns,V,m\n0,1.5,4\n0.5,2,#N/A\n,,\n1,2,6.25\n"},
 		{"Time (s),Pump [V],Level (m),note\n0,1.5,4,ok\n0.5,2,-999,lost it\n1,2,6.25,\n"},
+		{"episode,pump,level\n,-,-\na,1.5,4\na,2,\na,2,6.25\n"},
 		{"# pump level\n1.5 4\n2 nan\n2 6.25\n"},
 		{"t,T,pump,level\n7,20,1.5,4\n8,3,2,\n9,50,2,6.25\n"},
 		{"T,pump,level\n20,1.5,4\n3,2,\n50,2,6.25\n"},

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -12,8 +13,9 @@ import (
 // seriesClass(n), "bound", and for a mark also "hollow" or "violated".
 type chart struct {
 	Title, Subtitle, XLabel string
-	XPercent, YPercent      bool // the values are chances
-	XWhole                  bool // x counts something
+	Gaps                    string // what a value that is not finite means, if more than that
+	XPercent, YPercent      bool   // the values are chances
+	XWhole                  bool   // x counts something
 	// An axis turns logarithmic where its ends differ by more than this ratio; 0 is never.
 	XLogRatio, YLogRatio float64
 	Bands                []band
@@ -135,7 +137,7 @@ func (c *chart) draw(points int) figure {
 		f.Remarks = append(f.Remarks, "log scale")
 	}
 	if gaps {
-		f.Remarks = append(f.Remarks, "gaps are NaN or infinite")
+		f.Remarks = append(f.Remarks, "gaps are "+cmp.Or(c.Gaps, "NaN or infinite"))
 	}
 	return f
 }

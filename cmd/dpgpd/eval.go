@@ -62,7 +62,7 @@ The episodes come from the model, from a simulator, or from a table.`,
 	textFlag(command, &f.from, "from", "judge on the episodes in this CSV `file`")
 	textFlag(command, &f.saveEpisodes, "save-episodes", "write each episode's values to this CSV `file`")
 	textFlag(command, &f.saveSteps, "save-steps", "write every step of a few typical and worst episodes to this CSV `file`")
-	tableFlags(command, &f.keys, map[string]string{
+	tableFlags(command, f.keys.Set, map[string]string{
 		"columns": "the `names` or places of --from's columns for the objective and each constraint",
 		"decimal": "the decimal `mark` of --from: . or ,",
 		"skip":    "leave out `N` lines at the top of --from, or with [N,M] the lines of those numbers",
@@ -133,7 +133,7 @@ func (f *evalFlags) run(ctx context.Context, c *console, arg string) error {
 	}
 	printVerdict(c, result)
 	printSpread(c, result, tally.Spreads())
-	printNotes(c, result)
+	printNotes(c, result.Notes)
 	return nil
 }
 

@@ -103,10 +103,10 @@ func patienceFlag(command *cobra.Command, into *time.Duration, byDefault string)
 	durationFlag(command, into, "simulator-timeout", "stop a simulator that prints no row for this `time`, such as 5m (default: "+byDefault+")")
 }
 
-// tableFlags adds a flag for each key that settles what a table leaves open.
-func tableFlags(command *cobra.Command, keys *tablekeys.Keys, usage map[string]string) {
-	for _, key := range tablekeys.Names {
-		command.Flags().Func(key, usage[key], func(value string) error { return keys.Set(key, tablekeys.Value(value)) })
+// tableFlags adds a flag for each key in usage, which settles what a table leaves open.
+func tableFlags(command *cobra.Command, set func(key string, value any) error, usage map[string]string) {
+	for key, text := range usage {
+		command.Flags().Func(key, text, func(value string) error { return set(key, tablekeys.Value(value)) })
 	}
 }
 

@@ -23,6 +23,7 @@ import (
 var commands = []func(*console) *cobra.Command{
 	listCommand,
 	checkCommand,
+	fitCommand,
 	trainCommand,
 	evalCommand,
 	exportCommand,

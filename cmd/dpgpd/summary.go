@@ -48,7 +48,7 @@ func printTraining(c *console, result *solver.Result, r *run.Run) {
 	if len(lines) > 0 {
 		c.print("\n%s", strings.Join(lines, "\n"))
 	}
-	printNotes(c, result)
+	printNotes(c, result.Notes)
 	if lines := choiceLines(result, r); len(lines) > 0 {
 		c.print("\n%s", strings.Join(lines, "\n"))
 	}
@@ -65,9 +65,9 @@ func printTraining(c *console, result *solver.Result, r *run.Run) {
 	}
 }
 
-func printNotes(c *console, result *solver.Result) {
-	if len(result.Notes) > 0 {
-		c.print("\nNote: %s", strings.Join(result.Notes, "\nNote: "))
+func printNotes(c *console, notes []string) {
+	if len(notes) > 0 {
+		c.print("\nNote: %s", strings.Join(notes, "\nNote: "))
 	}
 }
 

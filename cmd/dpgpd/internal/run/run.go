@@ -169,13 +169,16 @@ func (r *Run) Settle(from problemarg.Source) error {
 
 var plainWord = regexp.MustCompile(`^[\w./\\:@+=,-]+$`)
 
-// ResumeCommand is what a user types to go on with the run in dir.
-func ResumeCommand(dir string) string {
-	if !plainWord.MatchString(dir) {
-		dir = "'" + strings.ReplaceAll(dir, "'", `'\''`) + "'"
+// ShellWord quotes a path, if a user would have to.
+func ShellWord(path string) string {
+	if plainWord.MatchString(path) {
+		return path
 	}
-	return "dpgpd train --resume " + dir
+	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
 }
+
+// ResumeCommand is what a user types to go on with the run in dir.
+func ResumeCommand(dir string) string { return "dpgpd train --resume " + ShellWord(dir) }
 
 // ResumeCommand is that function's for this run, with the simulator that it needs.
 func (r *Run) ResumeCommand() string {

@@ -88,7 +88,7 @@ func timed(n int, at func(row int) float64) string {
 
 func TestFaultsAreNamed(t *testing.T) {
 	for _, c := range [][3]string{
-		{"pump,levle\n1,2\n3,4\n", "", `no column "level" (did you mean "levle"?); the columns are ["pump" "levle"]. Name the one for level with --map level=COLUMN`},
+		{"pump,levels\n1,2\n3,4\n", "", `no column "level" (did you mean "levels"?); the columns are ["pump" "levels"]. Name the one for level with --map level=COLUMN`},
 		{"1.5,2\n3.5,4\n", "", "there is no header"},
 		{"pump,level\nvolts,metres\n1,2\n3,4\n", "", "skip = [2]"},
 		{"pump,level,level\n1,2,3\n3,4,5\n", "", "could be the column for level"},

@@ -1,10 +1,6 @@
 package envs
 
 import (
-	"maps"
-	"reflect"
-	"slices"
-
 	"github.com/dpgpd/dpgpd/envs/internal/reader"
 	"github.com/dpgpd/dpgpd/internal/fault"
 	"github.com/dpgpd/dpgpd/internal/tablekeys"
@@ -21,11 +17,9 @@ func ReadData(path, column string) (Expr, error) {
 // ReadTable is ReadData with the keys of a [data] entry that settle what a file leaves open: columns,
 // decimal, skip and missing. Each takes a string, a number, or a slice of those.
 func ReadTable(path string, settle map[string]any) (Expr, error) {
-	var keys tablekeys.Keys
-	for _, key := range slices.Sorted(maps.Keys(settle)) {
-		if err := keys.Set(key, asInTOML(settle[key])); err != nil {
-			return Expr{}, fault.Input("%s: %.60s: %w", path, key, err)
-		}
+	keys, err := tablekeys.Of(settle)
+	if err != nil {
+		return Expr{}, fault.Input("%s: %w", path, err)
 	}
 	text, err := DataBeside("")(path)
 	if err != nil {
@@ -40,19 +34,4 @@ func ReadTable(path string, settle map[string]any) (Expr, error) {
 		return Expr{}, err
 	}
 	return reader.Matrix(values, len(columns)), nil
-}
-
-func asInTOML(value any) any {
-	v := reflect.ValueOf(value)
-	if v.CanInt() {
-		return v.Int()
-	}
-	if v.Kind() != reflect.Slice {
-		return value
-	}
-	items := []any{}
-	for _, item := range v.Seq2() {
-		items = append(items, asInTOML(item.Interface()))
-	}
-	return items
 }

@@ -32,6 +32,7 @@ func (r *reader) readVariables() {
 		e.Init, e.Sample, e.Draw = drawn("init"), drawn("sample"), drawn("draw")
 		law := func(key string) graph.Expr { return r.evalOfPlant(r.parse(v.table, key), 0) }
 		e.Next, e.Rate, e.Guess, e.Zero = law("next"), law("rate"), law("guess"), law("zero")
+		r.refuseNetworks(r.parse(v.table, "zero"), "an algebraic equation cannot")
 	}
 }
 
@@ -87,6 +88,7 @@ func (r *reader) listConstraints() {
 		key := r.boundKey(t)
 		r.constraints = append(r.constraints, constraint{t, key, r.parse(t, key)})
 	}
+	r.listCoverage()
 }
 
 func (r *reader) boundKey(t table) string {
@@ -109,6 +111,10 @@ func (r *reader) readSignals() {
 	r.draft.Objective = r.signal(objective, key, key == "maximize")
 	for _, c := range r.constraints {
 		signal := r.signal(c.table, "value", c.boundKey == "at_least")
+		if c.kind == "fitted" {
+			signal.Over, signal.Value = model.Average, r.draft.Uncovered()
+			r.checkModel(signal.Value.Err())
+		}
 		signal.Bounds, _ = graph.Values(r.eval(c.bound, constant, 0))
 		if signal.Equality = c.has("within"); signal.Equality {
 			signal.Within = r.number(c.at("within"), r.read(c.table, "within", constant))

@@ -33,7 +33,7 @@ func (r *reader) readPolicy() {
 		r.readBase(actions)
 	}
 	if r.policy.has("hidden") {
-		r.draft.Hidden = r.widths()
+		r.draft.Hidden = r.widths(r.policy)
 	}
 	if r.policy.has("memory") {
 		r.draft.Memory = r.whole(r.policy.at("memory"), r.read(r.policy, "memory", constant))
@@ -76,17 +76,17 @@ func (r *reader) readBase(actions []*model.Entry) {
 }
 
 // widths reads hidden: a width, a list of them, or 0 or [] for none.
-func (r *reader) widths() []int {
+func (r *reader) widths(t table) []int {
 	widths := []int{}
-	if list, isList := r.policy.Items["hidden"].Value.([]any); isList && len(list) == 0 {
+	if list, isList := t.Items["hidden"].Value.([]any); isList && len(list) == 0 {
 		return widths
 	}
-	values, _ := graph.Values(r.read(r.policy, "hidden", constant))
+	values, _ := graph.Values(r.read(t, "hidden", constant))
 	if len(values) == 1 && values[0] == 0 {
 		return widths
 	}
 	for _, width := range values {
-		widths = append(widths, r.whole(r.policy.at("hidden"), graph.Vector(width)))
+		widths = append(widths, r.whole(t.at("hidden"), graph.Vector(width)))
 	}
 	return widths
 }

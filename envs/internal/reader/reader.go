@@ -37,34 +37,57 @@ type reader struct {
 	defined, sorted []*definition
 	obs             *definition
 
+	fitting
+
 	draft *model.Draft
 }
 
 // Read builds the problem of a file. Every error matches fault.ErrInput.
 func Read(filename string, text []byte, set map[string]string, sources Sources) (*model.Spec, error) {
-	if err := model.CheckFileSize(filename, text); err != nil {
-		return nil, err
+	f := file{filename, text, set, sources}
+	r := f.read(false)
+	if r.err != nil {
+		return nil, r.err
 	}
+	if r.top.has("fit") {
+		r.draft.Fit = &model.Fit{Open: f.open, Close: f.closer(r.free)}
+	}
+	spec, err := r.draft.Build()
+	if r.checkModel(err); r.err != nil {
+		return nil, r.err
+	}
+	return spec, nil
+}
+
+// file is all that a problem is read from.
+type file struct {
+	name    string
+	text    []byte
+	set     map[string]string
+	sources Sources
+}
+
+// read makes a draft, in which a fit's unknowns may be left open.
+func (f file) read(open bool) *reader {
+	filename, text, set, sources := f.name, f.text, f.set, f.sources
 	r := &reader{
 		filename: filename, sources: sources, tables: map[model.Place]table{}, names: map[string]*definition{},
 		draft: model.NewDraft(strings.TrimSuffix(filepath.Base(filename), filepath.Ext(filename))),
 	}
-	r.draft.Tolerate = sources.Tolerate
+	if r.err = model.CheckFileSize(filename, text); r.err != nil {
+		return r
+	}
+	r.draft.Tolerate, r.open = sources.Tolerate, open
 	r.evaluator = formula.Evaluator{Draft: r.draft, Lookup: func(name string) formula.Value { return r.names[name].value }, Has: func(name string) bool { return r.names[name] != nil }}
 	for _, step := range []func(){
-		func() { r.readDocument(text) }, r.readNames, func() { r.override(set) }, r.loadData, r.readConstants,
-		r.readVariables, r.readSignals, r.readPolicy, r.readSolver, r.refuseStrayKeys,
+		func() { r.readDocument(text) }, r.readNames, func() { r.override(set) }, r.loadData, r.readFree, r.readConstants,
+		r.readVariables, r.readSignals, r.readMeasured, r.readPolicy, r.readSolver, r.refuseStrayKeys,
 	} {
 		if step(); r.err != nil {
-			return nil, r.err
+			break
 		}
 	}
-	spec, err := r.draft.Build()
-	r.checkModel(err)
-	if r.err != nil {
-		return nil, r.err
-	}
-	return spec, nil
+	return r
 }
 
 // checkModel adds the line to a fault that the model found.
@@ -150,6 +173,8 @@ func (r *reader) readNames() {
 		r.variables = append(r.variables, declared{table: t})
 	}
 	r.defineAll(r.single("let"), "let")
+	r.defineNetworks()
+	r.readFitted()
 	r.listConstraints()
 	r.provideBuiltIns()
 	r.provideTime()

@@ -1,6 +1,7 @@
 package reader
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -41,6 +42,8 @@ type definition struct {
 
 	// fromHorizon holds if its value is made from the horizon.
 	fromHorizon bool
+	// free and network are a free param and a network that its value is made from, or nil.
+	free, network *definition
 	// reads is the variable of the latest stage that it reads, or is, and nil for a constant.
 	reads                      *definition
 	stage                      stage
@@ -152,10 +155,17 @@ func (r *reader) sort(d *definition, path []*definition) {
 			d.stage, d.reads = read.stage, read.reads
 		}
 		d.fromHorizon = d.fromHorizon || read.readsHorizon()
+		if d.free == d && read.free != nil {
+			r.fail(d.site, "a free param starts from a constant, and cannot read the free param %q", read.free.name)
+		}
+		d.free, d.network = cmp.Or(d.free, read.free), cmp.Or(d.network, read.network)
 	}
 	d.visiting, d.ready, r.sorted = false, true, append(r.sorted, d)
-	if d.tree != nil && d.kind != "let" {
+	if d.tree != nil && d.kind != "let" && d.kind != "network" {
 		r.allow(d.expression, constant)
+	}
+	if d.kind == "" {
+		r.refuseUnknowns(d.expression, constant)
 	}
 }
 
@@ -209,6 +219,7 @@ func (r *reader) settle(s stage) {
 		}
 		if d.finish != nil && r.err == nil {
 			d.value.Expr = d.finish(d.value.Expr)
+			r.check(d.site, d.value.Err())
 		}
 	}
 }
@@ -216,7 +227,8 @@ func (r *reader) settle(s stage) {
 // eval evaluates a key's expression, and gives the zero Expr for a missing key. Draws may stand in
 // it if drawSize is not 0.
 func (r *reader) eval(e expression, latest stage, drawSize int) graph.Expr {
-	if r.allow(e, latest); e.tree == nil || r.err != nil {
+	r.allow(e, latest)
+	if r.refuseUnknowns(e, latest); e.tree == nil || r.err != nil {
 		return graph.Expr{}
 	}
 	value, err := r.evaluator.Eval(e.tree, drawSize)

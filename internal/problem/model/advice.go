@@ -9,7 +9,14 @@ import (
 
 // Advice words what is likely a mistake in a problem that is valid all the same.
 func (s *Spec) Advice() []string {
-	return slices.Concat(s.adviseEqualities(), s.adviseClocks(), s.adviseShares())
+	return slices.Concat(s.adviseEqualities(), s.adviseClocks(), s.adviseShares(), s.adviseNetworks())
+}
+
+func (s *Spec) adviseNetworks() (advice []string) {
+	for _, name := range s.Unfitted {
+		advice = append(advice, fmt.Sprintf("the network %q has not been fitted, so it is 0: run dpgpd fit, or train with --simulator", name))
+	}
+	return advice
 }
 
 // adviseShares finds a worst share that is likely a level of confidence, as in "the 95% CVaR".

@@ -24,7 +24,7 @@ func (d *Draft) Build() (*Spec, error) {
 		s.Settings[method] = maps.Clone(settings)
 	}
 	for _, settle := range []func(*Spec) error{
-		d.settleTime, d.settleVariables, d.settleAlgebraics, d.settleObservation, d.settlePolicyStates, d.settleChoices, d.settleBounds, d.settleDraws,
+		d.settleTime, d.settleFitted, d.settleVariables, d.settleAlgebraics, d.settleObservation, d.settlePolicyStates, d.settleChoices, d.settleBounds, d.settleDraws,
 		d.settleDynamics, d.settleScore, d.settleBase, d.settleFeatures, d.settleNetwork, d.settleIndexes, d.settleRunsOn, d.settleMotion, realize, d.settleHolds,
 	} {
 		if err := settle(s); err != nil {
@@ -107,7 +107,7 @@ func (d *Draft) settleScore(s *Spec) error {
 
 func (d *Draft) settleObservation(s *Spec) error {
 	at := Place{Table: "policy", Key: "observe"}
-	s.Observed = d.Observe != nil
+	s.Observed = d.Observe != nil || d.fitted != nil
 	var obs graph.Expr
 	var err error
 	if s.Observations, obs, err = checkList(at, d.observed(), MaxObservations, func(x graph.Expr) (graph.Expr, error) {
@@ -116,7 +116,7 @@ func (d *Draft) settleObservation(s *Spec) error {
 		return err
 	}
 	s.ObsSize = obs.Size()
-	withAction, err := d.stepFunc(s, obs)
+	withAction, err := d.stepFunc(s, d.sensed(obs))
 	if err == nil {
 		_, err = measure(withAction)
 	}

@@ -18,7 +18,7 @@ func (d *Draft) observed() []Named {
 		return d.Observe
 	}
 	var states []Named
-	for _, e := range d.withRole(RoleState) {
+	for _, e := range d.stated(RoleState) {
 		states = append(states, Named{e.Name, e.Value})
 	}
 	return states
@@ -48,6 +48,11 @@ func (d *Draft) bindSeen(seen graph.Expr) graph.Binding {
 	}
 	for _, e := range d.withRole(RolePolicyState) {
 		b.Bind(e.Value, parts.Take(e.Size))
+	}
+	for _, e := range d.entries {
+		if given(e.nominal) {
+			b.Bind(e.Value, e.nominal)
+		}
 	}
 	return b
 }

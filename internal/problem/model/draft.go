@@ -6,6 +6,7 @@ import (
 	"github.com/dpgpd/dpgpd/internal/compiler/graph"
 	"github.com/dpgpd/dpgpd/internal/fault"
 	"github.com/dpgpd/dpgpd/internal/problem/feedback"
+	"github.com/dpgpd/dpgpd/internal/problem/fitted"
 )
 
 // Role is what a variable is to a problem.
@@ -35,6 +36,10 @@ type Entry struct {
 	Init, Next, Rate, Sample, Min, Max, Base, Draw, Guess, Zero, Values graph.Expr
 	// These are an action's.
 	Integer, PerEpisode bool
+
+	// added holds if a fit declared it. nominal is the value of a param that varies.
+	added   bool
+	nominal graph.Expr
 }
 
 // SignalDraft is a signal and its expression.
@@ -86,6 +91,12 @@ type Draft struct {
 	Settings    map[string]map[string]any
 	// Tolerate, if set, is asked whether a slip may stand. See Slip.
 	Tolerate func(slip error) bool
+	Fit      *Fit
+
+	fitted   *fitted.Model
+	unfitted []string
+	open     []OpenNetwork
+	doubts
 
 	graph     *graph.Graph
 	entries   []*Entry

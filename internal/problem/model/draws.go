@@ -119,7 +119,11 @@ func (d *Draft) checkDraws(variables []drawn, statesKnown bool) (map[Role][]*Ent
 	draws, ready := map[Role][]*Entry{}, map[*Entry]bool{}
 	for i, v := range variables {
 		at := v.entry.place(v.key)
-		value, err := d.check(at, v.value, v.entry.Size, v.mayRead()...)
+		mayRead := v.mayRead()
+		if !slices.ContainsFunc(graph.Inputs(v.value), d.isStatedEpisodeNoise) {
+			mayRead = append(mayRead, RoleEpisodeNoise) // a param that a fit made vary
+		}
+		value, err := d.check(at, v.value, v.entry.Size, mayRead...)
 		if err != nil {
 			return nil, err
 		}
@@ -138,6 +142,11 @@ func (d *Draft) checkDraws(variables []drawn, statesKnown bool) (map[Role][]*Ent
 		variables[i].value, ready[v.entry] = value, true
 	}
 	return draws, nil
+}
+
+func (d *Draft) isStatedEpisodeNoise(input graph.Expr) bool {
+	e := d.leaves[input]
+	return e != nil && e.Role == RoleEpisodeNoise && !e.added
 }
 
 func sizeOf(entries []*Entry) (size int) {

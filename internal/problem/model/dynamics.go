@@ -16,7 +16,7 @@ func (d *Draft) settleDynamics(s *Spec) error {
 		if err != nil {
 			return err
 		}
-		laws, s.HasRate = append(laws, law), append(s.HasRate, slices.Repeat([]bool{given(e.Rate)}, e.Size)...)
+		laws, s.HasRate = append(laws, d.disturbed(e, law)), append(s.HasRate, slices.Repeat([]bool{given(e.Rate)}, e.Size)...)
 	}
 	if !s.Continuous() && d.Substeps > 1 {
 		return Place{Key: "substeps"}.errorf("it applies to states with a rate, and there are none")

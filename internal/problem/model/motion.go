@@ -30,6 +30,8 @@ type Laws struct {
 // motion builds a problem's step. The integrator knows the states with a rate as y, and all the ports as held.
 type motion struct {
 	laws, scores *graph.Func
+	// networks is nil unless a plant that flows has some. Its outputs are held over a step, as the end of w.
+	networks *graph.Func
 	// score is scores, spoiled by any comparison with NaN, and sound says where laws is not.
 	score, sound *graph.Func
 	dt           float64
@@ -45,6 +47,11 @@ type motion struct {
 
 func newMotion(s *Spec) (m *motion, err error) {
 	m = &motion{laws: s.laws, scores: s.scores, score: s.Score, dt: s.Dt, hasRate: s.HasRate}
+	if s.Continuous() {
+		if err := m.holdNetworks(); err != nil {
+			return nil, err
+		}
+	}
 	if m.sound, err = graph.Sketch(func(args ...graph.Expr) graph.Expr { return m.laws.Sound([]int{0}, args...) }, m.laws.ArgSizes()...); err != nil {
 		return nil, err
 	}
@@ -69,6 +76,33 @@ func newMotion(s *Spec) (m *motion, err error) {
 		m.outline, err = lower.Func(watch)
 	}
 	return m, err
+}
+
+// holdNetworks takes the networks out of the functions that the integrator calls.
+func (m *motion) holdNetworks() error {
+	parts, sizes := []**graph.Func{&m.laws, &m.scores, &m.score}, m.laws.ArgSizes()
+	joined, err := graph.Sketch(func(args ...graph.Expr) graph.Expr {
+		return graph.Concat(m.laws.Call(args...), m.scores.Call(args...), m.score.Call(args...))
+	}, sizes...)
+	if err != nil {
+		return err
+	}
+	var rest *graph.Func
+	if m.networks, rest, err = joined.CutAtNetworks(); m.networks == nil || err != nil {
+		return err
+	}
+	first := 0
+	for _, part := range parts {
+		size := (*part).Size()
+		if *part, err = graph.Sketch(func(args ...graph.Expr) graph.Expr {
+			w := graph.Read(args[2])
+			return rest.Call(args[0], args[1], w.Take(sizes[2]), args[3], w.Take(m.networks.Size())).Slice(first, first+size)
+		}, sizes[0], sizes[1], sizes[2]+m.networks.Size(), 1); err != nil {
+			return err
+		}
+		first += size
+	}
+	return nil
 }
 
 // ofRate compiles something of the rate when it is first needed.
@@ -136,6 +170,9 @@ func Truth(x graph.Expr) graph.Expr { return x.Equal(x).Select(x.Select(1, 0), x
 
 // move holds the action, the noise, t and the states that have no rate, while the others flow.
 func (m *motion) move(by integrate.Stepping, x, a, w, t graph.Expr, under *Laws) Moved {
+	if m.networks != nil { // other laws would call them inside the integrator's loop
+		w, under = graph.Concat(w, m.networks.Call(x, a, w, t)), nil
+	}
 	if under == nil {
 		under = &Laws{func(x, a, w, t, _ graph.Expr) graph.Expr { return m.laws.Call(x, a, w, t) }, graph.Vector()}
 	}

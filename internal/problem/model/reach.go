@@ -118,7 +118,7 @@ func overrunsOf(r graph.Reach, known clocks, horizon int) (found []overrun) {
 		return places
 	}
 	slack := 1e-9 * (r.Last - r.First)
-	first, second, tries := placesAt(0), placesAt(1), min(horizon, max(2, maxReachSteps*64/len(program.Code)), maxReachSteps)
+	first, second, tries := placesAt(0), placesAt(1), min(horizon, max(2, maxReachSteps*64/program.Length()), maxReachSteps)
 	for try := range tries {
 		o := overrun{step: try * (horizon - 1) / max(tries-1, 1), past: make([]float64, len(first)), farthest: r.Last}
 		for i, place := range placesAt(o.step) {

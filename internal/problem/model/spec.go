@@ -12,6 +12,7 @@ import (
 	"github.com/dpgpd/dpgpd/internal/compiler/graph"
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 	"github.com/dpgpd/dpgpd/internal/problem/feedback"
+	"github.com/dpgpd/dpgpd/internal/problem/fitted"
 	"github.com/dpgpd/dpgpd/internal/problem/integrate"
 )
 
@@ -178,6 +179,12 @@ type Spec struct {
 	// Indexes lists the indices that vary, and IndexValues, (x, a, w, t), gives each. It is nil if there are none.
 	Indexes     []Index
 	IndexValues *graph.Func
+
+	// Fit is nil unless the problem is a file with a [fit] table, and Fitted until that has been fitted.
+	Fit    *Fit
+	Fitted *fitted.Model
+	// Unfitted names the plant's networks that are still 0.
+	Unfitted []string
 
 	// Settings holds the solver settings that the problem suggests for each method, and under ""
 	// for all methods. Keys are those of a file's [solver] table.

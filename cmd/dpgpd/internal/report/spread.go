@@ -41,7 +41,7 @@ func drawSpread(ctx context.Context, run Run) (*spread, error) {
 	if run.Law == nil {
 		return nil, nil
 	}
-	cost := (spec.Dynamics.Length() + len(spec.Scores.Code) + len(run.Law.Features.Code) + len(run.Law.Weights) + 50) * spec.Horizon
+	cost := (spec.Dynamics.Length() + spec.Scores.Length() + len(run.Law.Features.Code) + len(run.Law.Weights) + 50) * spec.Horizon
 	lanes := min(spreadWork/cost, mostToSpread)
 	if lanes < fewestToSpread {
 		return nil, nil

@@ -64,5 +64,5 @@ const smallStep = 100
 
 // StepCost is about how many steps of a small problem one step of this problem is worth.
 func StepCost(spec *model.Spec) float64 {
-	return max(1, float64(spec.Dynamics.Length()+len(spec.Scores.Code)+spec.ActionSize*spec.ObsSize)/smallStep)
+	return max(1, float64(spec.Dynamics.Length()+spec.Scores.Length()+spec.ActionSize*spec.ObsSize)/smallStep)
 }

@@ -121,6 +121,8 @@ type Result struct {
 	Start *Verdict `json:"start,omitempty"`
 	// Model is the verdict on the model, where the result's own is on a simulator or a table.
 	Model *Verdict `json:"model,omitempty"`
+	// SimulatorSteps counts those of the logs that a Learning was fitted to.
+	SimulatorSteps int `json:"simulator_steps,omitempty"`
 	// Choice comes from a training.
 	Choice *Choice `json:"policy,omitempty"`
 	// BestPossible is nil where it is not known.

@@ -15,7 +15,7 @@ import (
 
 // choiceLines say which kind of policy won and by how much, and what else could be tried.
 func choiceLines(result *solver.Result, r *run.Run) (lines []string) {
-	problem, err := r.Problem()
+	problem, err := r.Model()
 	if err != nil || result.Method != "auto" || result.Choice == nil {
 		return nil
 	}

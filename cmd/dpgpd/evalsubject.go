@@ -84,7 +84,7 @@ func (s *subject) openRun(c *console, dir string, withPolicy bool) (problemarg.S
 		c.note("%s has changed since the run began; eval uses the run's own copy, which --set can change", r.Source.File)
 	}
 	if !withPolicy {
-		return r.Source, nil
+		return r.ModelSource()
 	}
 	if s.policy, err = r.Policy(); err != nil {
 		return r.Source, err
@@ -100,7 +100,7 @@ func (s *subject) openRun(c *console, dir string, withPolicy bool) (problemarg.S
 	default:
 		s.trained = *trained
 	}
-	return r.Source, nil
+	return r.ModelSource()
 }
 
 // addTraining fills in the keys that an evaluation leaves empty. A multiplier is a fact of the plant that was trained on.

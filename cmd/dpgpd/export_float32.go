@@ -102,7 +102,7 @@ func problemToCheck(c *console, from string) (*envs.Problem, error) {
 	if err != nil {
 		return nil, err
 	}
-	problem, err := r.Source.Problem()
+	problem, err := r.Model()
 	if err != nil && r.Source.Unread {
 		c.note("warning: the budgets were not checked in float32: %v", err)
 		return nil, nil

@@ -52,6 +52,8 @@ func (f *trainFlags) storedRun(args []string) (*run.Run, error) {
 		return nil, fault.Input("--simulator conflicts with --resume: the model judges %s. Start a new run from it: dpgpd train PROBLEM --init RUN --simulator COMMAND", r.Dir)
 	case f.simulator != "" && f.simulatorEpisodes != 0 && f.simulatorEpisodes != r.Simulation.Episodes:
 		return nil, resumeConflict(r, "--simulator-episodes", "settings")
+	case f.simulator != "" && f.simulatorSteps != 0 && f.simulatorSteps != r.Simulation.Steps:
+		return nil, resumeConflict(r, "--simulator-steps", "settings")
 	}
 	given, stored := settingsByKey(settings), settingsByKey(r.Settings)
 	for _, key := range slices.Sorted(maps.Keys(given)) {

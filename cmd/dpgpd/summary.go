@@ -59,6 +59,9 @@ func printTraining(c *console, result *solver.Result, r *run.Run) {
 	c.print("\n%s %s: %s, %s, %s s on %s (%s, %s).", result.Method, stop,
 		counted(int64(result.Iterations), "iteration"), counted(result.EnvSteps, "simulated step"), significant(result.Seconds, 2),
 		result.Backend, result.Device, result.Precision)
+	if result.SimulatorSteps > 0 {
+		c.print("Model: %s, fitted to %s of the simulator", r.Path(run.FittedFile), counted(int64(result.SimulatorSteps), "logged step"))
+	}
 	c.print("Policy: %s", r.Path(run.PolicyFile))
 	if _, err := os.Stat(r.Path(run.ReportFile)); err == nil {
 		c.print("Report: %s", r.Path(run.ReportFile))

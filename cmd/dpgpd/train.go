@@ -21,10 +21,14 @@ import (
 	"github.com/dpgpd/dpgpd/solver"
 )
 
+// mostSimulatorSteps is far more than a fit can hold.
+const mostSimulatorSteps = 1_000_000_000
+
 type trainFlags struct {
 	out, resume       string
 	board, simulator  string
 	simulatorEpisodes int
+	simulatorSteps    int
 	set               *[]string
 	solver            *solverFlags
 	backend           *backendFlags
@@ -43,6 +47,7 @@ goes on with --resume, and ends with the same bits.`,
   dpgpd train plant.toml --set bound.effort=20 --out runs/tight
   dpgpd train plant.toml --hidden 32,32 --init runs/tight
   dpgpd train plant.toml --simulator 'python plant.py'
+  dpgpd train unknown.toml --simulator 'python plant.py' --simulator-steps 4e4
   dpgpd train --resume runs/tight`,
 		ValidArgsFunction: completeProblem,
 	}
@@ -61,6 +66,14 @@ goes on with --resume, and ends with the same bits.`,
 		f.simulatorEpisodes = parsed.Episodes
 		return nil
 	})
+	command.Flags().Func("simulator-steps", "fit the problem's [fit] to logs of at most `N` steps of the simulator (default: by the problem)", func(value string) error {
+		var parsed solver.Settings
+		if parsed.Set("max_steps", value) != nil || parsed.MaxSteps > mostSimulatorSteps {
+			return fmt.Errorf("it takes a whole number from 1 to %d", mostSimulatorSteps)
+		}
+		f.simulatorSteps = int(parsed.MaxSteps)
+		return nil
+	})
 	_ = errors.Join(command.MarkFlagDirname("out"), command.MarkFlagDirname("resume")) // both were just added
 	command.Args = func(command *cobra.Command, args []string) error {
 		for _, name := range []string{"out", "resume"} {
@@ -70,6 +83,9 @@ goes on with --resume, and ends with the same bits.`,
 		}
 		if f.simulatorEpisodes != 0 && f.simulator == "" {
 			return fault.Input("--simulator-episodes needs --simulator")
+		}
+		if f.simulatorSteps != 0 && f.simulator == "" {
+			return fault.Input("--simulator-steps needs --simulator")
 		}
 		if f.resume != "" && len(args) == 0 {
 			return nil
@@ -107,9 +123,26 @@ func (f *trainFlags) newRun(args []string) (*run.Run, error) {
 	}
 	r, err := run.New(f.out, from, settings)
 	if err == nil && f.simulator != "" {
-		r.Simulation = &run.Simulation{Episodes: f.simulatorEpisodes}
+		r.Simulation, err = f.simulation(r)
 	}
 	return r, err
+}
+
+// simulation says how a new run uses its simulator.
+func (f *trainFlags) simulation(r *run.Run) (*run.Simulation, error) {
+	problem, err := r.Problem()
+	if err != nil {
+		return nil, err
+	}
+	spec := model.Of(problem)
+	switch {
+	case f.simulatorSteps == 0:
+	case spec.Fit == nil:
+		return nil, fault.Input("--simulator-steps bounds the logs that a model is fitted to, and %s has no [fit] table", problem.Name())
+	case f.simulatorSteps < spec.Horizon:
+		return nil, fault.Input("--simulator-steps must allow one episode, which has %d steps", spec.Horizon)
+	}
+	return &run.Simulation{Episodes: f.simulatorEpisodes, Learns: spec.Fit != nil, Steps: f.simulatorSteps}, nil
 }
 
 func (f *trainFlags) train(ctx context.Context, c *console, r *run.Run) error {
@@ -157,7 +190,9 @@ func (f *trainFlags) startOrResume(ctx context.Context, c *console, r *run.Run) 
 	options := run.Options{BackendChoice: choice, CheckpointGap: f.gap, TensorBoard: f.board}
 	if problem, err := r.Problem(); err == nil && f.simulator != "" { // watch reports any error
 		spec := model.Of(problem)
-		options.Simulator = simulator.Command{Line: f.simulator, Patience: cmp.Or(f.patience, patienceOf(spec, r.Settings)), Stderr: c}.For(spec)
+		command := simulator.Command{Line: f.simulator, Patience: cmp.Or(f.patience, patienceOf(spec, r.Settings)), Stderr: c}
+		options.Simulator = command.For(spec)
+		options.Collector = func(log string) solver.Collector { return command.Collector(spec, log) }
 	}
 	return watch(ctx, c, r, on, options)
 }
@@ -180,7 +215,10 @@ func watch(ctx context.Context, c *console, r *run.Run, on backend.Backend, opti
 	if err != nil {
 		return nil, err
 	}
-	if options.Warnings, err = check.Warnings(ctx, problem, r.Settings); err != nil {
+	spec := *model.Of(problem)
+	if r.Learns() { // its plant is not yet the one that it trains on
+		spec.Unfitted = nil
+	} else if options.Warnings, err = check.Warnings(ctx, problem, r.Settings); err != nil {
 		return nil, err
 	}
 	var bar *progress
@@ -188,7 +226,7 @@ func watch(ctx context.Context, c *console, r *run.Run, on backend.Backend, opti
 	options.Note = func(text string) { note("%s", text) }
 	options.Began = func() {
 		note("training %s with %s, in %s", problem.Name(), r.Settings.Method, r.Dir)
-		for _, warning := range slices.Concat(model.Of(problem).Advice(), options.Warnings) {
+		for _, warning := range slices.Concat(spec.Advice(), options.Warnings) {
 			note("warning: %s", warning)
 		}
 		if unused := unusedByAuto(r.Given); r.Settings.Method == "auto" && len(unused) > 0 {

@@ -27,4 +27,4 @@ class Pushed:
         return self.state, reward, fell, truncated, info
 
 
-judge(Pushed(), {"objective": "average:error", "effort": "average:effort", "fell": "ever:terminated"})
+judge(Pushed, {"objective": "average:error", "effort": "average:effort", "fell": "ever:terminated"})

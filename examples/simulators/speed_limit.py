@@ -28,4 +28,4 @@ if __name__ == "__main__":
     parser.add_argument("env")
     parser.add_argument("limit", type=float, help="of the forward speed, in metres per second")
     args = parser.parse_args()
-    judge(SpeedLimit(make(args.env), args.limit), {"objective": "sum:reward", "cost": "sum:too_fast"})
+    judge(lambda: SpeedLimit(make(args.env), args.limit), {"objective": "sum:reward", "cost": "sum:too_fast"})

@@ -22,6 +22,9 @@ func (r Run) method() string {
 func trainingFacts(run Run) []fact {
 	facts := []fact{{"method", brief(run.method())}}
 	if r := run.Result; r != nil {
+		if r.SimulatorSteps > 0 {
+			facts = append(facts, fact{"logged steps of the simulator", count(r.SimulatorSteps)})
+		}
 		return append(facts,
 			fact{"stop", strings.ReplaceAll(brief(r.Stop), "_", " ")}, fact{"iterations", count(r.Iterations)},
 			fact{"simulated steps", count(r.EnvSteps)}, fact{"seconds", significant(r.Seconds, 3)},

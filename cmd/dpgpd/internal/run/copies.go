@@ -87,7 +87,7 @@ func (r *Run) readCopy(file, sum string) ([]byte, error) {
 // Files lists the paths that the run is made of, which nothing else may be written over.
 func (r *Run) Files() []string {
 	files := r.Source.Files()
-	for _, name := range []string{RecordFile, ProblemFile, InitFile, CheckpointFile, MetricsFile, PolicyFile, ResultFile} {
+	for _, name := range []string{RecordFile, ProblemFile, FittedFile, InitFile, CheckpointFile, MetricsFile, PolicyFile, ResultFile} {
 		files = append(files, r.Path(name))
 	}
 	for _, sum := range r.tables {
@@ -102,8 +102,8 @@ func (r *Run) Files() []string {
 // Owns reports whether a path is that of one of a run's files, even one that the run has yet to write.
 func Owns(path string) bool {
 	dir, name := filepath.Dir(path), filepath.Base(path)
-	if filepath.Base(dir) == roundsFolder && StateOf(filepath.Dir(dir)) != Absent {
+	if folder := filepath.Base(dir); (folder == roundsFolder || folder == logsFolder) && StateOf(filepath.Dir(dir)) != Absent {
 		return true
 	}
-	return StateOf(dir) != Absent && (isCopy(name) || slices.Contains([]string{RecordFile, CheckpointFile, previousFile, inheritedFile, MetricsFile, PolicyFile, ResultFile, ReportFile}, name))
+	return StateOf(dir) != Absent && (isCopy(name) || slices.Contains([]string{RecordFile, FittedFile, CheckpointFile, previousFile, inheritedFile, MetricsFile, PolicyFile, ResultFile, ReportFile}, name))
 }

@@ -96,7 +96,7 @@ func TestRefusedRunIsLeftAsItWas(t *testing.T) {
 		edits  map[string]edit
 		says   string
 	}{
-		"later run":            {2, map[string]edit{RecordFile: replaced(`"format": 1`, `"format": 4, "settings": 7`)}, "format 4, and this version reads up to format 3: upgrade"},
+		"later run":            {2, map[string]edit{RecordFile: replaced(`"format": 1`, `"format": 5, "settings": 7`)}, "format 5, and this version reads up to format 4: upgrade"},
 		"later checkpoint":     {2, map[string]edit{CheckpointFile: replaced(`"format":1`, `"format":2`)}, "upgrade"},
 		"later result":         {0, map[string]edit{ResultFile: replaced(`"format": 1`, `"format": 2`)}, "upgrade"},
 		"cut-off record":       {2, map[string]edit{RecordFile: cutInHalf}, "run.json is damaged"},

@@ -27,8 +27,10 @@ const (
 	policyFormat = 3
 	// NumbersFormat is that of a run.json or sweep.json with the numbers of tables.
 	NumbersFormat = 3
+	// learningFormat is that of a run.json whose model is fitted to a simulator's logs.
+	learningFormat = 4
 	// LatestFormat is the highest that this version reads.
-	LatestFormat = NumbersFormat
+	LatestFormat = learningFormat
 )
 
 // FormatOf is the format of a run or a sweep of that problem and those settings.
@@ -84,6 +86,9 @@ func (r *Run) record() record {
 	}
 	if r.Simulation != nil {
 		version = max(version, networkFormat)
+	}
+	if r.Learns() {
+		version = learningFormat
 	}
 	return record{version, problem, r.Settings, r.Given, r.Backend, r.moves, r.seal, r.init, r.Simulation, r.Source.Settled}
 }

@@ -13,7 +13,7 @@ import (
 
 // Report reads all that a page shows. An unfinished run has no Result, and may have no Law.
 func (r *Run) Report() (report.Run, error) {
-	problem, err := r.Problem()
+	problem, err := r.Model()
 	if err != nil {
 		return report.Run{}, err
 	}

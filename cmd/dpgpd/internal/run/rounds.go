@@ -23,6 +23,9 @@ const roundsFolder = "rounds"
 type Simulation struct {
 	// Episodes bounds those of all calls together. 0 takes the default.
 	Episodes int `json:"episodes,omitempty"`
+	// Learns holds if the model is fitted to the simulator's logs. Steps then bounds theirs, and 0 takes the default.
+	Learns bool `json:"learns,omitempty"`
+	Steps  int  `json:"steps,omitempty"`
 }
 
 // movedBound replaces a constraint's, in a round's run.

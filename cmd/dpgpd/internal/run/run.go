@@ -25,6 +25,7 @@ import (
 const (
 	RecordFile     = "run.json" // a folder is a run once it has this
 	ProblemFile    = "problem.toml"
+	FittedFile     = "fitted.toml" // the latest model of a run that learns
 	CheckpointFile = "checkpoint"
 	MetricsFile    = "metrics.csv"
 	PolicyFile     = "policy.json"

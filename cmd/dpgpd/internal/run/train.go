@@ -41,6 +41,8 @@ type Options struct {
 	Warnings []string
 	// Simulator is needed by a run that has a Simulation.
 	Simulator solver.Simulator
+	// Collector is needed too by one that learns. It gives the collector whose simulator writes its log at that path.
+	Collector func(log string) solver.Collector
 	// TensorBoard is a folder for the curves.
 	TensorBoard string
 }
@@ -102,7 +104,7 @@ func (s *session) train(ctx context.Context, on backend.Backend) (*solver.Result
 	if err != nil {
 		return nil, err
 	}
-	if s.run.Simulation != nil && s.Simulator == nil {
+	if s.run.Simulation != nil && (s.Simulator == nil || s.run.Learns() && s.Collector == nil) {
 		return nil, fault.Input("a simulator judges this run, and no file keeps its command: give it again, as in %s", s.run.ResumeCommand())
 	}
 	if s.trainer, err = solver.NewTrainer(problem, on, s.run.Settings); err != nil {
@@ -114,8 +116,11 @@ func (s *session) train(ctx context.Context, on backend.Backend) (*solver.Result
 	s.metrics = newMetrics("", model.Of(problem))
 	info := on.Info()
 	here := Backend{cmp.Or(s.BackendChoice, info.Name), info.Name, info.Device, string(info.Precision), !info.Chosen}
-	if s.resumed = s.run.stored; s.resumed {
+	switch s.resumed = s.run.stored; {
+	case s.resumed:
 		return s.resume(ctx, here)
+	case s.run.Learns():
+		return s.startLearning(ctx, here)
 	}
 	return s.start(ctx, here)
 }
@@ -160,6 +165,9 @@ func (s *session) resume(ctx context.Context, here Backend) (*solver.Result, err
 	}
 	atomicfile.Tidy(s.run.Dir)
 	s.metrics.path = s.run.Path(MetricsFile)
+	if s.run.Learns() {
+		return s.resumeLearning(ctx, here)
+	}
 	if err := s.restore(); err != nil {
 		return nil, err
 	}

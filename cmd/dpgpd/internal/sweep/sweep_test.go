@@ -321,7 +321,7 @@ func TestBadInputIsRefusedBeforeAnyWork(t *testing.T) {
 func TestOtherFoldersAreLeftAlone(t *testing.T) {
 	for cause, file := range map[string][2]string{
 		"holds no sweep": {"notes.txt", "mine"},
-		"upgrade":        {RecordFile, `{"format": 4, "seeds": "many"}`},
+		"upgrade":        {RecordFile, `{"format": 5, "seeds": "many"}`},
 		"is damaged":     {RecordFile, `{"format": 1, "se`},
 		"out of range":   {RecordFile, `{"format": 1, "seeds": [1], "shards": 0}`},
 	} {

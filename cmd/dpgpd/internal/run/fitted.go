@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pelletier/go-toml/v2"
+
 	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/problemarg"
 	"github.com/dpgpd/dpgpd/envs"
 	"github.com/dpgpd/dpgpd/internal/atomicfile"
@@ -61,14 +63,24 @@ func (r *Run) ModelSource() (problemarg.Source, error) {
 		return from, fault.Input("%s is %w: %w", r.Path(FittedFile), errDamaged, err)
 	}
 	fitted := model.Of(problem)
-	from.Tables = map[string][]byte{} // the run's copies, by the names that the fitted file has for them
-	for i, data := range fitted.Data[:min(len(fitted.Data), len(stated.Data))] {
-		from.Tables[data.File] = r.Source.Tables[stated.Data[i].File]
-	}
+	from.Tables = r.tablesOf(from.Text, stated)
 	if len(fitted.Signals) > len(stated.Signals) && fitted.Fit != nil && fitted.Fitted != nil {
 		from.Text, err = withoutCoverage(fitted)
 	}
 	return from, err
+}
+
+// tablesOf gives the run's copies of its tables, by the paths that a fitted file has for them.
+func (r *Run) tablesOf(text []byte, stated *model.Spec) map[string][]byte {
+	var file struct {
+		Data map[string]struct{ File string }
+	}
+	_ = toml.Unmarshal(text, &file) // a table that is left out is reported if it is ever read
+	tables := map[string][]byte{}
+	for _, data := range stated.Data {
+		tables[file.Data[data.Name].File] = r.Source.Tables[data.File]
+	}
+	return tables
 }
 
 // withoutParams leaves out what a fit has written into its file. A free param's value would undo the fit.

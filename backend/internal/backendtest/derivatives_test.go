@@ -103,6 +103,9 @@ func (s suite) checkExample(path string) {
 	problem, err := envs.ReadFile(path, nil)
 	s.must(err)
 	spec := *model.Of(problem)
+	if len(spec.Unfitted) > 0 {
+		s.Skip("its networks are 0 until they are fitted, so it may have no gradient")
+	}
 	if len(spec.Laws.Code) > 3000 && os.Getenv("DPGPD_LONG") == "" {
 		s.Skip("a long program takes seconds on gorgonia's machine; set DPGPD_LONG=1")
 	}

@@ -1,12 +1,24 @@
 package solver
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"strconv"
+	"time"
 
 	"github.com/dpgpd/dpgpd/backend"
 	"github.com/dpgpd/dpgpd/envs"
+	"github.com/dpgpd/dpgpd/internal/fault"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
+	"github.com/dpgpd/dpgpd/internal/problem/plantlog"
+	"github.com/dpgpd/dpgpd/internal/tablekeys"
 	"github.com/dpgpd/dpgpd/policy"
+	"github.com/dpgpd/dpgpd/solver/internal/certify"
+	"github.com/dpgpd/dpgpd/solver/internal/fit"
 )
 
 // Collector is a Simulator that adds noise of a size to each action, and also gives a log of its episodes.
@@ -39,7 +51,237 @@ type Learning struct {
 	Progress  func(text string)
 }
 
-// Run learns, with settings for the method auto.
-func (l Learning) Run(_ context.Context, _ *envs.Problem, _ backend.Backend, _ Settings) (*Result, error) {
-	return nil, errors.ErrUnsupported
+func knob(name string, value float64) float64 {
+	if v, err := strconv.ParseFloat(os.Getenv(name), 64); err == nil {
+		return v
+	}
+	return value
+}
+
+const (
+	// By default the logs take so many episodes, within these bounds on their steps.
+	usualEpisodes, fewestUsualSteps, mostUsualSteps = 100, 4000, 200_000
+	// The noise on the actions falls from the first of these shares of their half-width to the second.
+	firstExplore, laterExplore, lastExplore = 0.75, 0.3, 0.1
+	// measuredShare of a round's steps run its policy as it is.
+	measuredShare = 0.3
+)
+
+// learner is a Learning under way.
+type learner struct {
+	Learning
+	*caller
+	job      fit.Job
+	settings Settings
+	rounds   fit.Rounds
+	batches  []Batch
+	logged   int // steps
+
+	// fitted is the latest model, and tried has the policy of each round.
+	fitted *model.Spec
+	tried  []*trial
+	total  Iterate
+}
+
+// Run learns, with settings for the method auto. A time limit covers the whole, and max_steps each round's training.
+func (l Learning) Run(ctx context.Context, problem *envs.Problem, on backend.Backend, settings Settings) (*Result, error) {
+	start := time.Now()
+	k, rest, err := l.newLearner(ctx, problem, on, settings)
+	if err != nil {
+		return nil, err
+	}
+	for _, b := range l.Past {
+		if err := k.take(b); err != nil {
+			return nil, err
+		}
+		k.seeds.Uint64() // so that no later batch repeats its noise
+	}
+	latest, rounds, stop := rest, max(int(math.Round(math.Sqrt(float64(k.Steps)/float64(k.spec.Horizon)))), 1), "step_limit"
+	if len(k.batches) > 0 {
+		latest = k.batches[len(k.batches)-1].Policy
+	}
+	for round := max(int(math.Round(float64((rounds+1)*k.logged)/float64(k.Steps)))-1, 1); round <= rounds; round++ {
+		// The first round has two shares, since all else rests on it.
+		if err := k.collect(ctx, latest, k.Steps*(round+1)/(rounds+1), float64(round-1)/float64(rounds)); err != nil {
+			return nil, err
+		}
+		if err := k.refit(ctx); err != nil {
+			return nil, err
+		}
+		if latest, err = k.train(ctx, latest, round, rounds); err != nil {
+			return nil, err
+		}
+		if limit := k.settings.TimeLimit; limit > 0 && time.Since(start).Seconds() > 0.75*limit {
+			stop = "time_limit"
+			break
+		}
+	}
+	r, err := k.conclude(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r.Stop, r.Seconds = stop, time.Since(start).Seconds()
+	return r, nil
+}
+
+// newLearner also gives the policy to start from.
+func (l Learning) newLearner(ctx context.Context, problem *envs.Problem, on backend.Backend, settings Settings) (k *learner, rest *policy.Policy, err error) {
+	k = &learner{Learning: l}
+	if k.job, err = newFitJob(ctx, problem, on); err != nil {
+		return nil, nil, err
+	}
+	trainer, err := NewTrainer(problem, on, settings)
+	if err = cmp.Or(err, checkSimulatorEpisodes(l.Episodes)); err != nil {
+		return nil, nil, err
+	}
+	spec := model.Of(problem).Stated()
+	k.settings, k.caller = trainer.Settings(), newCaller(l.Simulator, spec, seedOf(settings), true)
+	k.Steps, k.job.Seed = cmp.Or(l.Steps, max(min(max(usualEpisodes*spec.Horizon, fewestUsualSteps), mostUsualSteps), spec.Horizon)), seedOf(settings)
+	switch {
+	case l.Simulator == nil || l.Collector == nil:
+		return nil, nil, fault.Input("learning needs a simulator and a collector")
+	case k.settings.Method != "auto":
+		return nil, nil, fault.Input("learning needs the method auto, not %s", k.settings.Method)
+	case k.Steps < spec.Horizon:
+		return nil, nil, fault.Input("%d steps of the simulator are not enough for one episode of %d", k.Steps, spec.Horizon)
+	}
+	rest, err = trainer.Policy()
+	return k, rest, err
+}
+
+func (k *learner) say(format string, args ...any) {
+	if k.Progress != nil {
+		k.Progress(fmt.Sprintf(format, args...))
+	}
+}
+
+// take adds a batch to what is known, unless it is at fault.
+func (k *learner) take(b Batch) error {
+	experiments, err := plantlog.Parse(b.Log.Name, b.Log.Text, fit.Columns(k.job.Open), nil, tablekeys.Keys{})
+	if err != nil {
+		return err
+	}
+	if _, err := certify.Outside(k.spec, b.Values, certify.Risk); err != nil {
+		return fault.Input("the simulator's table: %w", err)
+	}
+	if len(experiments) != len(b.Values) {
+		return fault.Input("%s has %d episodes, and the simulator ran %d: give it a column episode, which changes where a new one starts", b.Log.Name, len(experiments), len(b.Values))
+	}
+	for _, e := range experiments {
+		k.logged += min(e.Rows, k.spec.Horizon) // a last row may only show where the last step led
+	}
+	k.job.Logs, k.batches = append(k.job.Logs, experiments...), append(k.batches, b)
+	if t := k.trialOf(b.Policy); b.Explore == 0 {
+		t.values = append(t.values, b.Values...)
+	}
+	return nil
+}
+
+// collect runs a policy until the logs have about so many steps. The progress of the learning runs from 0 to 1.
+func (k *learner) collect(ctx context.Context, p *policy.Policy, steps int, progress float64) error {
+	explore := k.halfWidth() * (knob("EXPLORE", laterExplore) + (lastExplore-laterExplore)*progress)
+	if progress == 0 && k.settings.Init == nil {
+		return k.gather(ctx, p, k.halfWidth()*firstExplore, steps)
+	}
+	if err := k.gather(ctx, p, 0, k.logged+int(measuredShare*float64(steps-k.logged))); err != nil {
+		return err
+	}
+	if t := k.trialOf(p); len(t.values) > 0 {
+		k.say("on the simulator: %s", k.describe(t.means()))
+	}
+	return k.gather(ctx, p, explore, steps)
+}
+
+// gather asks again where episodes end early, but never for more than is sure to fit in the limit.
+func (k *learner) gather(ctx context.Context, p *policy.Policy, explore float64, steps int) error {
+	const mostCalls, mostEpisodes = 3, 1000
+	length := k.spec.Horizon
+	for range mostCalls {
+		episodes := min((steps-k.logged+length/2)/length, (k.Steps-k.logged)/k.spec.Horizon, max(mostEpisodes, (steps-k.logged)/k.spec.Horizon))
+		if episodes < 1 || length < k.spec.Horizon && steps-k.logged < k.spec.Horizon {
+			break
+		}
+		b, before := Batch{Policy: p, Explore: explore, Log: Log{Name: "the simulator's log"}}, k.logged
+		var err error
+		if b.Values, b.Log.Text, err = k.Collector(ctx, p, episodes, k.nextSeed(), explore); err == nil {
+			err = k.take(b)
+		}
+		if err == nil && k.Collected != nil {
+			err = k.Collected(b)
+		}
+		if err != nil {
+			return err
+		}
+		length = max((k.logged-before)/len(b.Values), 1)
+	}
+	return nil
+}
+
+// halfWidth is that of the narrowest action. One without limits has the width that is sampled for it, 2.
+func (k *learner) halfWidth() float64 {
+	least := math.Inf(1)
+	for i, low := range k.spec.Min {
+		if width := k.spec.Max[i] - low; math.IsInf(width, 0) {
+			least = min(least, 1)
+		} else if width > 0 {
+			least = min(least, width/2)
+		}
+	}
+	return min(least, math.MaxFloat32)
+}
+
+func (k *learner) refit(ctx context.Context) error {
+	k.say("fitting the model to %d steps", k.logged)
+	outcome, err := k.rounds.Fit(ctx, k.job)
+	if err != nil {
+		return err
+	}
+	text, fitted, err := k.spec.Fit.Close(outcome.Values, outcome.Model)
+	if k.fitted = fitted; err == nil && k.Fitted != nil {
+		err = k.Fitted(text)
+	}
+	return err
+}
+
+// train goes on from a policy. Early rounds search widely, and later ones stay near it, where the model has been checked.
+func (k *learner) train(ctx context.Context, from *policy.Policy, round, rounds int) (*policy.Policy, error) {
+	spec, settings := *k.fitted, k.settings
+	spec.Signals, spec.RunsOn, spec.Calibrated = k.aims(), false, round > int(knob("WIDE", 2)) && len(k.tried) > 1
+	settings.Seed, settings.TimeLimit = new(*settings.Seed+uint64(round)), settings.TimeLimit/2/float64(rounds)
+	if round > 1 || len(k.Past) > 0 {
+		settings.Init = from
+	}
+	if cmp.Or(settings.Features, spec.FeatureKind) == "auto" {
+		settings.Features = "neural"
+	}
+	if settings.MaxSteps == 0 {
+		settings.MaxSteps = int64(knob("STEPS", 6e4) * float64(spec.Horizon))
+	}
+	trainer, err := NewTrainer(model.Wrap[envs.Problem](&spec), k.job.On, settings)
+	var it Iterate
+	for err == nil && !trainer.Done() {
+		it, err = trainer.Step(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	p, err := trainer.Policy()
+	if err != nil {
+		return nil, err
+	}
+	it.Iteration, it.EnvSteps = it.Iteration+k.total.Iteration, it.EnvSteps+k.total.EnvSteps
+	t := k.trialOf(p)
+	k.total, t.foretold, t.multipliers = it, slices.Insert(it.Constraints, 0, it.Objective), it.Multipliers
+	if k.say("round %d of %d, on the model: %s", round, rounds, k.describe(t.foretold)); k.Trained != nil {
+		err = k.Trained(p, it)
+	}
+	return p, err
+}
+
+func (k *learner) describe(values []float64) string {
+	text := fmt.Sprintf("objective %.5g", values[0])
+	for i, c := range k.spec.Constraints() {
+		text += fmt.Sprintf(", %s %.4g", c.Name, values[i+1])
+	}
+	return text
 }

@@ -95,9 +95,17 @@ func newCaller(s Simulator, spec *model.Spec, seed uint64, training bool) *calle
 	return &caller{simulate: s, spec: spec, seeds: rand.New(source)}
 }
 
+// nextSeed leaves room for a simulator to add each episode's number.
+func (c *caller) nextSeed() int32 {
+	return int32(c.seeds.Uint64() % (math.MaxInt32 - MaxSimulatorEpisodes))
+}
+
 func (c *caller) call(ctx context.Context, p *policy.Policy, episodes int) ([][]float64, error) {
-	// A simulator may add each episode's number to the seed.
-	rows, err := c.simulate(ctx, p, episodes, int32(c.seeds.Uint64()%(math.MaxInt32-MaxSimulatorEpisodes)))
+	return c.callWith(ctx, p, episodes, c.nextSeed())
+}
+
+func (c *caller) callWith(ctx context.Context, p *policy.Policy, episodes int, seed int32) ([][]float64, error) {
+	rows, err := c.simulate(ctx, p, episodes, seed)
 	if c.used += episodes; err == nil && len(rows) != episodes {
 		err = fault.Input("the simulator was asked for %d episodes, and gave %d", episodes, len(rows))
 	}

@@ -177,7 +177,7 @@ func (t *training) best() lab.Candidate {
 func (t *training) multipliers(c lab.Candidate) []float64 {
 	bySignal, multipliers := make([]float64, len(t.Windows)), make([]float64, len(t.Problem.Constraints()))
 	for i, price := range c.Prices {
-		bySignal[t.Aim.Goals[i].Signal] = max(bySignal[t.Aim.Goals[i].Signal], price)
+		bySignal[t.Aim.Goals[i].Signal] = max(bySignal[t.Aim.Goals[i].Signal], price*t.pace(t.Aim.Goals[i]))
 	}
 	for i, w := range t.Windows[1:] {
 		multipliers[w.Signal-1] += bySignal[i+1]

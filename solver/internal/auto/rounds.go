@@ -76,7 +76,10 @@ func (t *training) step(ctx context.Context) error {
 	switch {
 	case err != nil || leader == nil:
 	case t.Race.Over():
-		err = t.close(ctx, *leader)
+		raced := race.Cost * t.Race.Effort
+		if err = t.close(ctx, *leader); err == nil {
+			err = t.aimForEveryPlant(ctx, raced)
+		}
 	case t.gain(t.best(), *leader, goal.Near) > agreement: // an interrupted run should not lose it
 		_, err = t.offer(ctx, *leader)
 	}

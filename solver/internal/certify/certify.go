@@ -35,6 +35,8 @@ const (
 	Integration Doubt = "integration"
 	// Horizon means that the budget holds up to the horizon, and was not shown to after it.
 	Horizon Doubt = "horizon"
+	// UncertainPlant means that the budget holds on average over a fitted model's plants, and breaks on too many of them.
+	UncertainPlant Doubt = "uncertain_plant"
 )
 
 const (
@@ -73,8 +75,11 @@ type Verdict struct {
 	Spec *model.Spec
 	// Later holds the signals that must last, by their places, if they were run past the horizon.
 	Later map[int]Later
+	// Inner has, for each signal of a fitted model, where its mean over the plants must lie for nearly all to keep its budget.
+	Inner []Range
 
-	risk float64 // of each bound
+	risk  float64    // of each bound
+	drawn []Estimate // Signals, before the plants widened them, or nil
 }
 
 // Doubt is that of the first constraint that has one, with its place in Signals.

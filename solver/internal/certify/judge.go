@@ -26,6 +26,8 @@ type Trial struct {
 	Episodes int // 0 takes DefaultEpisodes
 	// Watch, if not nil, sees the stats of Loop.Returns for each episode, in order.
 	Watch func(rows []float64) error
+	// Inner stands in for a Verdict's, where only the later stretches are run.
+	Inner []Range
 }
 
 // hearing is a trial under way.
@@ -74,6 +76,9 @@ func (t Trial) Judge(ctx context.Context, risk float64) (*Verdict, error) {
 	}
 	v := tally.verdict(risk)
 	if v.Diverged == 0 {
+		if err := h.judgePlants(ctx, tally, v, risk); err != nil {
+			return nil, err
+		}
 		step.amend(v)
 		if err = ports.amend(ctx, plain, v); err == nil && v.Status != Violated {
 			err = h.judgeLater(ctx, v, risk)

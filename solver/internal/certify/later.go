@@ -196,7 +196,10 @@ func (h *hearing) weigh(r reach, whole *tally, groups []*tally, risk float64) (f
 		signal, worst := h.Spec.Signals[i], Later{all.Signals[i], !r.proves, r.whole()}
 		// In a reach that proves nothing, a value passes unless it is shown to break, and is looked at again if it seems to.
 		excuse := func(l Later) Later {
-			if l.Status == Borderline && !r.proves {
+			if r.proves {
+				return h.onEveryPlant(i, l)
+			}
+			if l.Status == Borderline {
 				l.Status, open = Feasible, open || statusOf(signal, l.Mean, l.Mean, l.StdErr) != Feasible
 			}
 			return l
@@ -248,6 +251,9 @@ func (h *hearing) judgeLater(ctx context.Context, v *Verdict, risk float64) (err
 		case later.Status == Violated:
 			v.doubt(i, Horizon)
 			v.note("%q does not last: it is %.4g in %v of %d steps. %s", signal.Name, later.Mean, later.in, h.Spec.Horizon, advice)
+		case later.Doubt == UncertainPlant && first.Status == Feasible:
+			v.doubt(i, Horizon)
+			v.note("%q may not last: it is %.4g in %v of %d steps, which leaves too little room for the plants that the log allows. %s", signal.Name, later.Mean, later.in, h.Spec.Horizon, advice)
 		case later.Status == Borderline && first.Status == Feasible:
 			v.doubt(i, Horizon)
 			v.note("%q may not last: it is %.4g ± %.2g in %v of %d steps, which is too near its bound to tell. %s", signal.Name, later.Mean, later.StdErr, later.in, h.Spec.Horizon, advice)

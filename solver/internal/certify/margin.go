@@ -44,6 +44,9 @@ func EpisodesForChance(chance model.Signal, risk float64) float64 {
 // on a like policy. The margin is infinite if none will do.
 func (v *Verdict) Margin(spec *model.Spec, signal, episodes int, risk, leeway float64) float64 {
 	e, n, risk := v.Signals[signal], float64(episodes), share(spec, risk)
+	if v.drawn != nil {
+		e = v.drawn[signal]
+	}
 	least, most := spec.Signals[signal].Range()
 	if e.Chance {
 		return max(chanceMargin(most, n, risk, leeway), chanceMargin(1-least, n, risk, leeway))

@@ -65,6 +65,7 @@ func (t *Trial) Run(ctx context.Context, from *polish.Climb) (policy lab.Candida
 		if err != nil {
 			return policy, nil, err
 		}
+		t.Aim = aimedAt(t.Lab, t.Aim, verdict.Inner)
 		truth, atBounds := t.estimateOf(verdict), t.Aim
 		atBounds.Margins = make([]float64, len(t.Aim.Margins))
 		if key := []float64{vec.Indicator(verdict.Status != certify.Feasible), truth.Diverged, t.Aim.Violation(atBounds.Values(truth))}; standing == nil || vec.Compare(key, standing) <= 0 {
@@ -74,7 +75,7 @@ func (t *Trial) Run(ctx context.Context, from *polish.Climb) (policy lab.Candida
 			break
 		}
 		doubt, _ := verdict.Doubt()
-		broken = verdict.Status == certify.Violated || doubt == certify.Horizon
+		broken = verdict.Status == certify.Violated || doubt == certify.Horizon || doubt == certify.UncertainPlant
 		if err := t.learnFrom(ctx, verdict, truth); err != nil {
 			return policy, nil, err
 		}
@@ -124,6 +125,9 @@ func (t *Trial) prepare(ctx context.Context) error {
 	for i := 0; i < calibrations && len(t.Aim.Goals) > 1 && c.At.Diverged == 0; i++ {
 		// A failed try has been a calibration.
 		if i > 0 || t.tries == 0 {
+			if err := t.forEveryPlant(ctx); err != nil {
+				return err
+			}
 			truth, err := t.EvaluateOne(ctx, t.Fresh(), t.Episodes, c.Candidate)
 			if err != nil {
 				return err
@@ -266,7 +270,7 @@ func (t *Trial) learnFrom(ctx context.Context, v *certify.Verdict, truth goal.Es
 	t.Aim.Margins = Margins(t.Lab, t.Aim, truth, t.Episodes, t.tries+1)
 	for i := 1; i < len(v.Signals); i++ {
 		// The certificate's own interval knows of the sample's tail.
-		if margin := v.Margin(t.Problem, i, t.Episodes, certify.Risk*riskShares[t.tries+1], leeway); margin < room(t.Lab, i) && !t.Aim.Never[i] {
+		if margin := v.Margin(t.aimedProblem(), i, t.Episodes, certify.Risk*riskShares[t.tries+1], leeway); margin < room(t.Lab, t.Aim, i) && !t.Aim.Never[i] {
 			t.Aim.Margins[i] = max(t.Aim.Margins[i], margin)
 		}
 	}

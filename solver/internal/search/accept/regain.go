@@ -56,7 +56,7 @@ func (t *Trial) descendInside(ctx context.Context, from lab.Candidate, effort fl
 	aim := t.Aim
 	aim.Margins = slices.Clone(aim.Margins)
 	for i := 1; i < len(aim.Margins); i++ {
-		aim.Margins[i] = min(2*aim.Margins[i], room(t.Lab, i))
+		aim.Margins[i] = min(2*aim.Margins[i], room(t.Lab, aim, i))
 	}
 	descents := race.New(effort, 1, vec.Each(descend.FromLeader, func(r descend.Recipe) search.Searcher {
 		r.Rate, r.Noise = gentleness*r.Rate, gentleness*r.Noise

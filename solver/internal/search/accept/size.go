@@ -26,6 +26,8 @@ const (
 	chanceSample = 30
 	// worstSample is the like for the mean of a worst share.
 	worstSample = 16
+	// laterCost is what the later stretches of a plant that runs on cost, in horizons.
+	laterCost = 4
 )
 
 // riskShares split the certificate's risk among its tries.
@@ -62,7 +64,7 @@ func (a Allowance) Episodes(l *lab.Lab, aim goal.Aim, c lab.Candidate) int {
 		}
 		cost += price * margin(l, aim, c.At, g.Signal, 1, 0)
 		// A slack constraint needs its margin to fit in its slack, or in a hundredth of its unit.
-		slack := min(max(g.Sign*(c.At.Mean[g.Signal]-g.Bound)/2, aim.Unit(i)/100), room(l, g.Signal))
+		slack := min(max(g.Sign*(c.At.Mean[g.Signal]-g.Bound)/2, aim.Unit(i)/100), room(l, aim, g.Signal))
 		wanted = max(wanted, math.Pow(6*c.At.SD[g.Signal]/max(slack, 1/vec.Huge), 2))
 		if just := certify.EpisodesForChance(l.Spec.Signals[g.Signal], tryRisk(len(aim.Goals), 0)); aim.Chance[g.Signal] && just <= 2*float64(l.Affordable(c.Shape, a.Most)) {
 			least, needed = max(least, chanceSample*just), max(needed, just)
@@ -79,20 +81,22 @@ func (a Allowance) Episodes(l *lab.Lab, aim goal.Aim, c lab.Candidate) int {
 	usual := float64(l.Affordable(c.Shape, a.Usual/dearer))
 	// Margins that would still cost far more than they should are worth a larger sample.
 	usual = min(wanted, usual*min(max(vec.FirstPositive(cost/math.Sqrt(usual)/(4*marginCost*aim.Worth), 1), 1), 2), max(usual, float64(l.Affordable(c.Shape, a.Most/dearer))))
-	return int(max(usual, min(least, float64(l.Affordable(c.Shape, a.Most))), needed))
+	// The reserve allows for the later stretches, but not for a fitted model's plants.
+	most := a.Most / (1 + certify.PlantsCost(l.Problem)/laterCost)
+	return int(max(usual, min(least, float64(l.Affordable(c.Shape, most))), needed))
 }
 
 // dearness is about how many of the search's episodes one of a verdict's costs. Dearer ones are fewer, at the cost of wider margins.
 func dearness(l *lab.Lab) float64 {
-	const later = 4 // horizons, for a plant that runs on
-	return (1 + l.Surcharge) * max(1, later*vec.Indicator(len(l.Problem.Lasting()) > 0)/float64(max(l.Rigour.Stretches, 1)))
+	stretches := float64(max(l.Rigour.Stretches, 1))
+	return (1 + l.Surcharge) * (max(1, laterCost*vec.Indicator(len(l.Problem.Lasting()) > 0)/stretches) + certify.PlantsCost(l.Problem)/stretches)
 }
 
 // Margins says how far inside its bound to aim each constraint, for a try of the certificate on so many episodes to pass.
 func Margins(l *lab.Lab, aim goal.Aim, e goal.Estimate, episodes, try int) []float64 {
 	margins := make([]float64, len(l.Spec.Signals))
 	for i := 1; i < len(margins); i++ {
-		margins[i] = min(margin(l, aim, e, i, episodes, try), room(l, i))
+		margins[i] = min(margin(l, aim, e, i, episodes, try), room(l, aim, i))
 	}
 	return margins
 }
@@ -102,7 +106,7 @@ func margin(l *lab.Lab, aim goal.Aim, e goal.Estimate, signal, episodes, try int
 		return 0
 	}
 	spread := e.SD[signal]
-	if bound := l.Spec.Signals[signal].Bound; aim.Chance[signal] && !l.Spec.Deterministic() {
+	if bound := aimed(l, aim, signal).Bound; aim.Chance[signal] && !l.Spec.Deterministic() {
 		spread = math.Sqrt(max(bound*(1-bound), 0))
 	}
 	errors := distuv.UnitNormal.Quantile(1-tryRisk(len(aim.Goals), try)) + leeway + float64(try)
@@ -110,9 +114,9 @@ func margin(l *lab.Lab, aim goal.Aim, e goal.Estimate, signal, episodes, try int
 }
 
 // room is the widest margin that leaves a constraint something to aim at.
-func room(l *lab.Lab, signal int) float64 {
+func room(l *lab.Lab, aim goal.Aim, signal int) float64 {
 	const share = 0.9
-	switch c := l.Spec.Signals[signal]; {
+	switch c := aimed(l, aim, signal); {
 	case c.Within > 0:
 		return share * c.Within
 	case l.Chances[signal]:

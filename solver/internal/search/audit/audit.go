@@ -167,6 +167,10 @@ func Gross(aim goal.Aim, signal int) float64 {
 
 // horizon runs the policy on past the horizon.
 func (a Audit) horizon(ctx context.Context, trial certify.Trial, offsets []float64) (*Finding, error) {
+	for i := 0; i < len(a.Problem.Signals) && a.Problem.Fitted != nil; i++ {
+		low, high := a.Aim.Range(i)
+		trial.Inner = append(trial.Inner, certify.Range{Low: low, High: high})
+	}
 	later, steps, err := trial.Lasts(ctx, certify.Risk)
 	if a.PayForVerdict(a.Policy.Shape, steps); err != nil {
 		return nil, err

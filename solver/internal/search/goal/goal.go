@@ -48,6 +48,19 @@ func Goals(spec *model.Spec) []Goal {
 	return goals
 }
 
+// Range is where the goals of a constraint's signal want its mean.
+func (a Aim) Range(signal int) (low, high float64) {
+	low, high = math.Inf(-1), math.Inf(1)
+	for _, g := range a.Goals {
+		if g.Signal == signal && g.Sign > 0 {
+			low = g.Bound
+		} else if g.Signal == signal {
+			high = g.Bound
+		}
+	}
+	return low, high
+}
+
 // Alone makes one goal the objective, and drops the rest.
 func (a Aim) Alone(goal int) Aim {
 	a.Worth, a.Goals = a.Unit(goal), a.Goals[goal:goal+1]

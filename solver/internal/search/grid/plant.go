@@ -53,7 +53,7 @@ type plant struct {
 // Suits reports whether a problem is small enough to try, and asks nothing that dynamic programming cannot answer.
 func Suits(spec *model.Spec) bool {
 	beyond := func(s model.Signal) bool { return s.Worst > 0 || s.Over == model.Max || s.Over == model.Min }
-	return spec.FullSize <= mostAxes && spec.ActionSize <= mostActions && len(spec.Constraints()) <= mostBudgets && !spec.Calibrated &&
+	return spec.FullSize <= mostAxes && spec.ActionSize <= mostActions && len(spec.Constraints()) <= mostBudgets && !spec.Calibrated && spec.Fitted == nil &&
 		max(spec.NoiseSize, count(spec.Noise.Draws)+count(spec.Init.Draws)) <= mostBits && !slices.ContainsFunc(spec.Signals, beyond) &&
 		!slices.ContainsFunc(spec.Choices, func(c feedback.Choice) bool { return c.Held }) && (spec.Limits == nil || len(spec.PolicyInit) == 0)
 }

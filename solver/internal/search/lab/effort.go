@@ -134,6 +134,11 @@ func (l *Lab) pay(f *family, steps int64, effort float64) {
 	l.Spent = Spent{l.Steps + steps, l.Effort + effort, l.Work + effort/f.effort[Evaluating]}
 }
 
+// PayForSteps counts some steps of the search's own simulation that were taken outside the lab.
+func (l *Lab) PayForSteps(shape Shape, steps int64) {
+	l.pay(l.family(shape), steps, float64(steps)*l.StepEffort(shape))
+}
+
 // PayForVerdict counts some steps that were taken in float64, outside the lab.
 func (l *Lab) PayForVerdict(shape Shape, steps int64) {
 	effort := 2 * float64(steps) * l.StepEffort(shape) * (1 + l.Surcharge)

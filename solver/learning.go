@@ -96,7 +96,7 @@ func (l Learning) Run(ctx context.Context, problem *envs.Problem, on backend.Bac
 		}
 		k.seeds.Uint64() // so that no later batch repeats its noise
 	}
-	latest, rounds, stop := rest, max(int(math.Round(math.Sqrt(float64(k.Steps)/float64(k.spec.Horizon)))), 1), "step_limit"
+	latest, rounds, stop := rest, max(int(math.Round(knob("ROUNDS", 1.5)*math.Sqrt(float64(k.Steps)/float64(k.spec.Horizon)))), 1), "step_limit"
 	if len(k.batches) > 0 {
 		latest = k.batches[len(k.batches)-1].Policy
 	}
@@ -255,7 +255,10 @@ func (k *learner) train(ctx context.Context, from *policy.Policy, round, rounds 
 		settings.Features = "neural"
 	}
 	if settings.MaxSteps == 0 {
-		settings.MaxSteps = int64(knob("STEPS", 6e4) * float64(spec.Horizon))
+		settings.MaxSteps = int64(knob("EFFORT", 3e11)/(spec.Effort()+500))
+		if knob("DEBUG", 0) > 0 {
+println(settings.MaxSteps)
+}
 	}
 	trainer, err := NewTrainer(model.Wrap[envs.Problem](&spec), k.job.On, settings)
 	var it Iterate

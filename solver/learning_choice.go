@@ -54,7 +54,7 @@ func (k *learner) certificateEpisodes() int {
 	return max(int((1-choosingShare)*float64(k.allEpisodes())), 2)
 }
 
-func (k *learner) allEpisodes() int { return cmp.Or(k.Episodes, simulatorEpisodes(k.spec)) }
+func (k *learner) allEpisodes() int { return cmp.Or(k.Episodes, randomEpisodes(k.spec)) }
 
 // verdictOn is nil for a policy that has not been measured.
 func (k *learner) verdictOn(t *trial) *certify.Verdict {

@@ -69,6 +69,10 @@ func simulatorEpisodes(spec *model.Spec) int {
 	if spec.Deterministic() {
 		return 20
 	}
+	return randomEpisodes(spec)
+}
+
+func randomEpisodes(spec *model.Spec) int {
 	const most = 20_000
 	episodes := max(min(max(400_000/spec.Horizon, 200), 2000), min(4*certify.EpisodesForWorst(spec.Signals...), most))
 	for i, chance := range certify.Chances(spec) {

@@ -38,7 +38,7 @@ func (f *fitter) shownPushes(m member, stretches []stretch) pushes {
 			f.host.step(m.weights, f.xAt(m, row), s, row)
 			for c, state := range f.shows {
 				if state >= 0 {
-					p[slices.Index(f.felt, state)][k][row-s.first] = f.readings[c].Values[row] - f.host.next[state]
+					p[slices.Index(f.felt, state)][k][row-s.first] = f.readings[c].Values[row+1] - f.host.next[state]
 				}
 			}
 		}

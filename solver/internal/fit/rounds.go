@@ -5,6 +5,10 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/internal/problem/fitted"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
@@ -49,7 +53,7 @@ func (r *Rounds) Fit(ctx context.Context, job Job) (*Outcome, error) {
 	r.member, r.networks, r.seen = e.member, f.networks, len(f.logs)
 	o.Values = slices.Clone(e.x[f.StateSize:f.fixedSize])
 	o.Model = &fitted.Model{Rows: rowsOf(f.logs), Networks: f.networksOf([]member{e.member}), Starts: f.startsTable(), Covered: f.regionOf(f.visited(f.logs), nil, f.logs)}
-	recent := sample(fresh, filteredRows/2)
+	recent := some(cut(fresh, 64), 64)
 	var residuals []series
 	if len(f.estimated) > 0 {
 		residuals = f.residuals(e.weights, f.onTrack(e.member, cut(recent, f.restartOf(e.member, recent))).shots)
@@ -86,7 +90,7 @@ func (r *Rounds) refit(ctx context.Context, f *fitter, m member, fresh []stretch
 		return e, err
 	}
 	members, length := []member{e.member}, max(int(knob("K", roundLesson)), f.firstLength())
-	l := lesson{length: length, updates: int(knob("UPD", 1500)), rate: knob("RATE", 0.003), decay: knob("DECAY", 0.01)}
+	l := lesson{length: length, updates: int(knob("UPD", 2500)), rate: knob("RATE", 0.003), decay: knob("DECAY", 0.01)}
 	if r.seen == 0 {
 		members, err = f.prepare(e.member, f.logs, 1)
 		l.length, l.rate = f.firstLength(), 0.01
@@ -106,21 +110,46 @@ func (r *Rounds) refit(ctx context.Context, f *fitter, m member, fresh []stretch
 	return e, nil
 }
 
-// startsTable has the felt states at the first row of the latest experiments.
+// startsTable has the felt states at the first row of the latest experiments. Where those are few, a policy would learn them
+// by heart. So more are drawn with the same means and spreads, and each is moved to the nearest state that a log had.
 func (f *fitter) startsTable() *fitted.Table {
 	if len(f.felt) == 0 {
 		return nil
 	}
+	var rows []int
+	for _, s := range f.logs[max(len(f.logs)-mostStarts, 0):] {
+		rows = append(rows, s.first)
+	}
 	t, names := &fitted.Table{}, model.ElementNames(f.States)
-	for _, state := range f.felt {
+	means, spreads := make([]float64, len(f.felt)), make([]float64, len(f.felt))
+	for i, state := range f.felt {
+		var values []float64
+		for _, row := range rows {
+			values = append(values, f.tracked(row)[state])
+		}
+		means[i], spreads[i] = stat.PopMeanStdDev(values, nil)
 		t.Of = append(t.Of, names[state])
 	}
-	for _, s := range f.logs[max(len(f.logs)-mostStarts, 0):] {
-		var row []float32
-		for _, state := range f.felt {
-			row = append(row, float32(f.tracked(s.first)[state]))
+	known := slices.Clone(rows)
+	for _, s := range some(cut(f.logs, 1), filteredRows) {
+		known = append(known, s.first)
+	}
+	for _, draws := range stratified(engine.Draws{Normals: len(f.felt)}, mostStarts-len(rows)) {
+		distances := make([]float64, len(known))
+		for k, row := range known {
+			for i, state := range f.felt {
+				off := (f.tracked(row)[state] - means[i] - spreads[i]*draws[1][i]) / max(spreads[i], leastResidual*f.spreads[state])
+				distances[k] += off * off
+			}
 		}
-		t.Rows = append(t.Rows, row)
+		rows = append(rows, known[floats.MinIdx(distances)])
+	}
+	for _, row := range rows {
+		start := make([]float32, len(f.felt))
+		for i, state := range f.felt {
+			start[i] = float32(f.tracked(row)[state])
+		}
+		t.Rows = append(t.Rows, start)
 	}
 	return t
 }

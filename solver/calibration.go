@@ -66,9 +66,10 @@ func (c Calibration) Run(ctx context.Context, problem *envs.Problem, on backend.
 			return Train(ctx, moved, on, settings)
 		}
 	}
-	c.Episodes = cmp.Or(c.Episodes, simulatorEpisodes(spec)*(1+4*min(len(spec.Constraints()), 1)))
-	k := &calibrator{Calibration: c, caller: newCaller(c.Simulator, spec, seedOf(settings), true), on: on, settings: settings, trained: trained, moved: spec}
-	for _, constraint := range spec.Constraints() {
+	stated := spec.Stated()
+	c.Episodes = cmp.Or(c.Episodes, simulatorEpisodes(stated)*(1+4*min(len(stated.Constraints()), 1)))
+	k := &calibrator{Calibration: c, caller: newCaller(c.Simulator, stated, seedOf(settings), true), on: on, settings: settings, trained: trained, moved: spec}
+	for _, constraint := range stated.Constraints() {
 		k.gaps = append(k.gaps, gap.Gap{Signal: constraint})
 	}
 	verdict, err := k.rounds(ctx)
@@ -100,7 +101,7 @@ func (k *calibrator) rounds(ctx context.Context) (*certify.Verdict, error) {
 		}
 		if k.Measured != nil {
 			measured := resultOf(k.spec, v, "simulator")
-			measured.Model = k.trained.Verdict()
+			measured.Model = k.trained.VerdictBeside(measured)
 			k.Measured(round+1, measured)
 		}
 		if doubt, _ := v.Doubt(); doubt == certify.IgnoredSeed && k.shouldVary(episodes) {
@@ -151,7 +152,7 @@ func (k *calibrator) move(v *certify.Verdict, last bool) (moved *model.Spec, don
 	for i := range k.gaps {
 		g, c, e, signal := &k.gaps[i], k.trained.Constraints[i], v.Signals[i+1], &next.Constraints()[i]
 		g.Add(float64(c.Mean), e, v.Episodes)
-		if k.moved != k.spec && c.Status == Violated && e.Status == certify.Violated {
+		if k.moved.Calibrated && c.Status == Violated && e.Status == certify.Violated {
 			return nil, true // the model has no more to give
 		}
 		margin := k.margin(v, i)
@@ -205,8 +206,8 @@ func (k *calibrator) margin(v *certify.Verdict, i int) float64 {
 func (k *calibrator) conclude(v *certify.Verdict, onModel *Result) *Result {
 	r, t := resultOf(k.spec, v, "simulator"), k.trained
 	r.Method, r.Backend, r.Device, r.Precision, r.Seed, r.Stop = t.Method, t.Backend, t.Device, t.Precision, t.Seed, t.Stop
-	r.Iterations, r.EnvSteps, r.Policy, r.Choice, r.Model = t.Iterations, t.EnvSteps, t.Policy, t.Choice, onModel.Verdict()
-	for i, moved := range k.moved.Constraints() {
+	r.Iterations, r.EnvSteps, r.Policy, r.Choice, r.Model = t.Iterations, t.EnvSteps, t.Policy, t.Choice, onModel.VerdictBeside(r)
+	for i, moved := range k.moved.Constraints()[:len(k.gaps)] {
 		c := &r.Constraints[i]
 		if c.Multiplier = t.Constraints[i].Multiplier; moved.Bound != k.gaps[i].Bound {
 			_, slope, _ := k.gaps[i].Solve(k.gaps[i].Bound)

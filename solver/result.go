@@ -45,7 +45,7 @@ func (n *Number) UnmarshalJSON(data []byte) error {
 type Estimate struct {
 	Mean   Number `json:"mean"`
 	StdErr Number `json:"stderr"`
-	// Low and High are one-sided confidence bounds, exact for a chance.
+	// Low and High are one-sided confidence bounds, exact for a chance. On a fitted model, a budget's take in nearly every plant.
 	Low  Number `json:"low"`
 	High Number `json:"high"`
 	// Over is sum, average, final or ever.
@@ -75,7 +75,7 @@ type Constraint struct {
 	// Best is the best value that was reached, for a constraint that could not be kept.
 	Best *Number `json:"best,omitempty"`
 	// Doubt is why a borderline constraint could not be told: heavy_tail, rounding, too_few_episodes, ignored_seed,
-	// integration or horizon.
+	// integration, horizon or uncertain_plant.
 	// It is empty where the mean is simply too near the bound.
 	Doubt string `json:"doubt,omitempty"`
 	// Chance holds if each episode's value is 0 or 1.
@@ -121,6 +121,8 @@ type Result struct {
 	Start *Verdict `json:"start,omitempty"`
 	// Model is the verdict on the model, where the result's own is on a simulator or a table.
 	Model *Verdict `json:"model,omitempty"`
+	// Fitted is nil unless the verdict is on a fitted model.
+	Fitted *FittedModel `json:"fitted,omitempty"`
 	// SimulatorSteps counts those of the logs that a Learning was fitted to.
 	SimulatorSteps int `json:"simulator_steps,omitempty"`
 	// Choice comes from a training.
@@ -163,9 +165,17 @@ func (r *Result) Verdict() *Verdict {
 	return &Verdict{r.Status, r.Objective, r.Constraints, r.Episodes, r.Diverged}
 }
 
+// VerdictBeside is the Verdict on only those constraints that another result has. A simulator knows of none that a fit added.
+func (r *Result) VerdictBeside(other *Result) *Verdict {
+	v := r.Verdict()
+	v.Constraints = v.Constraints[:min(len(v.Constraints), len(other.Constraints))]
+	return v
+}
+
 func newResult(spec *model.Spec, on backend.Backend, p *policy.Policy, v *certify.Verdict) *Result {
 	r, info := resultOf(spec, v, "model"), on.Info()
 	r.Backend, r.Device, r.Precision, r.JudgedIn, r.Policy = info.Name, info.Device, string(info.Precision), string(engine.Float64), p
+	r.Fitted = fittedModelOf(spec)
 	return r
 }
 

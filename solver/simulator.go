@@ -20,7 +20,7 @@ import (
 const MaxSimulatorEpisodes = 1_000_000
 
 // Simulator runs a policy on another plant than the model. It returns that many episodes, each the
-// objective's value and then each constraint's, on noise that the seed decides.
+// objective's value and then each constraint's, on noise that the seed decides. A fitted problem's outside_log is not among them.
 type Simulator func(ctx context.Context, p *policy.Policy, episodes int, seed int32) ([][]float64, error)
 
 // EvaluateTable judges episodes from a test rig or a log, each as a Simulator gives it.
@@ -29,11 +29,12 @@ func EvaluateTable(problem *envs.Problem, episodes [][]float64) (*Result, error)
 	if model.Of(problem) == nil {
 		return nil, fault.Input("a problem from package envs is needed")
 	}
-	v, err := certify.Trials(model.Of(problem), episodes, certify.Risk)
+	spec := model.Of(problem).Stated()
+	v, err := certify.Trials(spec, episodes, certify.Risk)
 	if err != nil {
 		return nil, err
 	}
-	return resultOf(model.Of(problem), v, "table"), nil
+	return resultOf(spec, v, "table"), nil
 }
 
 // Evaluate judges a policy on the simulator, in two calls, which show whether it heeds its seed.
@@ -46,7 +47,7 @@ func (s Simulator) Evaluate(ctx context.Context, problem *envs.Problem, p *polic
 	if err := errors.Join(settings.check(), checkSimulatorEpisodes(settings.Episodes)); err != nil {
 		return nil, err
 	}
-	p = Match(problem, p)
+	p, spec = Match(problem, p), spec.Stated()
 	v, err := newCaller(s, spec, seedOf(settings), false).judge(ctx, p, cmp.Or(settings.Episodes, simulatorEpisodes(spec)), true)
 	if err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/check"
 	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/problemarg"
+	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/report"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/solver"
 )
@@ -88,6 +89,9 @@ func printDescription(c *console, r *check.Report) {
 		rows = append(rows, []string{"its memory", counted(int64(r.Memory), "number")})
 	}
 	c.printTable(append(rows, []string{"an episode", episode}))
+	if r.Fitted != nil {
+		c.print("\nThe plant is %s. Each episode draws one of %s, and adds what the model missed as noise.", report.FittedModel(r.Fitted), counted(int64(r.Fitted.Plants), "plant"))
+	}
 
 	c.print("")
 	rows = [][]string{{"objective", r.Objective.Sense + " " + measureText(r, r.Objective), startText(r.Objective)}}
@@ -187,6 +191,9 @@ func episodeText(r *check.Report, signal check.Signal) string {
 func budgetText(r *check.Report, constraint check.Signal) string {
 	stated := solver.Constraint{AtLeast: constraint.AtLeast, AtMost: constraint.AtMost, EqualTo: constraint.EqualTo, Within: constraint.Within}
 	stated.Over = constraint.Over
+	if r.Fitted != nil && constraint.Name == model.CoverageName {
+		return "keep the share of steps outside the log's region " + boundText(stated)
+	}
 	text := fmt.Sprintf("keep %s %s", measureText(r, constraint), boundText(stated))
 	if constraint.PerStep != nil {
 		text += ": an average of about " + significant(*constraint.PerStep, 3) + " per step"

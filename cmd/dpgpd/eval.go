@@ -93,7 +93,7 @@ func (f *evalFlags) run(ctx context.Context, c *console, arg string) error {
 	if err := f.checkOutputs(s); err != nil {
 		return err
 	}
-	spec := model.Of(s.problem)
+	spec := f.judged(s.problem)
 	tally := episodes.NewTally(spec)
 	var result *solver.Result
 	judge := func(w io.Writer) (err error) {
@@ -137,6 +137,16 @@ func (f *evalFlags) run(ctx context.Context, c *console, arg string) error {
 	return nil
 }
 
+func (f *evalFlags) outside() bool { return f.simulator != "" || f.from != "" }
+
+// judged is the problem as the judge of its episodes knows it.
+func (f *evalFlags) judged(problem *envs.Problem) *model.Spec {
+	if f.outside() {
+		return model.Of(problem).Stated()
+	}
+	return model.Of(problem)
+}
+
 func (f *evalFlags) checkOutputs(s *subject) error {
 	if f.saveEpisodes != "" && f.saveSteps != "" && resolved(f.saveEpisodes) == resolved(f.saveSteps) {
 		return fault.Input("--save-episodes and --save-steps need a file each")
@@ -153,7 +163,7 @@ func (f *evalFlags) checkOutputs(s *subject) error {
 
 // evaluate shows each episode of the verdict to a function. A verdict from outside has the model's beside it.
 func (f *evalFlags) evaluate(ctx context.Context, c *console, problem *envs.Problem, p *policy.Policy, settings solver.Settings, each func([]float64) error) (*solver.Result, error) {
-	spec, outside := model.Of(problem), f.simulator != "" || f.from != ""
+	spec, outside := f.judged(problem), f.outside()
 	onModel, watch := settings, each
 	if outside {
 		onModel.Episodes, watch = 0, nil
@@ -189,7 +199,7 @@ func (f *evalFlags) evaluate(ctx context.Context, c *console, problem *envs.Prob
 	if err != nil {
 		return nil, err
 	}
-	result.Model, result.Backend, result.Device, result.Precision = modelled.Verdict(), modelled.Backend, modelled.Device, modelled.Precision
+	result.Model, result.Backend, result.Device, result.Precision = modelled.VerdictBeside(result), modelled.Backend, modelled.Device, modelled.Precision
 	return result, nil
 }
 

@@ -100,6 +100,9 @@ func printVerdict(c *console, result *solver.Result) {
 		rows = slices.Insert(rows, 0, append(header, "", ""))
 	}
 	c.printTable(rows)
+	if fitted := report.FittedVerdict(result); fitted != "" {
+		c.print("\n%s", fitted)
+	}
 }
 
 // label names a signal, and says so if its value is not the mean of all episodes.
@@ -198,11 +201,16 @@ func priceLines(result *solver.Result) (lines []string) {
 		}
 		switch {
 		case result.Diverged > 0:
+		case report.IsCoverage(result, constraint):
+			if gain > 0 {
+				lines = append(lines, fmt.Sprintf("%s keeps the policy where the log went. A log of a wider region would %s the objective, at first by about %s%s for each 1%% of steps that it frees.",
+					constraint.Name, direction, significant(gain/100, 2), gainUnit))
+			}
 		case gain > 0:
 			lines = append(lines, fmt.Sprintf("Loosening %s a little would %s the objective by about %s%s per %s (its multiplier).",
 				constraint.Name, direction, significant(gain, 3), gainUnit, unit))
 		case gain != 0 || constraint.Status != solver.Feasible || result.Stop != "converged":
-		case result.Method == "auto" && isNearItsBound(constraint):
+		case result.Method == "auto" && (isNearItsBound(constraint) || result.Fitted != nil && reachesItsBound(constraint)):
 			lines = append(lines, fmt.Sprintf("%s is near its bound, but the search measured no gain from loosening it (its multiplier is 0).", constraint.Name))
 		default:
 			lines = append(lines, fmt.Sprintf("%s does not bind: loosening it would gain nothing (its multiplier is 0).", constraint.Name))
@@ -217,6 +225,12 @@ func isNearItsBound(c solver.Constraint) bool {
 	return math.Abs(float64(c.Mean)-bound) <= 0.05*math.Abs(bound)
 }
 
+// reachesItsBound holds where some plant of a fitted model uses most of the room that their mean leaves.
+func reachesItsBound(c solver.Constraint) bool {
+	_, bound := boundOf(c)
+	return min(math.Abs(float64(c.High)-bound), math.Abs(float64(c.Low)-bound)) <= math.Abs(float64(c.Mean)-bound)/2
+}
+
 // shortfallLines say which budgets could not be kept, and what the user can do.
 func shortfallLines(result *solver.Result) []string {
 	if len(result.Constraints) == 0 {
@@ -225,6 +239,9 @@ func shortfallLines(result *solver.Result) []string {
 	lines := []string{"No policy was certified to keep every budget. The one saved is the nearest that was found."}
 	for _, constraint := range result.Constraints {
 		if constraint.Status == solver.Feasible || result.Diverged > 0 {
+			continue
+		}
+		if constraint.Doubt == "uncertain_plant" { // its mean keeps the bound, and a note says why that is not enough
 			continue
 		}
 		reached, value := "the saved policy gives", constraint.Mean

@@ -172,6 +172,7 @@ func (v *Verdict) explain(spec *model.Spec) {
 				e.Doubt = TooFewEpisodes
 			}
 			v.note("a condition in %q can change it by %.3g. That happened in none of %d episodes, which are too few to rule out that it breaks the bound", name, e.unseenJump, v.Episodes)
+		case i+1 == len(spec.StatedSignals()): // a share of steps that a fit added has no large value to warn of
 		case e.Otherwise > 0 && e.Status == Feasible && constraint.Worst > 0:
 			v.note("%q was the same in all of the worst %.6g%% of %d episodes. That shows only that the chance of a worse value than %g is under %.2g, and not how bad such a value could be", name, 100*constraint.Worst, v.Episodes, e.Mean, e.Otherwise)
 		case e.Otherwise > 0 && e.Status == Feasible:

@@ -88,7 +88,8 @@ func (h *hearing) newPlants(ctx context.Context) (_ *plants, err error) {
 	if len(p.sides) == 0 {
 		return nil, nil
 	}
-	p.excused = int(excusedShare * float64(h.Spec.Fitted.PlantCount()) / float64(len(p.sides)))
+	// One more plant is as likely to take any place in the ranking, so it passes the edge with a chance of (excused+1)/(count+1).
+	p.excused = max(int(excusedShare*float64(h.Spec.Fitted.PlantCount()+1)/float64(len(p.sides)))-1, 0)
 	p.kernel, err = h.load(ctx, h.Spec, onAPlant)
 	return p, err
 }

@@ -46,6 +46,8 @@ type Report struct {
 	PolicyStates  []Variable `json:"policy_states,omitempty"`
 	// Data shows which columns each matrix took: row numbers, and dates saved as numbers, are among them.
 	Data []model.Data `json:"data,omitempty"`
+	// Fitted is nil unless the file is a fit's. The variables that the fit added are not listed.
+	Fitted *solver.FittedModel `json:"fitted,omitempty"`
 	// HasBase holds if the starting policy is the problem's own law.
 	HasBase bool `json:"has_base,omitempty"`
 
@@ -149,10 +151,10 @@ func newReport(spec *model.Spec) *Report {
 	unknown := solver.Number(math.NaN())
 	r := &Report{
 		Format: 1, Problem: spec.Name, Discount: spec.Discount, Horizon: spec.Horizon, Deterministic: spec.Deterministic(),
-		States: variables(spec.States), Actions: variables(spec.Actions), Noises: variables(spec.Noises),
-		EpisodeNoises: variables(spec.EpisodeNoises), Inputs: variables(spec.Observations), PolicyStates: variables(spec.PolicyStates), HasBase: spec.HasBase(), Data: spec.Data,
+		States: variables(model.StatedVariables(spec.States)), Actions: variables(spec.Actions), Noises: variables(model.StatedVariables(spec.Noises)),
+		EpisodeNoises: variables(model.StatedVariables(spec.EpisodeNoises)), Inputs: variables(spec.Observations), PolicyStates: variables(spec.PolicyStates), HasBase: spec.HasBase(), Data: spec.Data,
 		Objective:   Signal{Sense: "maximize", Over: string(spec.Signals[0].Over), Worst: spec.Signals[0].Worst, Start: unknown},
-		Constraints: []Signal{}, Warnings: []Warning{},
+		Constraints: []Signal{}, Warnings: []Warning{}, Fitted: solver.FittedModelOf(model.Wrap[envs.Problem](spec)),
 	}
 	if r.RunsOn = spec.RunsOn; spec.Continuous() {
 		r.Dt, r.Substeps = spec.Dt, spec.Stepping.Substeps

@@ -57,7 +57,7 @@ func settingFacts(run Run) []fact {
 
 func problemFacts(spec *model.Spec) []fact {
 	facts := []fact{
-		{"states", list(model.ElementNames(spec.States))},
+		{"states", list(model.ElementNames(model.StatedVariables(spec.States)))},
 		{"discount", stated(spec.Discount, false)}, {"horizon", count(spec.Horizon) + " steps"},
 	}
 	if spec.Dt > 0 {

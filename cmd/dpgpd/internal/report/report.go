@@ -76,7 +76,7 @@ func (r Run) check() error {
 		return fmt.Errorf("it has no problem")
 	}
 	n := len(r.Spec.Constraints())
-	if r.Result != nil && len(r.Result.Constraints) != n {
+	if r.Result != nil && len(r.Result.Constraints) != n && len(r.Result.Constraints) != len(r.Spec.StatedSignals())-1 {
 		return fmt.Errorf("its result has %d constraints, and its problem %d", len(r.Result.Constraints), n)
 	}
 	if slices.ContainsFunc(r.History, func(it solver.Iterate) bool { return len(it.Constraints) != n || len(it.Multipliers) != n }) {

@@ -67,7 +67,7 @@ func drawSamples(ctx context.Context, runs []Run, shares int) (samples, error) {
 	}
 	var charts []chart
 	lines := 0
-	for _, p := range slices.Concat(s.panels(runs[0].Spec.States, roleState), s.panels(runs[0].Spec.Actions, roleAction)) {
+	for _, p := range slices.Concat(s.panels(model.StatedVariables(runs[0].Spec.States), roleState), s.panels(runs[0].Spec.Actions, roleAction)) {
 		c := p.chart(runs, episodes)
 		charts, lines = append(charts, c), lines+len(c.Lines)
 	}

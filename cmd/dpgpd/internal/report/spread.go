@@ -37,7 +37,7 @@ type spread struct {
 // drawSpread gives nil where there is no policy, or no time for enough episodes.
 func drawSpread(ctx context.Context, run Run) (*spread, error) {
 	spec := new(*run.Spec)
-	spec.RunsOn = false // the page shows no later stretch
+	spec.RunsOn, spec.Fitted = false, nil // the page shows no later stretch, and no single plant
 	if run.Law == nil {
 		return nil, nil
 	}
@@ -108,7 +108,7 @@ func drawPicks(ctx context.Context, run Run, picks []episodes.Pick) (s samples, 
 	if len(runs) == 1 {
 		return s, nil
 	}
-	panels := slices.Concat(s.panels(run.Spec.States, roleState), s.panels(run.Spec.Actions, roleAction))
+	panels := slices.Concat(s.panels(model.StatedVariables(run.Spec.States), roleState), s.panels(run.Spec.Actions, roleAction))
 	for _, p := range panels {
 		c := p.chart(runs, series)
 		s.Figures = append(s.Figures, c.draw(pointsPerLine(samplePoints/3, len(panels)*len(c.Lines))))

@@ -16,7 +16,7 @@ const unfinished = "unfinished"
 // verdict is the top of a run's page.
 type verdict struct {
 	Status, Sentence, Basis string
-	BestPossible            string
+	Fitted, BestPossible    string
 	Notes                   []string
 	Scores                  []score // the objective, then the constraints
 }
@@ -53,7 +53,7 @@ func newVerdict(run Run) verdict {
 		v.Scores = scores(run)
 		return v
 	}
-	v := verdict{Status: r.Status, Sentence: sentence(r), BestPossible: BestPossible(r), Scores: scores(run)}
+	v := verdict{Status: r.Status, Sentence: sentence(r), Fitted: FittedVerdict(r), BestPossible: BestPossible(r), Scores: scores(run)}
 	switch {
 	case r.JudgedOn == "simulator":
 		v.Basis = fmt.Sprintf("The values are the saved policy's, over %s episodes of the simulator that no round of training saw.", count(r.Episodes))
@@ -95,6 +95,8 @@ func sentence(r *solver.Result) string {
 		return "The simulation cannot vouch for these values: see the notes."
 	case r.Status == solver.Borderline && doubted(r, "horizon"):
 		return "The policy is not shown to keep its budget on " + named(solver.Borderline) + " after the horizon."
+	case r.Status == solver.Borderline && doubted(r, "uncertain_plant"):
+		return "The log is not enough to tell whether the policy keeps its budget on " + named(solver.Borderline) + "."
 	case r.Status == solver.Borderline:
 		return "The episodes cannot tell whether the policy keeps its budget on " + named(solver.Borderline) + "."
 	case named(solver.Violated) == "":
@@ -165,6 +167,9 @@ func scores(run Run) []score {
 	for i, signal := range run.Spec.Signals {
 		s := &all[i]
 		*s = score{Name: signal.Name, Goal: goal(run.Spec, i), Value: "–"}
+		if run.Result != nil && i > len(run.Result.Constraints) { // a simulator knows of no budget that a fit added
+			continue
+		}
 		if i > 0 && run.Result != nil && run.Result.Constraints[i-1].Chance {
 			signal.Over = model.Ever // any value that is 0 or 1 reads as a percentage
 			s.Goal = measure(run.Spec, signal) + " " + demand(signal)
@@ -218,6 +223,8 @@ func WorstShare(share float64) string { return "mean of the worst " + stated(sha
 func goal(spec *model.Spec, i int) string {
 	signal := spec.Signals[i]
 	switch {
+	case i == len(spec.StatedSignals()):
+		return "share of steps outside the log's region " + demand(signal)
 	case i > 0:
 		return measure(spec, signal) + " " + demand(signal)
 	case signal.Sign < 0:

@@ -48,8 +48,16 @@ func TestTheCommandsSayThatAModelIsFitted(t *testing.T) {
 	}
 	write("lag.toml", []byte(fittedLag))
 	shows(dpgpd(t, 0, "check", "lag.toml").stdout)
-	shows(dpgpd(t, 0, "train", "lag.toml", "--out", "run", "--set", "solver.max_steps=300000").stdout)
+	summary := dpgpd(t, 0, "train", "lag.toml", "--out", "run", "--set", "solver.max_steps=300000").stdout
+	if shows(summary); strings.Contains(summary, "fewer inputs") {
+		t.Errorf("the policy sees the only state, and the summary is %s", summary)
+	}
 	shows(page())
+
+	free := dpgpd(t, 0, "train", "lag.toml", "--out", "free", "--json", "--set", "solver.max_steps=300000", "--set", "bound.c=50", "--set", "bound.outside_log=1").stdout
+	if r := decode[solver.Result](t, free); r.Objective.Mean < 39.9 {
+		t.Errorf("with leave to go anywhere, the result is %s", free)
+	}
 
 	write("rig.csv", []byte("objective,c\n"+strings.Repeat("1,1.1\n2,1.2\n3,1.3\n", 10)))
 	judged := dpgpd(t, 0, "eval", "run", "--from", "rig.csv", "--json").stdout

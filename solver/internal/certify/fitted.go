@@ -140,7 +140,7 @@ func (t *tally) meanAtBound(far edge, mean float64) float64 {
 
 // onEveryPlant holds a later stretch to the Inner range, since only the first is run plant by plant.
 func (h *hearing) onEveryPlant(signal int, l Later) Later {
-	if h.Inner != nil && signal > 0 && l.Status == Feasible && l.Otherwise == 0 && (l.Low < h.Inner[signal].Low || l.High > h.Inner[signal].High) {
+	if h.Inner != nil && signal > 0 && signal < len(h.Spec.StatedSignals()) && l.Status == Feasible && l.Otherwise == 0 && (l.Low < h.Inner[signal].Low || l.High > h.Inner[signal].High) {
 		l.Status, l.Doubt = Borderline, UncertainPlant
 	}
 	return l

@@ -80,6 +80,9 @@ func (t *tally) verdict(risk float64) *Verdict {
 			e.Mean, e.Low, e.High, e.StdErr, e.Otherwise = e.Mean+rare.mean, e.Low+rare.mean-doubt, e.High+rare.mean+doubt, math.Sqrt(e.StdErr*e.StdErr+rare.variance), 0
 			v.note("%s includes %+.3g for an outcome of a draw that is too rare to have come up in %d episodes, and was tried on purpose", title(t.spec, i), rare.mean, v.Episodes)
 		}
+		if i == len(t.spec.StatedSignals()) { // a share of steps, so that a bound of 1 always holds
+			e.High = min(e.High, 1)
+		}
 		v.Signals = append(v.Signals, e)
 	}
 	v.decide(t.spec, summingError(t.spec))

@@ -12,7 +12,9 @@ import (
 func TestAnOutsideVerdictOnAFittedProblemIsReported(t *testing.T) {
 	problem, err := envs.Parse("lag.toml", []byte(`discount = 1
 horizon = 4
-state = [{name = "x", init = 0, next = "u"}]
+params = {k = 1}
+fit = {free = ["k"], measured = {x = "x"}}
+state = [{name = "x", init = 0, next = "k*u"}]
 action = [{name = "u", min = 0, max = 10}]
 objective = {maximize = "u"}
 constraint = [{name = "c", value = "x", at_most = 2}]

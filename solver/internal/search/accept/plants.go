@@ -30,8 +30,9 @@ func aimedAt(l *lab.Lab, aim goal.Aim, ranges []certify.Range) goal.Aim {
 	}
 	aim.Goals = slices.Clone(aim.Goals)
 	for i, g := range aim.Goals {
-		switch r := ranges[l.Windows[g.Signal].Signal]; {
-		case i == 0 || aim.Never[g.Signal]:
+		signal := l.Windows[g.Signal].Signal
+		switch r := ranges[signal]; {
+		case i == 0 || aim.Never[g.Signal] || signal == len(l.Problem.StatedSignals()):
 		case g.Sign > 0:
 			aim.Goals[i].Bound = r.Low
 		default:

@@ -39,6 +39,9 @@ func Goals(spec *model.Spec) []Goal {
 	goals := []Goal{{0, spec.Signals[0].Sign, 0}}
 	for i, c := range spec.Constraints() {
 		low, high := c.Range()
+		if spec.Fitted != nil && c.Name == model.CoverageName && high >= 1 {
+			high++ // all steps may leave the log's region, and a margin must not keep a few inside
+		}
 		for _, g := range []Goal{{i + 1, 1, low}, {i + 1, -1, high}} {
 			if !math.IsInf(g.Bound, 0) {
 				goals = append(goals, g)

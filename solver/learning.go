@@ -5,9 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"os"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/dpgpd/dpgpd/backend"
@@ -17,6 +15,7 @@ import (
 	"github.com/dpgpd/dpgpd/internal/problem/plantlog"
 	"github.com/dpgpd/dpgpd/internal/tablekeys"
 	"github.com/dpgpd/dpgpd/policy"
+	"github.com/dpgpd/dpgpd/solver/internal/auto"
 	"github.com/dpgpd/dpgpd/solver/internal/certify"
 	"github.com/dpgpd/dpgpd/solver/internal/fit"
 )
@@ -51,20 +50,15 @@ type Learning struct {
 	Progress  func(text string)
 }
 
-func knob(name string, value float64) float64 {
-	if v, err := strconv.ParseFloat(os.Getenv(name), 64); err == nil {
-		return v
-	}
-	return value
-}
-
 const (
 	// By default the logs take so many episodes, within these bounds on their steps.
 	usualEpisodes, fewestUsualSteps, mostUsualSteps = 100, 4000, 200_000
-	// The noise on the actions falls from the first of these shares of their half-width to the second.
+	// The noise on the actions falls through these shares of their half-width.
 	firstExplore, laterExplore, lastExplore = 0.75, 0.3, 0.1
 	// measuredShare of a round's steps run its policy as it is.
 	measuredShare = 0.3
+	// roundEffort, in simple operations, is what a round's training may take: a few seconds of a core.
+	roundEffort, policyEffort = 3.5e11, 500
 )
 
 // learner is a Learning under way.
@@ -96,14 +90,18 @@ func (l Learning) Run(ctx context.Context, problem *envs.Problem, on backend.Bac
 		}
 		k.seeds.Uint64() // so that no later batch repeats its noise
 	}
-	latest, rounds, stop := rest, max(int(math.Round(knob("ROUNDS", 1.5)*math.Sqrt(float64(k.Steps)/float64(k.spec.Horizon)))), 1), "step_limit"
+	latest, rounds, stop := rest, roundsFor(k.Steps/k.spec.Horizon), "step_limit"
 	if len(k.batches) > 0 {
 		latest = k.batches[len(k.batches)-1].Policy
 	}
 	for round := max(int(math.Round(float64((rounds+1)*k.logged)/float64(k.Steps)))-1, 1); round <= rounds; round++ {
+		before := k.logged
 		// The first round has two shares, since all else rests on it.
 		if err := k.collect(ctx, latest, k.Steps*(round+1)/(rounds+1), float64(round-1)/float64(rounds)); err != nil {
 			return nil, err
+		}
+		if k.fitted != nil && k.logged == before {
+			continue
 		}
 		if err := k.refit(ctx); err != nil {
 			return nil, err
@@ -122,6 +120,12 @@ func (l Learning) Run(ctx context.Context, problem *envs.Problem, on backend.Bac
 	}
 	r.Stop, r.Seconds = stop, time.Since(start).Seconds()
 	return r, nil
+}
+
+// roundsFor is how many rounds so many episodes are spread over. Many short ones keep each policy near what has been checked.
+func roundsFor(episodes int) int {
+	const most = 24
+	return max(min(int(math.Round(1.5*math.Sqrt(float64(episodes)))), episodes-1, most), 1)
 }
 
 // newLearner also gives the policy to start from.
@@ -179,7 +183,7 @@ func (k *learner) take(b Batch) error {
 
 // collect runs a policy until the logs have about so many steps. The progress of the learning runs from 0 to 1.
 func (k *learner) collect(ctx context.Context, p *policy.Policy, steps int, progress float64) error {
-	explore := k.halfWidth() * (knob("EXPLORE", laterExplore) + (lastExplore-laterExplore)*progress)
+	explore := k.halfWidth() * (laterExplore + (lastExplore-laterExplore)*progress)
 	if progress == 0 && k.settings.Init == nil {
 		return k.gather(ctx, p, k.halfWidth()*firstExplore, steps)
 	}
@@ -243,10 +247,10 @@ func (k *learner) refit(ctx context.Context) error {
 	return err
 }
 
-// train goes on from a policy. Early rounds search widely, and later ones stay near it, where the model has been checked.
+// train goes on from a policy. The first two rounds search widely, and so does every third. The others stay near it.
 func (k *learner) train(ctx context.Context, from *policy.Policy, round, rounds int) (*policy.Policy, error) {
 	spec, settings := *k.fitted, k.settings
-	spec.Signals, spec.RunsOn, spec.Calibrated = k.aims(), false, round > int(knob("WIDE", 2)) && len(k.tried) > 1
+	spec.Signals, spec.RunsOn, spec.Calibrated = k.aims(), false, round > 2 && (rounds-round)%3 != 1
 	settings.Seed, settings.TimeLimit = new(*settings.Seed+uint64(round)), settings.TimeLimit/2/float64(rounds)
 	if round > 1 || len(k.Past) > 0 {
 		settings.Init = from
@@ -255,10 +259,7 @@ func (k *learner) train(ctx context.Context, from *policy.Policy, round, rounds 
 		settings.Features = "neural"
 	}
 	if settings.MaxSteps == 0 {
-		settings.MaxSteps = int64(knob("EFFORT", 3e11)/(spec.Effort()+500))
-		if knob("DEBUG", 0) > 0 {
-println(settings.MaxSteps)
-}
+		settings.MaxSteps = max(int64(roundEffort/(spec.Effort()+policyEffort)), 2*auto.LeastSteps(&spec))
 	}
 	trainer, err := NewTrainer(model.Wrap[envs.Problem](&spec), k.job.On, settings)
 	var it Iterate

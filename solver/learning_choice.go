@@ -10,14 +10,17 @@ import (
 
 	"github.com/dpgpd/dpgpd/envs"
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/policy"
 	"github.com/dpgpd/dpgpd/solver/internal/certify"
 )
 
 const (
-	// choosingShare of the episodes pick among so many policies, and the rest certify the one picked.
-	choosingShare, shortlist = 0.5, 5
+	// choosingShare of the episodes pick from a shortlist of policies, and the rest certify the one picked.
+	choosingShare, shortlist, latestListed = 0.5, 6, 2
+	// By default, all of those are so many times what one verdict takes.
+	verdictsAsked = 3
 	// episodesOnModel give the model's own verdict, which is only shown.
 	episodesOnModel = 512
 )
@@ -54,7 +57,7 @@ func (k *learner) certificateEpisodes() int {
 	return max(int((1-choosingShare)*float64(k.allEpisodes())), 2)
 }
 
-func (k *learner) allEpisodes() int { return cmp.Or(k.Episodes, randomEpisodes(k.spec)) }
+func (k *learner) allEpisodes() int { return cmp.Or(k.Episodes, verdictsAsked*randomEpisodes(k.spec)) }
 
 // verdictOn is nil for a policy that has not been measured.
 func (k *learner) verdictOn(t *trial) *certify.Verdict {
@@ -129,17 +132,18 @@ func (k *learner) rank(t *trial, leeway float64) []float64 {
 	return []float64{short, -k.spec.Signals[0].Sign * v.Signals[0].Mean}
 }
 
-// choose measures a few policies on the same episodes: the last, which no round has, and the best of the others.
+// choose measures a few policies on the same episodes: the latest, and the best of the others.
 func (k *learner) choose(ctx context.Context) (*trial, error) {
 	ranked := func(trials []*trial, leeway float64) []*trial {
 		return slices.SortedStableFunc(slices.Values(trials), func(a, b *trial) int { return slices.Compare(k.rank(a, leeway), k.rank(b, leeway)) })
 	}
-	last, others := k.tried[len(k.tried)-1], slices.Clone(k.tried[:len(k.tried)-1])
-	others = slices.DeleteFunc(others, func(t *trial) bool { return len(t.values) == 0 })
-	field := append([]*trial{last}, ranked(others, 0)[:min(len(others), shortlist-1)]...)
+	trials := slices.DeleteFunc(slices.Clone(k.tried), func(t *trial) bool { return t.values == nil && t.foretold == nil })
+	earlier := max(len(trials)-latestListed, 0)
+	field := slices.Concat(trials[earlier:], ranked(trials[:earlier], 0)[:min(earlier, shortlist-latestListed)])
 	episodes := (k.allEpisodes() - k.certificateEpisodes()) / len(field)
 	if len(field) == 1 || episodes < 2 {
-		return field[min(1, len(field)-1)], nil
+		slices.Reverse(trials) // so that, if none was measured, it is the last
+		return ranked(trials, 0)[0], nil
 	}
 	k.say("choosing among %d policies, on %d episodes each", len(field), episodes)
 	seed := k.nextSeed()
@@ -175,6 +179,9 @@ func (k *learner) conclude(ctx context.Context) (*Result, error) {
 	r := resultOf(k.spec, verdict, "simulator")
 	r.Method, r.Backend, r.Device, r.Precision, r.Seed = k.settings.Method, on.Info().Name, on.Info().Device, string(on.Info().Precision), *k.settings.Seed
 	r.Iterations, r.EnvSteps, r.SimulatorSteps, r.Policy, r.Model = k.total.Iteration, k.total.EnvSteps, k.logged, best.policy, onModel.Verdict()
+	if r.Choice = newChoice(feedback.Of(best.policy), nil); r.Status != Feasible {
+		r.Notes = append(r.Notes, "no round gave a policy that surely holds the budgets on the simulator. More of its steps would give a better model")
+	}
 	for i, multiplier := range best.multipliers {
 		r.Constraints[i].Multiplier = Number(multiplier)
 	}

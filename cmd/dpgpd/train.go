@@ -191,8 +191,8 @@ func (f *trainFlags) startOrResume(ctx context.Context, c *console, r *run.Run) 
 	if problem, err := r.Problem(); err == nil && f.simulator != "" { // watch reports any error
 		spec := model.Of(problem)
 		command := simulator.Command{Line: f.simulator, Patience: cmp.Or(f.patience, patienceOf(spec, r.Settings)), Stderr: c}
-		options.Simulator = command.For(spec)
-		options.Collector = func(log string) solver.Collector { return command.Collector(spec, log) }
+		options.Simulator = command.For(spec.Stated())
+		options.Collector = func(log string) solver.Collector { return command.Collector(spec.Stated(), log) }
 	}
 	return watch(ctx, c, r, on, options)
 }

@@ -95,12 +95,12 @@ type training struct {
 	stop string
 }
 
-// leastSteps is the least budget of a search.
-func leastSteps(spec *model.Spec) int64 { return int64(spec.Horizon) * int64(5000+400*spec.ActionSize) }
+// LeastSteps is the least budget of a search.
+func LeastSteps(spec *model.Spec) int64 { return int64(spec.Horizon) * int64(5000+400*spec.ActionSize) }
 
 // New checks the settings.
 func New(spec *model.Spec, backend engine.Backend, config Config) (a *Auto, err error) {
-	if least := leastSteps(spec); config.MaxSteps > 0 && config.MaxSteps < least {
+	if least := LeastSteps(spec); config.MaxSteps > 0 && config.MaxSteps < least {
 		return nil, fault.Input("max_steps is %d, and auto needs at least %d for this problem", config.MaxSteps, least)
 	}
 	config.Width = max(config.Width, 1)

@@ -66,7 +66,7 @@ func (t *training) stepsLeft(shape lab.Shape) float64 {
 	case t.config.TimeLimit > 0:
 		return math.Inf(1)
 	default:
-		return max(patience, float64(leastSteps(t.Spec))*4*t.StepEffort(shape))*float64(t.config.Width) - t.spent()
+		return max(patience, float64(LeastSteps(t.Spec))*4*t.StepEffort(shape))*float64(t.config.Width) - t.spent()
 	}
 }
 

@@ -299,7 +299,7 @@ func (t *training) endRound(ctx context.Context) error {
 // restart moves to a stricter simulation. It reports false, and changes nothing, if the limits leave no room for that.
 func (t *training) restart(found audit.Finding) bool {
 	stretches := max(found.Rigour.Stretches, 1)
-	if stretches*t.Problem.Horizon > model.MaxHorizon || t.timeLeft() < 0 || t.config.MaxSteps > 0 && t.config.MaxSteps-t.Steps < leastSteps(t.Problem)*int64(stretches) {
+	if stretches*t.Problem.Horizon > model.MaxHorizon || t.timeLeft() < 0 || t.config.MaxSteps > 0 && t.config.MaxSteps-t.Steps < LeastSteps(t.Problem)*int64(stretches) {
 		return false
 	}
 	sim, err := t.sim.Simulate(found.Rigour)

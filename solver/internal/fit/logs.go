@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"os"
 	"slices"
 	"strconv"
 
@@ -20,13 +19,6 @@ const (
 	// longestLesson bounds the rows that a gradient goes back through.
 	longestLesson = 128
 )
-
-func knob(name string, value float64) float64 {
-	if v, err := strconv.ParseFloat(os.Getenv(name), 64); err == nil {
-		return v
-	}
-	return value
-}
 
 // Outcome is a fitted plant.
 type Outcome struct {
@@ -104,7 +96,7 @@ func (f *fitter) fitTo(ctx context.Context, stretches []stretch, last bool) (bas
 // lessonOn is longer, and holds the weights less tightly, the more rows there are.
 func (f *fitter) lessonOn(stretches []stretch, length int, share float64) lesson {
 	plenty := math.Sqrt(float64(rowsOf(stretches)) / 1000)
-	return lesson{length: length, updates: int(knob("UPD", 600) * min(max(math.Sqrt(plenty), 1), 4)), rate: knob("RATE", 0.01) * share, decay: knob("DECAY", 0.3) / plenty}
+	return lesson{length: length, updates: int(600 * min(max(math.Sqrt(plenty), 1), 4)), rate: 0.01 * share, decay: 0.3 / plenty}
 }
 
 // fitOn takes in the rows that were held out.

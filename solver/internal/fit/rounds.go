@@ -5,21 +5,16 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/stat"
-
-	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/internal/problem/fitted"
-	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
 
 const (
 	// A simulator's model is for finding a policy, which needs it to be right over a few steps.
 	roundLesson = 8
-	// mostStarts of the logs' episodes are kept.
-	mostStarts = 256
 	// The latest experiments are drawn so many times as often, since the next policy will be like theirs.
 	recentWeight = 3
+	// The next policy will meet larger errors than those that were fitted, by about this factor.
+	roundNoise = 1.5
 )
 
 // Rounds fits a simulator's logs again as they grow, each time going on from the last fit. The simulator judges the
@@ -30,7 +25,7 @@ type Rounds struct {
 	seen     int // experiments
 }
 
-// Fit takes all the logs so far. Its UnseenError is the last model's on those that are new, and NaN at first.
+// Fit takes all the logs so far. Of the outcome it gives the Values and the Model.
 func (r *Rounds) Fit(ctx context.Context, job Job) (*Outcome, error) {
 	f, err := newFitter(job)
 	if err != nil {
@@ -59,16 +54,16 @@ func (r *Rounds) Fit(ctx context.Context, job Job) (*Outcome, error) {
 		residuals = f.residuals(e.weights, f.onTrack(e.member, cut(recent, f.restartOf(e.member, recent))).shots)
 	}
 	pushes, err := f.disturbances(e.member, recent, residuals)
-	o.Model.Disturbance = f.noiseOf(e.member, pushes, knob("NOISE", 1), true, recent)
-	if n := o.Model.Disturbance; n != nil && knob("LASTING", 0) == 0 {
-		for i := range n.Of {
-			n.White[i], n.Lasting[i] = float32(math.Hypot(float64(n.White[i]), float64(n.Lasting[i]))), 0
-		}
-	}
-	if knob("DEBUG", 0) > 0 && o.Model.Disturbance != nil {
-		println("residual", rowsOf(f.logs), slices.Max(o.Model.Disturbance.White), o.Model.Disturbance.White[0], o.Model.Disturbance.Persistence[0])
-	}
+	o.Model.Disturbance = whitened(f.noiseOf(e.member, pushes, roundNoise, true, recent))
 	return o, err
+}
+
+// whitened drops the persistence, which would double the states that a policy is trained on.
+func whitened(n *fitted.Noise) *fitted.Noise {
+	for i := 0; n != nil && i < len(n.Of); i++ {
+		n.White[i], n.Lasting[i], n.Persistence[i] = float32(math.Hypot(float64(n.White[i]), float64(n.Lasting[i]))), 0, 0
+	}
+	return n
 }
 
 // refit leaves the track on all the logs.
@@ -89,8 +84,8 @@ func (r *Rounds) refit(ctx context.Context, f *fitter, m member, fresh []stretch
 	if err != nil || f.weights == 0 {
 		return e, err
 	}
-	members, length := []member{e.member}, max(int(knob("K", roundLesson)), f.firstLength())
-	l := lesson{length: length, updates: int(knob("UPD", 2500)), rate: knob("RATE", 0.003), decay: knob("DECAY", 0.01)}
+	members, length := []member{e.member}, max(roundLesson, f.firstLength())
+	l := lesson{length: length, updates: 2500, rate: 0.003, decay: 0.01}
 	if r.seen == 0 {
 		members, err = f.prepare(e.member, f.logs, 1)
 		l.length, l.rate = f.firstLength(), 0.01
@@ -108,48 +103,4 @@ func (r *Rounds) refit(ctx context.Context, f *fitter, m member, fresh []stretch
 		return f.settle(ctx, e.member, f.logs, f.longest(e.member, f.logs), startsOnly)
 	}
 	return e, nil
-}
-
-// startsTable has the felt states at the first row of the latest experiments. Where those are few, a policy would learn them
-// by heart. So more are drawn with the same means and spreads, and each is moved to the nearest state that a log had.
-func (f *fitter) startsTable() *fitted.Table {
-	if len(f.felt) == 0 {
-		return nil
-	}
-	var rows []int
-	for _, s := range f.logs[max(len(f.logs)-mostStarts, 0):] {
-		rows = append(rows, s.first)
-	}
-	t, names := &fitted.Table{}, model.ElementNames(f.States)
-	means, spreads := make([]float64, len(f.felt)), make([]float64, len(f.felt))
-	for i, state := range f.felt {
-		var values []float64
-		for _, row := range rows {
-			values = append(values, f.tracked(row)[state])
-		}
-		means[i], spreads[i] = stat.PopMeanStdDev(values, nil)
-		t.Of = append(t.Of, names[state])
-	}
-	known := slices.Clone(rows)
-	for _, s := range some(cut(f.logs, 1), filteredRows) {
-		known = append(known, s.first)
-	}
-	for _, draws := range stratified(engine.Draws{Normals: len(f.felt)}, mostStarts-len(rows)) {
-		distances := make([]float64, len(known))
-		for k, row := range known {
-			for i, state := range f.felt {
-				off := (f.tracked(row)[state] - means[i] - spreads[i]*draws[1][i]) / max(spreads[i], leastResidual*f.spreads[state])
-				distances[k] += off * off
-			}
-		}
-		rows = append(rows, known[floats.MinIdx(distances)])
-	}
-	for _, row := range rows {
-		start := make([]float32, len(f.felt))
-		for i, state := range f.felt {
-			start[i] = float32(f.tracked(row)[state])
-		}
-		t.Rows = append(t.Rows, start)
-	}
-	return t
 }

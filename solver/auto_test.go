@@ -15,7 +15,7 @@ import (
 	"github.com/dpgpd/dpgpd/solver"
 )
 
-func openCPU(t *testing.T) backend.Backend {
+func openCPU(t testing.TB) backend.Backend {
 	t.Helper()
 	cpu, err := backend.Open("cpu", backend.Options{})
 	if err != nil {

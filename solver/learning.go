@@ -58,7 +58,7 @@ const (
 	// measuredShare of a round's steps run its policy as it is.
 	measuredShare = 0.3
 	// roundEffort, in simple operations, is what a round's training may take: a few seconds of a core.
-	roundEffort, policyEffort = 3.5e11, 500
+	roundEffort, policyEffort = 6e11, 500
 )
 
 // learner is a Learning under way.

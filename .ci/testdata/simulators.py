@@ -25,6 +25,13 @@ def pendulum_scores_the_same_in_gymnasium() -> None:
     assert abs(there["mean"] - here["mean"]) < 4 * math.hypot(there["stderr"], here["stderr"])
 
 
+def pendulum_is_learned_as_a_black_box() -> None:
+    simulator = ["--simulator", "python gym_adapter.py Pendulum-v1", "--simulator-steps", "2000"]
+    result = dpgpd("train", "pendulum-black-box.toml", *simulator, "--simulator-episodes", "600", *QUICK)
+    print(f"Pendulum-v1, from {result['simulator_steps']} steps: {result['objective']['mean']:.1f}")
+    assert result["simulator_steps"] <= 2000 and result["objective"]["mean"] > -250  # hanging scores -1200
+
+
 def cart_pole_is_feasible_in_mujoco() -> None:
     result = dpgpd("train", "cart-pole.toml", "--simulator", "python cart_pole.py", "--simulator-episodes", "1000", *QUICK)
     effort = result["constraints"][0]
@@ -55,6 +62,7 @@ def tensorboard_reads_the_metrics() -> None:
 
 
 pendulum_scores_the_same_in_gymnasium()
+pendulum_is_learned_as_a_black_box()
 cart_pole_is_feasible_in_mujoco()
 the_fmu_gap_is_closed()
 tensorboard_reads_the_metrics()

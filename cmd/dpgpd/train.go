@@ -190,6 +190,9 @@ func (f *trainFlags) startOrResume(ctx context.Context, c *console, r *run.Run) 
 	options := run.Options{BackendChoice: choice, CheckpointGap: f.gap, TensorBoard: f.board}
 	if problem, err := r.Problem(); err == nil && f.simulator != "" { // watch reports any error
 		spec := model.Of(problem)
+		if spec.Fit == nil && f.resume == "" && !slices.Contains(spec.ActionsRead(), true) {
+			return nil, fault.Input("no action has any effect on the model, so there is nothing to train on. To learn the model from the simulator, give the file a [[network]] and a [fit] table")
+		}
 		command := simulator.Command{Line: f.simulator, Patience: cmp.Or(f.patience, patienceOf(spec, r.Settings)), Stderr: c}
 		options.Simulator = command.For(spec.Stated())
 		options.Collector = func(log string) solver.Collector { return command.Collector(spec.Stated(), log) }

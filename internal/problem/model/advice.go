@@ -12,6 +12,18 @@ func (s *Spec) Advice() []string {
 	return slices.Concat(s.adviseEqualities(), s.adviseClocks(), s.adviseShares(), s.adviseNetworks())
 }
 
+// ActionsRead marks each action that a state or a signal reads.
+func (s *Spec) ActionsRead() []bool {
+	const actionPort = 1
+	read := make([]bool, s.ActionSize)
+	for _, in := range slices.Concat(s.Laws.Code, s.Scores.Code) {
+		if in.Op == lane.Input && in.Port == actionPort {
+			read[in.Index] = true
+		}
+	}
+	return read
+}
+
 func (s *Spec) adviseNetworks() (advice []string) {
 	for _, name := range s.Unfitted {
 		advice = append(advice, fmt.Sprintf("the network %q has not been fitted, so it is 0: run dpgpd fit, or train with --simulator", name))

@@ -96,7 +96,7 @@ func (f *fitter) fitTo(ctx context.Context, stretches []stretch, last bool) (bas
 // lessonOn is longer, and holds the weights less tightly, the more rows there are.
 func (f *fitter) lessonOn(stretches []stretch, length int, share float64) lesson {
 	plenty := math.Sqrt(float64(rowsOf(stretches)) / 1000)
-	return lesson{length: length, updates: int(600 * min(max(math.Sqrt(plenty), 1), 4)), rate: 0.01 * share, decay: 0.3 / plenty}
+	return lesson{length: length, updates: int(600 * min(max(math.Sqrt(plenty), 1), 4)), rate: 0.01 * share, decay: 0.3 / max(plenty, 1)}
 }
 
 // fitOn takes in the rows that were held out.

@@ -13,8 +13,6 @@ const (
 	roundLesson = 8
 	// The latest experiments are drawn so many times as often, since the next policy will be like theirs.
 	recentWeight = 3
-	// The next policy will meet larger errors than those that were fitted, by about this factor.
-	roundNoise = 1.5
 )
 
 // Rounds fits a simulator's logs again as they grow, each time going on from the last fit. The simulator judges the
@@ -54,7 +52,7 @@ func (r *Rounds) Fit(ctx context.Context, job Job) (*Outcome, error) {
 		residuals = f.residuals(e.weights, f.onTrack(e.member, cut(recent, f.restartOf(e.member, recent))).shots)
 	}
 	pushes, err := f.disturbances(e.member, recent, residuals)
-	o.Model.Disturbance = whitened(f.noiseOf(e.member, pushes, roundNoise, true, recent))
+	o.Model.Disturbance = whitened(f.noiseOf(e.member, pushes, 1, true, recent))
 	return o, err
 }
 

@@ -13,7 +13,6 @@ import (
 	"github.com/dpgpd/dpgpd/backend"
 	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/run"
 	"github.com/dpgpd/dpgpd/envs"
-	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 	"github.com/dpgpd/dpgpd/internal/fault"
 	"github.com/dpgpd/dpgpd/internal/problem/features"
 	"github.com/dpgpd/dpgpd/internal/problem/feedback"
@@ -259,14 +258,7 @@ func (r *Report) warnOfHorizon(spec *model.Spec) {
 }
 
 func (r *Report) warnOfIdleActions(spec *model.Spec) {
-	const actionPort = 1
-	read := make([]bool, spec.ActionSize)
-	for _, in := range slices.Concat(spec.Laws.Code, spec.Scores.Code) {
-		if in.Op == lane.Input && in.Port == actionPort {
-			read[in.Index] = true
-		}
-	}
-	if i := slices.Index(read, false); i >= 0 {
+	if i := slices.Index(spec.ActionsRead(), false); i >= 0 && spec.Unfitted == nil {
 		r.warn("idle_action", "the action %s has no effect: no state, objective or constraint reads it", model.ElementNames(spec.Actions)[i])
 	}
 }

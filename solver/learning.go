@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/dpgpd/dpgpd/backend"
@@ -15,7 +14,6 @@ import (
 	"github.com/dpgpd/dpgpd/internal/problem/plantlog"
 	"github.com/dpgpd/dpgpd/internal/tablekeys"
 	"github.com/dpgpd/dpgpd/policy"
-	"github.com/dpgpd/dpgpd/solver/internal/auto"
 	"github.com/dpgpd/dpgpd/solver/internal/certify"
 	"github.com/dpgpd/dpgpd/solver/internal/fit"
 )
@@ -57,8 +55,6 @@ const (
 	firstExplore, laterExplore, lastExplore = 0.75, 0.3, 0.1
 	// measuredShare of a round's steps run its policy as it is.
 	measuredShare = 0.3
-	// roundEffort, in simple operations, is what a round's training may take: a few seconds of a core.
-	roundEffort, policyEffort = 6e11, 500
 )
 
 // learner is a Learning under way.
@@ -71,10 +67,10 @@ type learner struct {
 	batches  []Batch
 	logged   int // steps
 
-	// fitted is the latest model, and tried has the policy of each round.
-	fitted *model.Spec
-	tried  []*trial
-	total  Iterate
+	// fitted is the latest model, and practice is that as it is trained on. tried has the policy of each round.
+	fitted, practice *model.Spec
+	tried            []*trial
+	total            Iterate
 }
 
 // Run learns, with settings for the method auto. A time limit covers the whole, and max_steps each round's training.
@@ -232,54 +228,6 @@ func (k *learner) halfWidth() float64 {
 		}
 	}
 	return min(least, math.MaxFloat32)
-}
-
-func (k *learner) refit(ctx context.Context) error {
-	k.say("fitting the model to %d steps", k.logged)
-	outcome, err := k.rounds.Fit(ctx, k.job)
-	if err != nil {
-		return err
-	}
-	text, fitted, err := k.spec.Fit.Close(outcome.Values, outcome.Model)
-	if k.fitted = fitted; err == nil && k.Fitted != nil {
-		err = k.Fitted(text)
-	}
-	return err
-}
-
-// train goes on from a policy. The first two rounds search widely, and so does every third. The others stay near it.
-func (k *learner) train(ctx context.Context, from *policy.Policy, round, rounds int) (*policy.Policy, error) {
-	spec, settings := *k.fitted, k.settings
-	spec.Signals, spec.RunsOn, spec.Calibrated = k.aims(), false, round > 2 && (rounds-round)%3 != 1
-	settings.Seed, settings.TimeLimit = new(*settings.Seed+uint64(round)), settings.TimeLimit/2/float64(rounds)
-	if round > 1 || len(k.Past) > 0 {
-		settings.Init = from
-	}
-	if cmp.Or(settings.Features, spec.FeatureKind) == "auto" {
-		settings.Features = "neural"
-	}
-	if settings.MaxSteps == 0 {
-		settings.MaxSteps = max(int64(roundEffort/(spec.Effort()+policyEffort)), 2*auto.LeastSteps(&spec))
-	}
-	trainer, err := NewTrainer(model.Wrap[envs.Problem](&spec), k.job.On, settings)
-	var it Iterate
-	for err == nil && !trainer.Done() {
-		it, err = trainer.Step(ctx)
-	}
-	if err != nil {
-		return nil, err
-	}
-	p, err := trainer.Policy()
-	if err != nil {
-		return nil, err
-	}
-	it.Iteration, it.EnvSteps = it.Iteration+k.total.Iteration, it.EnvSteps+k.total.EnvSteps
-	t := k.trialOf(p)
-	k.total, t.foretold, t.multipliers = it, slices.Insert(it.Constraints, 0, it.Objective), it.Multipliers
-	if k.say("round %d of %d, on the model: %s", round, rounds, k.describe(t.foretold)); k.Trained != nil {
-		err = k.Trained(p, it)
-	}
-	return p, err
 }
 
 func (k *learner) describe(values []float64) string {

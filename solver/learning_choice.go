@@ -80,7 +80,7 @@ func (k *learner) room(v *certify.Verdict, signal int, leeway float64) float64 {
 // aims moves each bound by how far the latest policies' real values lay from what their models foretold. A value that
 // is never negative moves by a ratio, so that its bound stays above 0.
 func (k *learner) aims() []model.Signal {
-	const fading = 0.5
+	const fading = 0.7
 	signals := slices.Clone(k.fitted.Signals)
 	for i := 1; i < len(signals); i++ {
 		s, positive := &signals[i], signals[i].Bound > 0 && signals[i].Within == 0

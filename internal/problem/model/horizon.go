@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/graph"
+	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 	"github.com/dpgpd/dpgpd/internal/compiler/lower"
 )
 
@@ -32,6 +33,18 @@ func (d *Draft) settleRunsOn(s *Spec) error {
 		!slices.ContainsFunc(s.Signals, func(g Signal) bool { return g.Over == Final }) &&
 		!slices.ContainsFunc(read, func(x graph.Expr) bool { return d.reads(x, roleTime) })
 	return nil
+}
+
+// Steady holds if every step is like any other, so that a part of an episode can stand for the whole: nothing reads the time
+// or remembers the start, and each signal adds its steps up evenly.
+func (s *Spec) Steady() bool {
+	const timePort, observedTimePort = 3, 2
+	reads := func(p *lane.Program, port int32) bool {
+		return slices.ContainsFunc(p.Code, func(in lane.Instr) bool { return in.Op == lane.Input && in.Port == port })
+	}
+	return s.Discount == 1 && s.Memory == 0 && len(s.PolicyInit) == 0 && (s.Clock == nil || !*s.Clock) &&
+		!reads(s.Laws, timePort) && !reads(s.Scores, timePort) && !reads(s.Inputs, observedTimePort) &&
+		!slices.ContainsFunc(s.Signals, func(g Signal) bool { return g.Over != Sum && g.Over != Average || g.Worst > 0 })
 }
 
 // Lasting lists the signals that count in later stretches of one horizon too. An objective is among them only as an average.

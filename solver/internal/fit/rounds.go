@@ -13,11 +13,18 @@ const (
 	roundLesson = 8
 	// The latest experiments are drawn so many times as often, since the next policy will be like theirs.
 	recentWeight = 3
+	// A model is exact if a step errs by less than this share of each state's spread.
+	exactShare = 0.005
 )
 
 // Rounds fits a simulator's logs again as they grow, each time going on from the last fit. The simulator judges the
 // policies, so its model is one plant, whose states are held where the logs went.
 type Rounds struct {
+	// Exact holds if the latest model hardly errs, so that it may be right about policies unlike those of the logs.
+	Exact bool
+	// Midway has starts for short episodes: those of the model, and as many states from all over the latest logs.
+	Midway *fitted.Table
+
 	member   member
 	networks []fitted.Network
 	seen     int // experiments
@@ -52,8 +59,15 @@ func (r *Rounds) Fit(ctx context.Context, job Job) (*Outcome, error) {
 		residuals = f.residuals(e.weights, f.onTrack(e.member, cut(recent, f.restartOf(e.member, recent))).shots)
 	}
 	pushes, err := f.disturbances(e.member, recent, residuals)
+	if err != nil {
+		return nil, err
+	}
 	o.Model.Disturbance = whitened(f.noiseOf(e.member, pushes, 1, true, recent))
-	return o, err
+	r.Midway = f.midway(o.Model.Starts, fresh)
+	r.Exact = !slices.ContainsFunc(f.felt, func(state int) bool {
+		return pushes[slices.Index(f.felt, state)].regress().variance > math.Pow(exactShare*f.spreads[state], 2)
+	})
+	return o, nil
 }
 
 // whitened drops the persistence, which would double the states that a policy is trained on.
@@ -83,7 +97,7 @@ func (r *Rounds) refit(ctx context.Context, f *fitter, m member, fresh []stretch
 		return e, err
 	}
 	members, length := []member{e.member}, max(roundLesson, f.firstLength())
-	l := lesson{length: length, updates: 2500, rate: 0.003, decay: 0.01}
+	l := lesson{length: length, updates: 4000, rate: 0.003, decay: 0.01}
 	if r.seen == 0 {
 		members, err = f.prepare(e.member, f.logs, 1)
 		l.length, l.rate = f.firstLength(), 0.01

@@ -2,6 +2,7 @@ package fit
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
@@ -12,6 +13,26 @@ import (
 
 const startCount = 1024
 
+func (f *fitter) feltAt(row int) []float64 {
+	states := make([]float64, len(f.felt))
+	for i, state := range f.felt {
+		states[i] = f.tracked(row)[state]
+	}
+	return states
+}
+
+// midway adds as many rows from some stretches to a table of starts.
+func (f *fitter) midway(starts *fitted.Table, stretches []stretch) *fitted.Table {
+	if starts == nil {
+		return nil
+	}
+	t := &fitted.Table{Of: starts.Of, Rows: slices.Clone(starts.Rows)}
+	for _, s := range some(cut(stretches, 1), startCount) {
+		t.Rows = append(t.Rows, fitted.Narrow(f.feltAt(s.first)))
+	}
+	return t
+}
+
 // startsTable has the felt states at the first row of the latest experiments. Where those are few, a policy would learn them
 // by heart. So more are drawn with the same means and spreads, and each is moved to between the two nearest states of the logs.
 func (f *fitter) startsTable() *fitted.Table {
@@ -21,11 +42,7 @@ func (f *fitter) startsTable() *fitted.Table {
 	latest := f.logs[max(len(f.logs)-startCount, 0):]
 	var known [][]float64 // the starts, and then other rows
 	for _, s := range append(latest[:len(latest):len(latest)], some(cut(f.logs, 1), filteredRows/2)...) {
-		states := make([]float64, len(f.felt))
-		for i, state := range f.felt {
-			states[i] = f.tracked(s.first)[state]
-		}
-		known = append(known, states)
+		known = append(known, f.feltAt(s.first))
 	}
 	t, means, spreads := &fitted.Table{}, make([]float64, len(f.felt)), make([]float64, len(f.felt))
 	for i, state := range f.felt {

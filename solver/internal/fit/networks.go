@@ -80,7 +80,7 @@ func (f *fitter) scaleOutputs(m member, stretches []stretch, length int) error {
 						run[row] -= plain[c][i][row]
 					}
 				}
-				squares += moved.regress().variance / max(plain[c].regress().variance, math.Pow(1e-3*f.readingSpreads[c], 2))
+				squares += moved.regress().variance / max(plain[c].regress().variance, square(1e-3*f.readingSpreads[c]))
 			}
 			if units[output] = small / math.Sqrt(squares); !(units[output] < math.MaxFloat32) {
 				units[output] = blindUnit

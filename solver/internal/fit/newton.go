@@ -50,7 +50,7 @@ func (f *fitter) squares(e estimate) []float64 {
 	for i, m := range e.misfits {
 		for c, spread := range f.readingSpreads {
 			if sums[c] += m.squares[c]; m.diverged {
-				sums[c] += float64(e.shots[i].rows) * math.Pow(divergedResidual*spread, 2)
+				sums[c] += float64(e.shots[i].rows) * square(divergedResidual*spread)
 			}
 		}
 	}
@@ -114,7 +114,8 @@ func (f *fitter) newton(ctx context.Context, e estimate, a aim) (_ estimate, err
 				return e, err
 			}
 			if gained := f.cost(e) - f.cost(next); gained > 0 {
-				e, damping = next, max(damping*max(0.1, 1-math.Pow(2*gained/promised-1, 3)), leastDamping)
+				kept := 2*gained/promised - 1 // Nielsen's rule
+				e, damping = next, max(damping*max(0.1, 1-kept*kept*kept), leastDamping)
 			} else {
 				damping = max(8*damping, 1e-6)
 			}

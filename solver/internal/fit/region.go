@@ -52,7 +52,7 @@ func (f *fitter) visited(stretches []stretch) box {
 	return b
 }
 
-// regionOf has the states that the log bears on, and those actions that had no full sweep.
+// regionOf has the states that the log bears on, and the actions that it did not take to their limits.
 func (f *fitter) regionOf(states box, actions []string, stretches []stretch) *fitted.Region {
 	r, names := &fitted.Region{}, f.names()
 	add := func(name string, b box, i int) {

@@ -65,7 +65,7 @@ func (r *Rounds) Fit(ctx context.Context, job Job) (*Outcome, error) {
 	o.Model.Disturbance = whitened(f.noiseOf(e.member, pushes, 1, true, recent))
 	r.Midway = f.midway(o.Model.Starts, fresh)
 	r.Exact = !slices.ContainsFunc(f.felt, func(state int) bool {
-		return pushes[slices.Index(f.felt, state)].regress().variance > math.Pow(exactShare*f.spreads[state], 2)
+		return pushes[slices.Index(f.felt, state)].regress().variance > square(exactShare*f.spreads[state])
 	})
 	return o, nil
 }

@@ -7,6 +7,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 )
 
+func square(x float64) float64 { return x * x }
+
 // series is a quantity at each row of some stretches, with NaN where it is not known.
 type series [][]float64
 
@@ -48,7 +50,7 @@ func (s series) regress() autoregression {
 }
 
 // longRun is the variance of a long sum, for each of its terms.
-func (a autoregression) longRun() float64 { return a.shock / math.Pow(1-floats.Sum(a.weights), 2) }
+func (a autoregression) longRun() float64 { return a.shock / square(1-floats.Sum(a.weights)) }
 
 // shocks is what the values before each one leave unexplained.
 func (a autoregression) shocks(run []float64) []float64 {

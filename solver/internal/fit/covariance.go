@@ -98,7 +98,7 @@ func pseudoInverse(normal *mat.SymDense, own []float64) (inverse *mat.SymDense, 
 // reaches Jᵀr through all the later rows, so J is filtered backwards in time.
 func (f *fitter) pullVariance(ctx context.Context, e estimate, r reduced) (*mat.Dense, error) {
 	const lead = 1000 // rows before a stretch, whose shocks reach into it
-	host, err := f.newSlopes()
+	host, err := f.slopesOnHost()
 	if err != nil {
 		return nil, err
 	}

@@ -64,7 +64,7 @@ func rubbingFitter(t *testing.T, on engine.Backend) (*fitter, member) {
 		t.Fatal(err)
 	}
 	f.follow(f.start, f.logs)
-	if err := f.scaleInputs(f.start, f.logs, true); err != nil {
+	if err := f.centreInputs(f.start, f.logs); err != nil {
 		t.Fatal(err)
 	}
 	m := f.start.clone()

@@ -9,16 +9,22 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/dpgpd/dpgpd/internal/fault"
 	"github.com/dpgpd/dpgpd/internal/problem/fitted"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
+
+// largest leaves room in float32.
+const largest = 1e36
 
 // conclude sets the params, and the model.
 func (f *fitter) conclude(ctx context.Context, o *Outcome, e estimate, members []member) (err error) {
 	states := newBox(f.StateSize)
 	for _, m := range slices.Backward(members) { // each has hidden states of its own
 		if f.weights > 0 {
-			f.follow(m, f.logs)
+			err = f.firstTrack(m, f.logs)
+		}
+		if f.weights > 0 && err == nil {
 			e, err = f.settle(ctx, m, f.logs, f.longest(m, f.logs), startsOnly)
 		}
 		if err != nil {
@@ -77,6 +83,9 @@ func (f *fitter) describeParams(ctx context.Context, o *Outcome, e estimate, mem
 			own[k] = m.x[place]
 		}
 		mean, spread := stat.PopMeanStdDev(own, nil)
+		if !(math.Abs(mean) < largest) {
+			return nil, fault.Input("%s ran away from %v to %.3g: give it limits, or start nearer the truth", f.names()[place], f.start.x[place], mean)
+		}
 		stdErr := math.Hypot(d.stdErr(i), spread)
 		values[i] = min(max(rounded(mean), f.low[i]), f.high[i])
 		o.Values[place-f.StateSize], o.StdErrs[place-f.StateSize] = values[i], stdErr
@@ -84,7 +93,7 @@ func (f *fitter) describeParams(ctx context.Context, o *Outcome, e estimate, mem
 			o.Model.Undetermined = append(o.Model.Undetermined, f.names()[place])
 		}
 		for k, change := range changes {
-			plants.Rows[k] = append(plants.Rows[k], float32(min(max(own[k%len(own)]+change[i], f.low[i]), f.high[i])-values[i]))
+			plants.Rows[k] = append(plants.Rows[k], float32(min(max(own[k%len(own)]+change[i], f.low[i], -largest), f.high[i], largest)-values[i]))
 		}
 	}
 	for _, group := range d.confounded(values) {
@@ -144,7 +153,7 @@ func (f *fitter) describeResiduals(m *fitted.Model, e estimate) error {
 	}
 	e.shots = some(e.shots, max(1, len(e.shots)*exploredRows/rowsOf(f.logs)))
 	residuals := f.residuals(e.weights, e.shots)
-	share, err := f.unexplained(e, residuals)
+	lasting, white, err := f.unexplained(e, residuals)
 	if err != nil {
 		return err
 	}
@@ -153,21 +162,7 @@ func (f *fitter) describeResiduals(m *fitted.Model, e estimate) error {
 	if err != nil {
 		return err
 	}
-	m.Disturbance = f.noiseOf(e.member, pushes, share, true, stretches)
-	m.SensorError = f.noiseOf(e.member, f.sensorErrors(e, residuals), share, false, e.stretches())
+	m.Disturbance = f.noiseOf(e.member, pushes, lasting, lasting, true, stretches) // any push on a state lasts
+	m.SensorError = f.noiseOf(e.member, f.sensorErrors(e, residuals), lasting, white, false, e.stretches())
 	return nil
-}
-
-// remark notes what a user should look into.
-func (f *fitter) remark(o *Outcome) {
-	for i, place := range f.free {
-		if value := o.Values[place-f.StateSize]; value == f.low[i] || value == f.high[i] {
-			o.Notes = append(o.Notes, fmt.Sprintf("%s ended on its limit, %v", f.names()[place], value))
-		}
-	}
-	for c, name := range model.ElementNames(f.Measured) {
-		if o.FitError[c] > 0.7*f.readingSpreads[c] {
-			o.Notes = append(o.Notes, fmt.Sprintf("the model explains little of %s: its error is %.3g, and the readings' own spread is %.3g. Check the formulas, the units and the starting values", name, o.FitError[c], f.readingSpreads[c]))
-		}
-	}
 }

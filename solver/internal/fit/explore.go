@@ -13,9 +13,10 @@ const (
 	exploredRows = 1 << 14
 	// A long log is cut into at least fewestShots, of at least longShot rows, which can run side by side.
 	fewestShots, longShot = 64, 4096
-	// otherStarts of the params are tried beside the user's.
-	otherStarts = 6
 )
+
+// otherStarts of the params are tried beside the user's, each scattered by a factor with this logarithm.
+var otherStarts = []float64{0.5, 0.05, 1, 0.15, 0.5, 0.05}
 
 // shortest is a stretch that says well more than its start takes to fix.
 func (f *fitter) shortest(stretches []stretch) int {
@@ -39,8 +40,9 @@ func (f *fitter) longest(m member, stretches []stretch) int {
 // grow fits ever longer stretches, each length starting from the last one's runs. Short ones have few false minima, and
 // long ones show what is slow. They end at a given length or, for 0, where a free run stops being steady.
 func (f *fitter) grow(ctx context.Context, m member, stretches []stretch, length, end int) (e estimate, _ int, err error) {
-	f.follow(m, stretches)
-	f.measureStates(stretches)
+	if err := f.firstTrack(m, stretches); err != nil {
+		return e, 0, err
+	}
 	for {
 		if e, err = f.newton(ctx, f.onTrack(m, cut(stretches, length)), roughly); err != nil {
 			return e, 0, err
@@ -67,10 +69,10 @@ func (f *fitter) explore(ctx context.Context, start member, stretches []stretch)
 	if err != nil {
 		return best, err
 	}
-	for try := 0; try <= otherStarts && len(f.free) > 0; try++ {
+	for try := 0; try <= len(otherStarts) && len(f.free) > 0; try++ {
 		other := start.clone()
 		for i, place := range f.free[:len(f.free)*min(try, 1)] {
-			other.x[place] = min(max(other.x[place]*math.Exp(f.random.NormFloat64()/2), f.low[i]), f.high[i])
+			other.x[place] = min(max(other.x[place]*math.Exp(f.random.NormFloat64()*otherStarts[try-1]), f.low[i]), f.high[i])
 		}
 		rival, _, err := f.grow(ctx, other, stretches, max(length>>(2*(try%3)), first), length)
 		if err != nil {
@@ -87,6 +89,14 @@ func (f *fitter) explore(ctx context.Context, start member, stretches []stretch)
 	f.retrack(best)
 	f.measureStates(stretches)
 	return best, nil
+}
+
+// trackOf lays the track along a member's runs over some stretches.
+func (f *fitter) trackOf(ctx context.Context, m member, stretches []stretch) (estimate, error) {
+	if err := f.firstTrack(m, stretches); err != nil || len(f.estimated) == 0 {
+		return estimate{member: m}, err
+	}
+	return f.settle(ctx, m, stretches, f.longest(m, stretches), startsOnly)
 }
 
 // settle fits a member to all of some stretches, or only their starts to the member.

@@ -10,6 +10,41 @@ import (
 	"github.com/dpgpd/dpgpd/solver/internal/optim"
 )
 
+// firstTrack is a guess that starts can be estimated from. Readings that show states put those right, and a filter follows any
+// others. That is slow, and on a long log a steady plant finds its way by itself.
+func (f *fitter) firstTrack(m member, stretches []stretch) error {
+	const stateNoise, sensorNoise = 0.3, 0.03 // in usual moves, and in spreads
+	f.follow(m, stretches)
+	f.measureStates(stretches)
+	if len(f.estimated) == 0 || slices.Min(f.shows) >= 0 || rowsOf(stretches) > 2*exploredRows && f.steadyFor(m, sample(stretches, exploredRows)) == math.MaxInt {
+		return nil
+	}
+	host, err := f.slopesOnHost()
+	if err != nil {
+		return err
+	}
+	noises := f.usualMoves(sample(stretches, exploredRows))
+	floats.Scale(stateNoise, noises)
+	host.filter(m, stretches, noises, floats.ScaleTo(make([]float64, len(f.shows)), sensorNoise, f.readingSpreads), true)
+	f.measureStates(stretches)
+	return nil
+}
+
+// usualMoves is the spread of each felt state's steps on the track.
+func (f *fitter) usualMoves(stretches []stretch) []float64 {
+	moves := make([]float64, len(f.felt))
+	for i, state := range f.felt {
+		var steps []float64
+		for _, s := range stretches {
+			for row := s.first + 1; row < s.end(); row++ {
+				steps = append(steps, f.tracked(row)[state]-f.tracked(row - 1)[state])
+			}
+		}
+		moves[i] = spreadOf(steps)
+	}
+	return moves
+}
+
 // shownPushes is what takes each step to the next row's readings, for the states that the log shows.
 func (f *fitter) shownPushes(m member, stretches []stretch) pushes {
 	p := f.newPushes(stretches)
@@ -18,7 +53,7 @@ func (f *fitter) shownPushes(m member, stretches []stretch) pushes {
 			f.host.step(m.weights, f.xAt(m, row), s, row)
 			for c, state := range f.shows {
 				if state >= 0 {
-					p[slices.Index(f.felt, state)][k][row-s.first] = f.readings[c].Values[row+1] - f.host.next[state]
+					p[slices.Index(f.felt, state)][k][row-s.first] = f.miss(c, f.readings[c].Values[row+1]-f.host.next[state])
 				}
 			}
 		}
@@ -32,27 +67,18 @@ func (f *fitter) disturbances(m member, stretches []stretch, residuals []series)
 	if len(f.estimated) == 0 {
 		return f.shownPushes(m, stretches), nil
 	}
-	host, err := f.newSlopes()
+	host, err := f.slopesOnHost()
 	if err != nil {
 		return nil, err
 	}
-	sensors, moves := make([]float64, len(residuals)), make([]float64, len(f.felt))
+	sensors, moves := make([]float64, len(residuals)), f.usualMoves(stretches)
 	for c, of := range residuals {
 		lasting, _, white := of.regress().split()
 		sensors[c] = max(white, 0.01*lasting, leastResidual*f.readingSpreads[c])
 	}
-	for i, state := range f.felt {
-		var steps []float64
-		for _, s := range stretches {
-			for row := s.first + 1; row < s.end(); row++ {
-				steps = append(steps, f.tracked(row)[state]-f.tracked(row - 1)[state])
-			}
-		}
-		moves[i] = spreadOf(steps)
-	}
 	least := math.Inf(1)
 	for _, share := range []float64{1e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1} {
-		if p, miss := host.filter(m, stretches, floats.ScaleTo(make([]float64, len(moves)), share, moves), sensors); miss < least || best == nil {
+		if p, miss := host.filter(m, stretches, floats.ScaleTo(make([]float64, len(moves)), share, moves), sensors, false); miss < least || best == nil {
 			best, least = p, miss
 		}
 	}
@@ -60,18 +86,22 @@ func (f *fitter) disturbances(m member, stretches []stretch, residuals []series)
 }
 
 // filter takes the standard deviation of each state's noise and of each sensor's. Its miss grows with the errors of its forecasts.
-func (s *slopes) filter(m member, stretches []stretch, noises, sensors []float64) (p pushes, miss float64) {
+// If it tracks, its states become the track.
+func (s *slopes) filter(m member, stretches []stretch, noises, sensors []float64, tracks bool) (p pushes, miss float64) {
 	size, params := len(s.felt), len(s.free)
 	p, squares := s.newPushes(stretches), make([]float64, len(sensors))
 	sight, gain, moved := mat.NewVecDense(size, nil), mat.NewVecDense(size, nil), mat.NewDense(size, size, nil)
 	for k, in := range stretches {
 		x, doubt := s.xAt(m, in.first), mat.NewDense(size, size, nil)
+		for i := 0; tracks && i < size; i++ {
+			doubt.Set(i, i, square(s.spreads[s.felt[i]]))
+		}
 		for row := in.first; row < in.end(); row++ {
 			s.start(x)
 			s.step(m.weights, in, row)
 			push, read := mat.NewVecDense(size, nil), false
 			for c, column := range s.readings {
-				residual := column.Values[row] - s.shown[c]
+				residual := s.miss(c, column.Values[row]-s.shown[c])
 				if math.IsNaN(residual) {
 					continue
 				}
@@ -88,6 +118,9 @@ func (s *slopes) filter(m member, stretches []stretch, noises, sensors []float64
 				if x[state] += push.AtVec(i); read {
 					p[i][k][row-in.first] = push.AtVec(i)
 				}
+			}
+			if tracks && optim.Finite(x) {
+				copy(s.tracked(row), x)
 			}
 			s.start(x)
 			s.step(m.weights, in, row)

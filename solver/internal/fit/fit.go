@@ -7,6 +7,8 @@ package fit
 import (
 	"cmp"
 	"context"
+	"errors"
+	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -16,9 +18,13 @@ import (
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 	"github.com/dpgpd/dpgpd/internal/compiler/philox"
 	"github.com/dpgpd/dpgpd/internal/fault"
+	"github.com/dpgpd/dpgpd/internal/problem/integrate"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/internal/problem/plantlog"
 )
+
+// ErrTooShort matches the error of logs that have too few readings for the unknowns.
+var ErrTooShort = errors.New("the logs are too short")
 
 // Job is a plant and its logs.
 type Job struct {
@@ -49,10 +55,15 @@ type fitter struct {
 	// start is the problem's own values, and complete holds if the readings show every felt state.
 	start    member
 	complete bool
+	stated   integrate.Stepping
 	// track has the states at each row, as well as they are known. The spreads are of those, and of the readings.
 	track, spreads, readingSpreads []float64
 
+	// periods has that of each reading that is an angle which wraps, and 0 for the others.
+	periods []float64
+
 	host    *stepper
+	slopes  *slopes
 	shooter engine.Kernel
 }
 
@@ -62,7 +73,7 @@ func newFitter(job Job) (*fitter, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &fitter{on: job.On, progress: job.Progress, random: rand.New(rand.NewPCG(job.Seed, 0)), stream: philox.Stream{Seed: job.Seed}, complete: p.allShown()}
+	f := &fitter{on: job.On, progress: job.Progress, random: rand.New(rand.NewPCG(job.Seed, 0)), stream: philox.Stream{Seed: job.Seed}, complete: p.allShown(), stated: p.Stepping}
 	if f.progress == nil {
 		f.progress = func(string) {}
 	}
@@ -77,7 +88,7 @@ func newFitter(job Job) (*fitter, error) {
 	f.record, whole = newRecord(experiments)
 	f.logs, f.validation, f.track = whole[:len(job.Logs)], whole[len(job.Logs):], make([]float64, f.rows*p.StateSize)
 	for _, column := range f.readings {
-		f.readingSpreads = append(f.readingSpreads, spreadOf(within(column, f.logs)))
+		f.readingSpreads, f.periods = append(f.readingSpreads, spreadOf(within(column, f.logs))), append(f.periods, periodOf(column, whole))
 	}
 	starts, err := p.starts(startsAveraged)
 	if err != nil {
@@ -93,7 +104,7 @@ func newFitter(job Job) (*fitter, error) {
 
 // adopt goes on with a plant that has changed.
 func (f *fitter) adopt(p *plant) (err error) {
-	f.plant, f.shooter = p, nil
+	f.plant, f.shooter, f.slopes = p, nil, nil
 	f.host, err = f.stepperOf(p)
 	return err
 }
@@ -116,26 +127,26 @@ func (f *fitter) checkLength() error {
 		unknowns += unknownsPerPort * (n.Shape.Inputs + n.Shape.Outputs)
 	}
 	if needed := readingsPerUnknown * unknowns; readings < needed {
-		return fault.Input("the logs are too short: they have %d readings, and it takes at least %d to estimate %d free numbers, %d starting states and %d networks",
-			readings, needed, len(f.free), len(f.estimated)*len(f.logs), len(f.Networks))
+		return fault.Input("%w: they have %d readings, and it takes at least %d to estimate %d free numbers, %d starting states and %d networks",
+			ErrTooShort, readings, needed, len(f.free), len(f.estimated)*len(f.logs), len(f.Networks))
 	}
 	return nil
 }
 
 // findParams explores some stretches with the networks at 0, on an integration that is fine enough at its start and at its end.
 func (f *fitter) findParams(ctx context.Context, from member, stretches []stretch) (e estimate, err error) {
-	const mostRefinements = 3
+	const mostRefinements, guessSubsteps = 2, 8 // a guess may be far stiffer than the truth
 	f.progress("fitting the params")
 	stretches = sample(stretches, exploredRows)
 	f.follow(from, stretches)
-	if _, err := f.refine(from, stretches); err != nil {
+	if _, err := f.refine(from, stretches, guessSubsteps); err != nil {
 		return e, err
 	}
 	for refinement, again := 0, true; again; refinement++ {
 		if e, err = f.explore(ctx, from, stretches); err != nil || refinement == mostRefinements {
 			return e, err
 		}
-		if again, err = f.refine(e.member, stretches); err != nil {
+		if again, err = f.refine(e.member, stretches, math.MaxInt); err != nil {
 			return e, err
 		}
 		from = e.member
@@ -147,7 +158,9 @@ func (f *fitter) findParams(ctx context.Context, from member, stretches []stretc
 func (f *fitter) settleAll(ctx context.Context, e estimate, stretches []stretch) (estimate, error) {
 	if rowsOf(e.stretches()) < rowsOf(stretches) {
 		f.progress("fitting the params to every row")
-		f.follow(e.member, stretches)
+		if err := f.firstTrack(e.member, stretches); err != nil {
+			return e, err
+		}
 		f.retrack(e)
 	}
 	return f.settle(ctx, e.member, stretches, f.longest(e.member, stretches), closely)

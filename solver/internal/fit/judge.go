@@ -50,13 +50,11 @@ func (f *fitter) freeRuns(ctx context.Context, members []member, stretches []str
 
 // startsOf estimates those of some heads, which lie in the stretches.
 func (f *fitter) startsOf(ctx context.Context, m member, stretches, heads []stretch, restarts bool) (estimate, error) {
-	if restarts {
-		f.follow(m, stretches)
-	} else {
-		f.follow(m, heads)
+	if !restarts {
+		stretches = heads
 	}
-	if len(f.estimated) == 0 {
-		return f.onTrack(m, heads), nil
+	if err := f.firstTrack(m, stretches); err != nil || len(f.estimated) == 0 {
+		return f.onTrack(m, heads), err
 	}
 	return f.newton(ctx, f.onTrack(m, heads), startsOnly)
 }
@@ -69,7 +67,7 @@ func (f *fitter) errorOf(runs []Run, stretches []stretch) []float64 {
 		for i, s := range stretches {
 			for row, reading := range column.Values[s.first:s.end()] {
 				if !math.IsNaN(reading) {
-					residuals = append(residuals, reading-runs[i][c][row])
+					residuals = append(residuals, f.miss(c, reading-runs[i][c][row]))
 				}
 			}
 		}

@@ -67,7 +67,7 @@ func Logs(ctx context.Context, job Job) (*Outcome, error) {
 	if o.FitError = f.errorOf(runs, f.logs); restart < longestOf(slices.Concat(f.logs, f.validation)) {
 		o.Restart = restart
 	}
-	f.remark(o)
+	f.remark(o, job)
 	return o, nil
 }
 
@@ -85,7 +85,7 @@ func (f *fitter) fitTo(ctx context.Context, stretches []stretch, last bool) (bas
 	if members, err = f.prepare(base.member, stretches, ensemble); err != nil {
 		return base, nil, err
 	}
-	members, err = f.school(ctx, base.member, members, stretches, f.lessonOn(stretches, f.firstLength(), 1), longestLesson)
+	members, err = f.school(ctx, base.member, members, stretches, nil, f.lessonOn(stretches, f.firstLength(), 1), longestLesson)
 	return base, members, err
 }
 
@@ -100,15 +100,11 @@ func (f *fitter) fitOn(ctx context.Context, base estimate, members []member) (_ 
 	if f.weights == 0 {
 		return f.fitTo(ctx, f.logs, true)
 	}
-	f.follow(base.member, f.logs)
-	if _, err = f.settle(ctx, base.member, f.logs, f.longest(base.member, f.logs), startsOnly); err == nil {
-		err = f.scaleInputs(base.member, f.logs, false)
-	}
-	if err != nil {
+	if _, err = f.trackOf(ctx, base.member, f.logs); err != nil {
 		return base, nil, err
 	}
 	length := min(longestLesson, max(f.steadyFor(members[0], sample(f.logs, filteredRows)), f.firstLength()))
-	members, err = f.school(ctx, base.member, members, f.logs, f.lessonOn(f.logs, length, 0.4), length)
+	members, err = f.school(ctx, base.member, members, f.logs, nil, f.lessonOn(f.logs, length, 0.4), length)
 	return base, members, err
 }
 

@@ -11,53 +11,77 @@ import (
 	"github.com/dpgpd/dpgpd/internal/problem/fitted"
 )
 
-// scaleInputs holds each network's inputs to what they were on the track. Unless that would spoil its weights, it also centres them.
-func (f *fitter) scaleInputs(m member, stretches []stretch, centre bool) error {
-	columns, b := make([][]float64, len(f.host.inputs)), newBox(len(f.host.inputs))
-	inputs, err := f.inputsAlone(m)
-	if err != nil {
-		return err
-	}
-	every, count := rowsOf(stretches)/exploredRows+1, 0
-	for _, s := range stretches {
-		for row := s.first; row < s.end(); row, count = row+1, count+1 {
-			values := inputs(s, row)
-			b.add(values)
-			for i := 0; count%every == 0 && i < len(values); i++ {
-				if math.Abs(values[i]) < math.MaxFloat32 {
-					columns[i] = append(columns[i], values[i])
-				}
-			}
+// eachInput visits the networks' inputs at each row of the track, as the readings correct it.
+func (f *fitter) eachInput(m member, stretches []stretch, visit func(inputs []float64)) (err error) {
+	host := f.host
+	if len(f.Networks) == 1 { // no network needs to run
+		if host, err = f.stepperBy(f.plant, true); err != nil {
+			return err
 		}
 	}
-	changed, first := *f.plant, 0
+	for _, s := range stretches {
+		for row := s.first; row < s.end(); row++ {
+			x := f.xAt(m, row)
+			f.correct(x, row)
+			host.step(m.weights, x, s, row)
+			visit(host.inputs)
+		}
+	}
+	return nil
+}
+
+// setInputs changes how each input is scaled, given its place among those of all the networks.
+func (f *fitter) setInputs(set func(n *fitted.Network, own, place int)) error {
+	changed, place := *f.plant, 0
 	changed.networks = slices.Clone(f.networks)
 	for k := range changed.networks {
 		n := &changed.networks[k]
 		n.Low, n.High, n.Centre, n.Spread = slices.Clone(n.Low), slices.Clone(n.High), slices.Clone(n.Centre), slices.Clone(n.Spread)
-		for i := range n.Low {
-			if n.Low[i], n.High[i] = b.widened(first + i); centre && columns[first+i] != nil {
-				n.Centre[i], n.Spread[i] = float32(stat.Mean(columns[first+i], nil)), float32(spreadOf(columns[first+i]))
-			}
+		for own := range n.Low {
+			set(n, own, place)
+			place++
 		}
-		first += len(n.Low)
 	}
 	return f.adopt(&changed)
 }
 
-// inputsAlone gives the networks' inputs at a row. It runs no network unless one reads another.
-func (f *fitter) inputsAlone(m member) (func(s stretch, row int) []float64, error) {
-	host := f.host
-	if len(f.Networks) == 1 {
-		var err error
-		if host, err = f.stepperBy(f.plant, true); err != nil {
-			return nil, err
+// centreInputs measures each input from its mean on the track, in its spread.
+func (f *fitter) centreInputs(m member, stretches []stretch) error {
+	columns := make([][]float64, len(f.host.inputs))
+	if err := f.eachInput(m, sample(cut(stretches, 64), exploredRows), func(inputs []float64) {
+		for i, value := range inputs {
+			if math.Abs(value) < math.MaxFloat32 {
+				columns[i] = append(columns[i], value)
+			}
+		}
+	}); err != nil {
+		return err
+	}
+	return f.setInputs(func(n *fitted.Network, own, place int) {
+		if n.Low[own], n.High[own] = -math.MaxFloat32, math.MaxFloat32; columns[place] != nil {
+			n.Centre[own], n.Spread[own] = float32(stat.Mean(columns[place], nil)), float32(spreadOf(columns[place]))
+		}
+	})
+}
+
+// freeInputs lifts their limits, since hidden states go where the lessons take them.
+func (f *fitter) freeInputs() error {
+	return f.setInputs(func(n *fitted.Network, own, _ int) { n.Low[own], n.High[own] = -math.MaxFloat32, math.MaxFloat32 })
+}
+
+// holdInputs limits them to what they are on the members' runs. It leaves the track on the first member.
+func (f *fitter) holdInputs(ctx context.Context, members []member, stretches []stretch) error {
+	b := newBox(len(f.host.inputs))
+	for _, m := range slices.Backward(members) {
+		_, err := f.trackOf(ctx, m, stretches)
+		if err == nil {
+			err = f.eachInput(m, stretches, b.add)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return func(s stretch, row int) []float64 {
-		host.step(m.weights, f.xAt(m, row), s, row)
-		return host.inputs
-	}, nil
+	return f.setInputs(func(n *fitted.Network, own, place int) { n.Low[own], n.High[own] = b.widened(place) })
 }
 
 // scaleOutputs gives each output the unit in which, held for a stretch, it would move the readings by their usual residual.
@@ -66,6 +90,7 @@ func (f *fitter) scaleOutputs(m member, stretches []stretch, length int) error {
 	var shots []shot
 	for _, s := range some(cut(sample(stretches, exploredRows), length+1), 64) {
 		shots = append(shots, shot{s, f.xAt(m, s.first)})
+		f.correct(shots[len(shots)-1].x, s.first)
 	}
 	plain, changed, first := f.residuals(m.weights, shots), *f.plant, 0
 	changed.networks = slices.Clone(f.networks)
@@ -110,7 +135,7 @@ func (f *fitter) firstLength() int { return max(f.lead(0), 1) }
 
 // prepare scales the networks to a base whose own are 0, and makes so many members.
 func (f *fitter) prepare(base member, stretches []stretch, count int) (members []member, err error) {
-	if err := f.scaleInputs(base, stretches, true); err != nil {
+	if err := f.centreInputs(base, stretches); err != nil {
 		return nil, err
 	}
 	for range count {
@@ -120,9 +145,13 @@ func (f *fitter) prepare(base member, stretches []stretch, count int) (members [
 }
 
 // school gives members lessons on ever longer stretches, from one length to another, or as far as a free run stays steady.
-func (f *fitter) school(ctx context.Context, base member, members []member, stretches []stretch, l lesson, longest int) ([]member, error) {
+// The stressed stretches are drawn that much more often.
+func (f *fitter) school(ctx context.Context, base member, members []member, stretches, stressed []stretch, l lesson, longest int) ([]member, error) {
 	const growth = 8
-	t, err := f.newTeacher(ctx, base, stretches)
+	if err := f.freeInputs(); err != nil {
+		return nil, err
+	}
+	t, err := f.newTeacher(ctx, base, slices.Concat(stretches, stressed))
 	for err == nil {
 		f.progress(fmt.Sprintf("fitting the networks to stretches of %d rows", l.length))
 		if members, err = t.teach(ctx, members, l); err != nil {
@@ -137,5 +166,8 @@ func (f *fitter) school(ctx context.Context, base member, members []member, stre
 		}
 		l.length, l.rate = next, l.rate/2
 	}
-	return members, err
+	if err != nil {
+		return nil, err
+	}
+	return members, f.holdInputs(ctx, members, stretches)
 }

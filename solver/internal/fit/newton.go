@@ -178,6 +178,18 @@ func (f *fitter) reduce(misfits []misfit, damping float64) reduced {
 	return r
 }
 
+// trustedShare is how much of a step keeps each param's change within half of its size. A longer one may land
+// on a plateau, such as one where a reaction is off, from which no slope leads back.
+func (f *fitter) trustedShare(m member, step []float64) float64 {
+	share := 1.0
+	for i, place := range f.free {
+		if first := f.start.x[place]; first != 0 {
+			share = min(share, 0.5*max(math.Abs(first), math.Abs(m.x[place]))/math.Abs(step[i]))
+		}
+	}
+	return share
+}
+
 // dampedStep also gives what the step should gain. Each param is damped by the greatest curvature that it has shown.
 func (f *fitter) dampedStep(e estimate, params bool, damping float64, greatest []float64) (next estimate, promised float64) {
 	r, step := f.reduce(e.misfits, damping), make([]float64, len(f.free))
@@ -202,6 +214,7 @@ func (f *fitter) dampedStep(e estimate, params bool, damping float64, greatest [
 			promised = math.MaxFloat64 // so that the damping grows
 		} else {
 			_ = factors.SolveVecTo(solved, pull) // as in reduce
+			floats.Scale(f.trustedShare(e.member, step), step)
 			promised += 2*mat.Dot(solved, r.pull) - mat.Inner(solved, r.normal, solved)
 		}
 		for i, place := range f.free {

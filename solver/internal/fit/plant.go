@@ -23,6 +23,7 @@ type plant struct {
 	// These are places in x: of the free params' open elements, of the states that the readings depend on,
 	// and of those among them whose starts are estimated.
 	free, felt, estimated []int
+	feltNoises            []int     // the per-episode ones that the readings depend on
 	low, high             []float64 // of each free element
 	// shows has, for each reading that is a state as it stands, that state's place. The others have -1.
 	shows []int

@@ -70,25 +70,29 @@ func (f *fitter) sensorErrors(e estimate, residuals []series) pushes {
 	return p
 }
 
-// unexplained is the share of the residuals' size that the problem's own noises leave over, for the reading where that is most.
-func (f *fitter) unexplained(e estimate, residuals []series) (float64, error) {
+// unexplained gives the shares of the residuals' lasting part and of their white one that the problem's own noises leave over, each
+// for the reading where it is most.
+func (f *fitter) unexplained(e estimate, residuals []series) (lasting, white float64, err error) {
 	const repeats = 4
 	if f.givenSize() == f.ActionSize {
-		return 1, nil
+		return 1, 1, nil
 	}
 	noise, err := lower.Func(f.Noise.Func)
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	starts, err := f.starts(repeats * len(e.shots))
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
-	evaluator, w, squares := lane.NewEvaluator(noise), make([]float64, f.NoiseSize), make([]float64, len(f.shows))
+	evaluator, w, strays := lane.NewEvaluator(noise), make([]float64, f.NoiseSize), make([]series, len(f.shows))
 	uniforms, normals := make([]float64, f.Noise.Uniforms), make([]float64, f.Noise.Normals)
 	for k, start := range starts {
 		s := e.shots[k%len(e.shots)]
 		x := slices.Concat(s.x[:f.fixedSize], start[f.fixedSize:])
+		for c := range strays {
+			strays[c] = append(strays[c], nil)
+		}
 		f.host.run(e.weights, s, func(row int, _ []float64) {
 			plain := slices.Clone(f.host.results)
 			f.stream.Fill(uniforms, philox.StepUniform, uint32(k), int64(row*len(uniforms)))
@@ -101,41 +105,47 @@ func (f *fitter) unexplained(e estimate, residuals []series) (float64, error) {
 			}
 			f.host.stepAsGiven(e.weights, x, s.stretch, row)
 			for c, shown := range f.host.shown {
-				squares[c] += square(shown-plain[f.FullSize+c]) / float64(repeats*rowsOf(e.stretches()))
+				strays[c][k] = append(strays[c][k], f.miss(c, shown-plain[f.FullSize+c]))
 			}
 			copy(x, f.host.next)
 			copy(f.host.results, plain)
 		})
 	}
-	most := 0.0
-	for c, of := range residuals {
-		if left := 1 - squares[c]/of.regress().variance; !(left <= most) {
-			most = left
+	left := func(own, found float64) float64 {
+		switch {
+		case found == 0:
+			return 0
+		case math.IsNaN(own):
+			return 1
+		default:
+			return math.Sqrt(max(1-square(own/found), 0))
 		}
 	}
-	if math.IsNaN(most) {
-		return 1, nil
+	for c, of := range residuals {
+		ownLasting, _, ownWhite := strays[c].regress().split()
+		foundLasting, _, foundWhite := of.regress().split()
+		lasting, white = max(lasting, left(ownLasting, foundLasting)), max(white, left(ownWhite, foundWhite))
 	}
-	return math.Sqrt(most), nil
+	return lasting, white, nil
 }
 
-// noiseOf describes some pushes at a share of their size, and is nil if none matters. Where they are known only at some
+// noiseOf describes some pushes, with a share of their lasting part and of their white one, and is nil if none matters. Where they are known only at some
 // rows, those that add up are spread over the rows between.
-func (f *fitter) noiseOf(m member, p pushes, share float64, addUp bool, stretches []stretch) *fitted.Noise {
+func (f *fitter) noiseOf(m member, p pushes, lastingShare, whiteShare float64, addUp bool, stretches []stretch) *fitted.Noise {
 	const negligible = 1e-6
 	n, names := &fitted.Noise{}, f.names()
 	var kept pushes
 	for i, state := range f.felt {
 		known := float64(len(slices.DeleteFunc(slices.Concat(p[i]...), math.IsNaN))) / float64(rowsOf(stretches))
 		lasting, persistence, white := p[i].regress().split()
-		if addUp {
+		if lasting, white = lasting*lastingShare, white*whiteShare; addUp {
 			lasting, white = lasting*known, white*math.Sqrt(known)
 		}
-		if size := share * (lasting + white); !(size > negligible*f.spreads[state]) || math.IsInf(size, 0) {
+		if size := lasting + white; !(size > negligible*f.spreads[state]) || math.IsInf(size, 0) {
 			continue
 		}
 		n.Of, kept = append(n.Of, names[state]), append(kept, p[i])
-		n.Lasting, n.White = append(n.Lasting, float32(share*lasting)), append(n.White, float32(share*white))
+		n.Lasting, n.White = append(n.Lasting, float32(lasting)), append(n.White, float32(white))
 		n.Persistence = append(n.Persistence, float32(math.Pow(persistence, known)))
 		if f.mustBePositive(m, state, stretches) {
 			n.Positive = append(n.Positive, names[state])

@@ -62,7 +62,7 @@ func (r *Rounds) Fit(ctx context.Context, job Job) (*Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
-	o.Model.Disturbance = whitened(f.noiseOf(e.member, pushes, 1, true, recent))
+	o.Model.Disturbance = whitened(f.noiseOf(e.member, pushes, 1, 1, true, recent))
 	r.Midway = f.midway(o.Model.Starts, fresh)
 	r.Exact = !slices.ContainsFunc(f.felt, func(state int) bool {
 		return pushes[slices.Index(f.felt, state)].regress().variance > square(exactShare*f.spreads[state])
@@ -80,18 +80,10 @@ func whitened(n *fitted.Noise) *fitted.Noise {
 
 // refit leaves the track on all the logs.
 func (r *Rounds) refit(ctx context.Context, f *fitter, m member, fresh []stretch) (e estimate, err error) {
-	switch {
-	case len(f.free) > 0 && (r.seen == 0 || f.weights == 0):
-		if e, err = f.findParams(ctx, m, f.logs); err == nil {
-			e, err = f.settleAll(ctx, e, f.logs)
-		}
-	case len(f.estimated) > 0:
-		f.follow(m, f.logs)
-		e, err = f.settle(ctx, m, f.logs, f.longest(m, f.logs), startsOnly)
-	default:
-		f.follow(m, f.logs)
-		f.measureStates(f.logs)
-		e.member = m
+	if len(f.free) == 0 || r.seen > 0 && f.weights > 0 {
+		e, err = f.trackOf(ctx, m, f.logs)
+	} else if e, err = f.findParams(ctx, m, f.logs); err == nil {
+		e, err = f.settleAll(ctx, e, f.logs)
 	}
 	if err != nil || f.weights == 0 {
 		return e, err
@@ -101,18 +93,12 @@ func (r *Rounds) refit(ctx context.Context, f *fitter, m member, fresh []stretch
 	if r.seen == 0 {
 		members, err = f.prepare(e.member, f.logs, 1)
 		l.length, l.rate = f.firstLength(), 0.01
-	} else {
-		err = f.scaleInputs(e.member, f.logs, false)
 	}
 	if err == nil {
-		members, err = f.school(ctx, e.member, members, slices.Concat(f.logs, slices.Repeat(fresh, (recentWeight-1)*min(r.seen, 1))), l, length)
+		members, err = f.school(ctx, e.member, members, f.logs, slices.Repeat(fresh, (recentWeight-1)*min(r.seen, 1)), l, length)
 	}
 	if err != nil {
 		return e, err
 	}
-	if e.member = members[0]; !f.complete {
-		f.follow(e.member, f.logs)
-		return f.settle(ctx, e.member, f.logs, f.longest(e.member, f.logs), startsOnly)
-	}
-	return e, nil
+	return estimate{member: members[0]}, nil
 }

@@ -93,7 +93,7 @@ func (f *fitter) shooting() engine.Scan {
 			moved, shown := f.advance(in.Params, carry, cells(f.given, row), place.At(2).Add(in.Index))
 			reading, scale := cells(f.readings, row), graph.Read(in.Params).Skip(f.weights).Take(readings)
 			counted := func(value graph.Expr) graph.Expr { return reading.Equal(reading).Select(value, 0) }
-			residual := counted(reading.Sub(shown[0]))
+			residual := counted(f.misses(reading.Sub(shown[0])))
 			added, slopes := []graph.Expr{residual.Square()}, shown[1:]
 			for i := range slopes {
 				slopes[i] = counted(slopes[i].Mul(scale))

@@ -18,7 +18,10 @@ type slopes struct {
 	results, carry, shown []float64
 }
 
-func (f *fitter) newSlopes() (*slopes, error) {
+func (f *fitter) slopesOnHost() (*slopes, error) {
+	if f.slopes != nil {
+		return f.slopes, nil
+	}
 	size := f.FullSize + len(f.firstChanges())
 	step, err := graph.Sketch(func(args ...graph.Expr) graph.Expr {
 		moved, shown := f.advance(args[0], graph.Read(args[1]), args[2], args[3])
@@ -32,7 +35,8 @@ func (f *fitter) newSlopes() (*slopes, error) {
 		return nil, err
 	}
 	results := make([]float64, step.Size())
-	return &slopes{f, lane.NewEvaluator(program), make([]float64, f.givenSize()), results, results[:size], results[size:]}, nil
+	f.slopes = &slopes{f, lane.NewEvaluator(program), make([]float64, f.givenSize()), results, results[:size], results[size:]}
+	return f.slopes, nil
 }
 
 func (s *slopes) start(x []float64) { copy(s.carry, slices.Concat(x, s.firstChanges())) }
@@ -55,7 +59,7 @@ func (f *fitter) residuals(weights []float64, shots []shot) []series {
 		}
 		f.host.run(weights, s, func(row int, _ []float64) {
 			for c, of := range all {
-				if of[len(of)-1][row-s.first] = f.readings[c].Values[row] - f.host.shown[c]; math.IsInf(f.host.shown[c], 0) {
+				if of[len(of)-1][row-s.first] = f.miss(c, f.readings[c].Values[row]-f.host.shown[c]); math.IsInf(f.host.shown[c], 0) {
 					of[len(of)-1][row-s.first] = math.NaN()
 				}
 			}

@@ -12,14 +12,15 @@ var steppings = []integrate.Stepping{
 	{Substeps: 2}, {Substeps: 4}, {Substeps: 8}, {Implicit: true, Substeps: 8}, {Substeps: 32}, {Implicit: true, Substeps: 32}, {Implicit: true, Substeps: 128},
 }
 
-// refine makes the integration fine enough that the params do not take up its error, and reports whether it changed.
-func (f *fitter) refine(m member, stretches []stretch) (changed bool, err error) {
+// refine makes the integration fine enough that the params do not take up its error, and reports whether it became finer.
+// It tries no more than so many substeps.
+func (f *fitter) refine(m member, stretches []stretch, most int) (finer bool, err error) {
 	const tolerance = 1e-3
 	if !f.Continuous() {
 		return false, nil
 	}
-	own := f.Stepping
-	tried := slices.DeleteFunc(slices.Clone(steppings), func(s integrate.Stepping) bool { return s.Substeps <= own.Substeps && (own.Implicit || !s.Implicit) })
+	own, before := f.stated, f.Stepping
+	tried := slices.DeleteFunc(slices.Clone(steppings), func(s integrate.Stepping) bool { return s.Substeps > most || s.Substeps <= own.Substeps && !s.Implicit })
 	best, least := f.plant, math.Inf(1)
 	for _, by := range slices.Insert(tried, 0, own) {
 		coarse, err := f.steppedBy(by)
@@ -41,10 +42,10 @@ func (f *fitter) refine(m member, stretches []stretch) (changed bool, err error)
 			break
 		}
 	}
-	if best.Stepping.Substeps == own.Substeps && best.Stepping.Implicit == own.Implicit {
+	if best.Stepping.Substeps == before.Substeps && best.Stepping.Implicit == before.Implicit {
 		return false, nil
 	}
-	return true, f.adopt(best)
+	return best.Effort() > f.Effort(), f.adopt(best)
 }
 
 func (p *plant) steppedBy(by integrate.Stepping) (_ *plant, err error) {

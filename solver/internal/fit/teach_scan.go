@@ -67,7 +67,7 @@ func (t *teacher) scan(stretches []stretch) engine.Scan {
 				known = known.And(row.GreaterEq(counted))
 				residuals, knowns = append(residuals, known.Select(reading.Sub(shown), 0)), append(knowns, known)
 			}
-			loss := graph.Concat(residuals...).Mul(scales).Div(outlier).Square().Add(1).Sqrt().Sub(1).Mul(2 * outlier * outlier)
+			loss := t.misses(graph.Concat(residuals...)).Mul(scales).Div(outlier).Square().Add(1).Sqrt().Sub(1).Mul(2 * outlier * outlier)
 			return graph.Concat(losses.Add(loss), counts.Add(graph.Concat(knowns...)), place, row.Add(1).Less(end).Select(graph.Concat(next...), states))
 		},
 		Finish: func(in engine.Inputs) engine.Row { return engine.Row{Stats: in.Carry.Slice(0, 2*readings)} },

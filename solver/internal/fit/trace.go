@@ -53,9 +53,11 @@ func (p *plant) trace() error {
 			p.shows[len(p.shows)-1] = int(in.Index)
 		}
 	}
-	for state := range p.StateSize {
-		if felt[state] {
-			p.felt = append(p.felt, state)
+	for place, is := range felt {
+		if is && place < p.StateSize {
+			p.felt = append(p.felt, place)
+		} else if is && place >= p.fixedSize {
+			p.feltNoises = append(p.feltNoises, place)
 		}
 	}
 	if i := slices.IndexFunc(p.free, func(place int) bool { return !felt[place] }); i >= 0 {

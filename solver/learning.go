@@ -5,14 +5,13 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/dpgpd/dpgpd/backend"
 	"github.com/dpgpd/dpgpd/envs"
 	"github.com/dpgpd/dpgpd/internal/fault"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
-	"github.com/dpgpd/dpgpd/internal/problem/plantlog"
-	"github.com/dpgpd/dpgpd/internal/tablekeys"
 	"github.com/dpgpd/dpgpd/policy"
 	"github.com/dpgpd/dpgpd/solver/internal/certify"
 	"github.com/dpgpd/dpgpd/solver/internal/fit"
@@ -91,15 +90,20 @@ func (l Learning) Run(ctx context.Context, problem *envs.Problem, on backend.Bac
 		latest = k.batches[len(k.batches)-1].Policy
 	}
 	for round := max(int(math.Round(float64((rounds+1)*k.logged)/float64(k.Steps)))-1, 1); round <= rounds; round++ {
-		before := k.logged
+		before := len(k.job.Logs)
 		// The first round has two shares, since all else rests on it.
 		if err := k.collect(ctx, latest, k.Steps*(round+1)/(rounds+1), float64(round-1)/float64(rounds)); err != nil {
 			return nil, err
 		}
-		if k.fitted != nil && k.logged == before {
+		if k.fitted != nil && len(k.job.Logs) == before {
 			continue
 		}
-		if err := k.refit(ctx); err != nil {
+		if err := k.refit(ctx); tooShort(err) && (round < rounds || k.fitted != nil) {
+			k.say("the logs are still too short to fit")
+			continue
+		} else if tooShort(err) {
+			return nil, fault.Input("%w. Start a new run, with more steps of the simulator than %d", err, k.Steps)
+		} else if err != nil {
 			return nil, err
 		}
 		if latest, err = k.train(ctx, latest, round, rounds); err != nil {
@@ -116,6 +120,11 @@ func (l Learning) Run(ctx context.Context, problem *envs.Problem, on backend.Bac
 	}
 	r.Stop, r.Seconds = stop, time.Since(start).Seconds()
 	return r, nil
+}
+
+// tooShort reports whether a fit was refused only for want of rows.
+func tooShort(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "the logs are too short")
 }
 
 // roundsFor is how many rounds so many episodes are spread over. Many short ones keep each policy near what has been checked.
@@ -157,19 +166,17 @@ func (k *learner) say(format string, args ...any) {
 
 // take adds a batch to what is known, unless it is at fault.
 func (k *learner) take(b Batch) error {
-	experiments, err := plantlog.Parse(b.Log.Name, b.Log.Text, fit.Columns(k.job.Open), nil, tablekeys.Keys{})
-	if err != nil {
-		return err
-	}
 	if _, err := certify.Outside(k.spec, b.Values, certify.Risk); err != nil {
 		return fault.Input("the simulator's table: %w", err)
 	}
-	if len(experiments) != len(b.Values) {
-		return fault.Input("%s has %d episodes, and the simulator ran %d: give it a column episode, which changes where a new one starts", b.Log.Name, len(experiments), len(b.Values))
+	experiments, steps, err := readLog(b, fit.Columns(k.job.Open), k.spec.Horizon)
+	if err != nil {
+		return err
 	}
-	for _, e := range experiments {
-		k.logged += min(e.Rows, k.spec.Horizon) // a last row may only show where the last step led
+	if len(k.job.Logs)+len(experiments) == 0 {
+		return fault.Input("no episode of %s has two rows, so it does not show what a step does: end each with a row that has the final observation", b.Log.Name)
 	}
+	k.logged += steps
 	k.job.Logs, k.batches = append(k.job.Logs, experiments...), append(k.batches, b)
 	if t := k.trialOf(b.Policy); b.Explore == 0 {
 		t.values = append(t.values, b.Values...)

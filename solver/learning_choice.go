@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"slices"
 
 	"github.com/dpgpd/dpgpd/envs"
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/fault"
 	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/policy"
@@ -153,7 +153,7 @@ func (k *learner) choose(ctx context.Context) (*trial, error) {
 			return nil, err
 		}
 		if _, err := certify.Outside(k.spec, t.values, certify.Risk); err != nil {
-			return nil, fmt.Errorf("the simulator's table: %w", err)
+			return nil, fault.Input("the simulator's table: %w", err)
 		}
 		k.say("on the simulator: %s", k.describe(t.means()))
 	}

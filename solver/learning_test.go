@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/dpgpd/dpgpd/envs"
@@ -83,5 +84,58 @@ func TestLearningKeepsTheRealBudgetAndLosesNoSteps(t *testing.T) {
 	}
 	if logged != 400 || r.SimulatorSteps != logged {
 		t.Errorf("the logs took %d steps, and the result says %d", logged, r.SimulatorSteps)
+	}
+}
+
+func TestLearningCountsTheStepsOfAnyLog(t *testing.T) {
+	const header, row = "episode,x,u,reward,cost\n", "0.5,1,2,3\n"
+	rows := func(episode string, count int) string { return strings.Repeat(episode+","+row, count) }
+	problem, err := envs.Parse("mixer.toml", []byte(mixer), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Each is the log of two episodes, and the limit allows no more. The first note or the error must say this.
+	for _, c := range []struct{ log, says string }{
+		{header + rows("a", 19) + rows("b", 20) + "b,0.5,,,\n", "to 39 steps"},
+		{header + rows("a", 1) + rows("b", 20), "to 21 steps"},
+		{header + rows("a", 1) + "a,0.5,,,\n" + rows("b", 19), "to 20 steps"},
+		{"x,u,reward,cost\n" + strings.Repeat(row, 40), "to 40 steps"},
+		{"x,u,reward,cost\n" + strings.Repeat(row, 23), "give it a column episode"},
+		{header + rows("a", 2) + rows("b", 22), "DPGPD_HORIZON"},
+		{header + rows("a", 1) + rows("b", 1), "final observation"},
+		{"episode,x,v,reward,cost\n" + rows("a", 2) + rows("b", 2), `no column "u"`},
+	} {
+		ctx, cancel := context.WithCancel(t.Context())
+		l, said := realMixer(new(int)), ""
+		rest, err := solver.NewTrainer(problem, openCPU(t), solver.Settings{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		p, _ := rest.Policy()
+		l.Steps, l.Past = 39, []solver.Batch{{Policy: p, Explore: 1, Values: [][]float64{{1, 1}, {2, 2}}, Log: solver.Log{Name: "log", Text: []byte(c.log)}}}
+		l.Progress = func(text string) { said += text; cancel() }
+		_, err = l.Run(ctx, problem, openCPU(t), solver.Settings{})
+		if said += fmt.Sprint(err); !strings.Contains(said, c.says) || strings.Contains(said, "--map") {
+			t.Errorf("got %q, want %q", said, c.says)
+		}
+		cancel()
+	}
+}
+
+func TestLearningCollectsOnWhileTheLogsAreTooShort(t *testing.T) {
+	// The free numbers take more readings than the first round gives.
+	text := strings.NewReplacer("{a = 0,", "{spare = ["+strings.Repeat("0,", 40)+"0], a = 0,", `["a",`, `["spare", "a",`, "a*x + b*u", "a*x + b*u + sum(spare)", "3e6", "3e5").Replace(mixer)
+	problem, err := envs.Parse("mixer.toml", []byte(text), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	l, said := realMixer(new(int)), ""
+	l.Steps, l.Progress = 20, func(text string) { said += text }
+	if _, err := l.Run(t.Context(), problem, openCPU(t), solver.Settings{}); !errors.Is(err, solver.ErrInput) || !strings.Contains(err.Error(), "more steps of the simulator") {
+		t.Errorf("with one episode, got %v", err)
+	}
+	l.Steps = 80
+	if r, err := l.Run(t.Context(), problem, openCPU(t), solver.Settings{}); err != nil || r.SimulatorSteps != 80 || !strings.Contains(said, "still too short") {
+		t.Errorf("got %v, after %q", err, said)
 	}
 }

@@ -127,7 +127,14 @@ func scalarValue(pole float64, horizon int) (total float64) {
 	return total
 }
 
-func TestAutoIsRarelyWrongInSayingFeasible(t *testing.T) {
+func TestAutoIsRarelyWrongInSayingFeasible(t *testing.T) { countWrongVerdicts(t, 100, 97, 2) }
+
+func TestAutoIsRarelyWrongOnThreeHundredSeeds(t *testing.T) {
+	testtool.Long(t)
+	countWrongVerdicts(t, 300, 290, 7)
+}
+
+func countWrongVerdicts(t *testing.T, seeds uint64, leastFeasible, mostWrong int) {
 	const horizon, bound = 20, 0.3
 	b := envs.New("scalar", 0.8)
 	b.Horizon(horizon)
@@ -142,7 +149,7 @@ func TestAutoIsRarelyWrongInSayingFeasible(t *testing.T) {
 	}
 	// Few episodes make the sampling error, and so the chance of a wrong verdict, as large as it gets.
 	feasible, wrong := 0, 0
-	for seed := range uint64(300) {
+	for seed := range seeds {
 		r := trainOnCPU(t, problem, solver.Settings{Seed: &seed, Episodes: 500, MaxSteps: 2e6})
 		gain := actionAt(t, r, 1)
 		if r.Status == solver.Feasible {
@@ -151,7 +158,7 @@ func TestAutoIsRarelyWrongInSayingFeasible(t *testing.T) {
 			}
 		}
 	}
-	if t.Logf("%d of 300 feasible, %d of them wrongly", feasible, wrong); feasible < 290 || wrong > 7 {
-		t.Error("want at least 290 feasible, and at most 7 wrongly")
+	if t.Logf("%d of %d feasible, %d of them wrongly", feasible, seeds, wrong); feasible < leastFeasible || wrong > mostWrong {
+		t.Errorf("want at least %d feasible, and at most %d wrongly", leastFeasible, mostWrong)
 	}
 }

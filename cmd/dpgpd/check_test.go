@@ -64,7 +64,7 @@ state = [{name = "x", init = 0, next = "u"}]
 action = [{name = "u", min = -3, max = 3}, {name = "spare"}]
 objective = {minimize = "(x - goal[floor(x - 1)])^2"}`)
 	warnings := decode[check.Report](t, dpgpd(t, exitDone, "check", "p.toml", "--json").stdout).Warnings
-	got := dpgpd(t, exitDone, "train", "p.toml", "--json")
+	got := dpgpd(t, exitDone, "train", "p.toml", "--json", "--set", "solver.max_steps=1e6")
 	if len(warnings) != 2 {
 		t.Fatalf("check gives %v", warnings)
 	}

@@ -111,6 +111,7 @@ action = [{name = "u", min = 0, max = 1}]
 policy.base = ["(epoch + elapsed) - epoch < 1 ? 1000 : -1000"]
 objective.minimize = "u"
 constraint = [{name = "duty", value = "u", at_most = 6}]
+solver.max_steps = 1e6
 `
 
 func TestFloat32IsExportedOnlyIfTheBudgetsHold(t *testing.T) {
@@ -139,6 +140,7 @@ action = [{name = "u", min = 0, max = 1}]
 policy.features = "affine"
 objective.minimize = "u"
 constraint = [{name = "duty", value = "u", at_least = 1}]
+solver.max_steps = 1e6
 `
 
 func TestFloat32ONNXRecordsWhereItsVerdictHolds(t *testing.T) {

@@ -170,7 +170,7 @@ func TestReadOnlyFolder(t *testing.T) {
 
 func TestKilledRunsResumeToTheSameBits(t *testing.T) {
 	for _, signal := range []os.Signal{os.Kill, os.Interrupt} {
-		killAndResume(t, signal, 3, cartFile+" --method=auto", cartFile+" --method=sampled --iterations=100", cartFile+" --method=pgdual --iterations=100")
+		killAndResume(t, signal, 3, cartFile+" --method=auto --set=solver.max_steps=2e7", cartFile+" --method=sampled --iterations=100", cartFile+" --method=pgdual --iterations=100")
 	}
 }
 
@@ -190,7 +190,7 @@ func TestFiftyKills(t *testing.T) {
 func TestManyInterrupts(t *testing.T) {
 	testtool.Long(t)
 	const small = " --set=solver.max_steps=1e8"
-	killAndResume(t, os.Interrupt, 8, "../../examples/thruster.toml"+small, "../../examples/crane.toml"+small,
+	killAndResume(t, os.Interrupt, 8, cartFile, "../../examples/thruster.toml"+small, "../../examples/crane.toml"+small,
 		cartFile+" --method=sampled --features=rbf --set=solver.samples=2000 --iterations=30", cartFile+" --method=sampled --critic=sgd --iterations=500",
 		"nav-quadratic --method=exact", "nav-quadratic --method=approx")
 }

@@ -136,7 +136,7 @@ func TestDivergenceStopsAndKeepsTheLastGoodPolicy(t *testing.T) {
 
 func TestInfeasibleProblemExits3WithTheBestValue(t *testing.T) {
 	for _, method := range []string{"auto", "riccati"} {
-		dir, got := trainCart(t, exitInfeasible, "--method", method, "--set", "effort=-1")
+		dir, got := trainCart(t, exitInfeasible, "--method", method, "--set", "effort=-1", "--set", "solver.max_steps=2e7")
 		mentions(t, got.stdout, "cart: violated", "effort must be at most -1; the best value reached is")
 		if again := dpgpd(t, exitInfeasible, "train", "--resume", dir); again.stdout != got.stdout {
 			t.Errorf("%s printed\n%s\nand then\n%s", method, got.stdout, again.stdout)

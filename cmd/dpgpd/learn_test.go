@@ -94,6 +94,13 @@ func TestLearningResumesFromItsLogs(t *testing.T) {
 	lagIsUsable(t, "run")
 }
 
+func TestLearningGoesOnFromAFittedFile(t *testing.T) {
+	t.Chdir(t.TempDir())
+	putText(t, "lag.toml", unknownLag+`fitted = {rows = 50, covered = {of = ["x"], low = [-2], high = [2], outside = 0.02}}`)
+	got := dpgpd(t, exitDone, "train", "lag.toml", "--out", "run", "--simulator", realLag, "--simulator-steps=30", "--simulator-episodes=200", "--set=level=5")
+	mentions(t, got.stdout, run.ReportFile)
+}
+
 // No later version may need the files of testdata/format4 changed. Their run.json has lost its folder, by hand.
 func TestStoredFormat4RunsOpenAndResume(t *testing.T) {
 	dir := t.TempDir()

@@ -26,7 +26,11 @@ func (r *Run) Report() (report.Run, error) {
 		return page, err
 	}
 	page.Law = feedback.Of(p)
-	page.History, err = r.History()
+	if page.History, err = r.History(); r.Learns() { // an earlier fit's budget has a column, and is gone from the model
+		for i, it := range page.History {
+			page.History[i] = withConstraints(it, len(page.Spec.Constraints()))
+		}
+	}
 	return page, err
 }
 

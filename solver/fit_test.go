@@ -142,6 +142,64 @@ objective = {minimize = "x^2"}
 	}
 }
 
+func TestAStiffPlantNeedsNoSubsteps(t *testing.T) {
+	const motor = `discount = 1
+horizon = 50
+dt = 0.1
+params = {drag = 3, gain = 1}
+fit = {free = ["drag", "gain"], measured = {speed = "w"}}
+state = [{name = "i", init = 0, rate = "1e5*(u - w - i)"}, {name = "w", init = 0, rate = "gain*i - drag*w"}]
+action = [{name = "u"}]
+objective = {minimize = "w^2"}
+`
+	w := 0.0
+	r := fitTo(t, motor, logOf("u,speed", 60, func(u float64, _ *rand.Rand) []any {
+		cells := []any{u, w}
+		w = 0.8*u + (w-0.8*u)*math.Exp(-0.25) // the current has long settled
+		return cells
+	}))
+	wantParams(t, r, 2e-3, map[string]float64{"drag": 0.5, "gain": 2})
+}
+
+func TestAnAngleThatWrapsIsFitted(t *testing.T) {
+	const rotor = `discount = 1
+horizon = 50
+params = {pull = 0.01, gain = 0.02}
+fit = {free = ["pull", "gain"], measured = {angle = "atan2(sin(x), cos(x))"}}
+state = [{name = "x", init = 0, next = "x + v"}, {name = "v", init = 0, next = "0.97*v - pull*sin(x) + gain*u"}]
+action = [{name = "u"}]
+objective = {minimize = "x^2"}
+`
+	x, v := 2.0, 0.0
+	r := fitTo(t, rotor, logOf("u,angle", 600, func(u float64, r *rand.Rand) []any {
+		seen := math.Remainder(x+0.01*r.NormFloat64(), 2*math.Pi)
+		x, v = x+v, 0.97*v-0.02*math.Sin(x)+0.06*u
+		return []any{u, seen}
+	}))
+	wantParams(t, r, 0.01, map[string]float64{"pull": 0.02, "gain": 0.06})
+}
+
+func TestANetworkCanHaveAHiddenState(t *testing.T) {
+	needVectorPath(t)
+	const box = `discount = 1
+horizon = 20
+fit = {measured = {y = "x[0]"}}
+network = [{name = "f", inputs = ["x", "u"], size = 2, hidden = 4}]
+state = [{name = "x", size = 2, init = [0, 0.1], next = "x + f"}]
+action = [{name = "u"}]
+objective = {minimize = "x[0]^2"}
+`
+	x, v := 0.0, 0.0
+	r := fitTo(t, box, logOf("u,y", 300, func(u float64, _ *rand.Rand) []any {
+		cells := []any{u, x}
+		x, v = x+0.4*v, 0.6*v+0.4*(u-x)
+		return cells
+	}))
+	if got := r.Fit["y"].RMS.Elements[0]; got > 0.05 { // the readings spread by 0.6, and no model of one state can swing
+		t.Errorf("the error is %v", got)
+	}
+}
+
 // With white noise and a reading that is linear in the params, least squares has a closed form.
 func TestStandardErrorsAreThoseOfLeastSquares(t *testing.T) {
 	var squares float64
@@ -232,8 +290,15 @@ func TestResidualsBecomeNoiseUnlessTheProblemExplainsThem(t *testing.T) {
 		t.Errorf("got %+v and %+v", d, m.SensorError)
 	}
 	m = model.Of(fitTo(t, lag(freeAB, "a*x + b*u + w", "[[noise]]\nname = 'w'\ndraw = 'normal(0, 0.04)'"), log).Fitted).Fitted
-	if m.Disturbance != nil || m.SensorError != nil {
+	if m.Disturbance != nil || m.SensorError != nil && m.SensorError.Lasting[0] > 0 {
 		t.Errorf("the problem's own noise is the larger, but the fit adds %+v and %+v", m.Disturbance, m.SensorError)
+	}
+}
+
+func TestAStatedDisturbanceDoesNotExplainASensorsNoise(t *testing.T) {
+	m := model.Of(fitTo(t, lag(freeAB, "a*x + b*u + w", "[[noise]]\nname = 'w'\ndraw = 'normal(0, 0.2)'"), lagLog(1000, 0.1)).Fitted).Fitted
+	if m.SensorError == nil || m.SensorError.White[0] < 0.08 {
+		t.Errorf("the sensor's noise is 0.1, and the fit has %+v", m.SensorError)
 	}
 }
 

@@ -3,9 +3,9 @@ package solver
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
-	"strings"
 	"time"
 
 	"github.com/dpgpd/dpgpd/backend"
@@ -98,10 +98,10 @@ func (l Learning) Run(ctx context.Context, problem *envs.Problem, on backend.Bac
 		if k.fitted != nil && len(k.job.Logs) == before {
 			continue
 		}
-		if err := k.refit(ctx); tooShort(err) && (round < rounds || k.fitted != nil) {
+		if err := k.refit(ctx); errors.Is(err, fit.ErrTooShort) && (round < rounds || k.fitted != nil) {
 			k.say("the logs are still too short to fit")
 			continue
-		} else if tooShort(err) {
+		} else if errors.Is(err, fit.ErrTooShort) {
 			return nil, fault.Input("%w. Start a new run, with more steps of the simulator than %d", err, k.Steps)
 		} else if err != nil {
 			return nil, err
@@ -120,11 +120,6 @@ func (l Learning) Run(ctx context.Context, problem *envs.Problem, on backend.Bac
 	}
 	r.Stop, r.Seconds = stop, time.Since(start).Seconds()
 	return r, nil
-}
-
-// tooShort reports whether a fit was refused only for want of rows.
-func tooShort(err error) bool {
-	return err != nil && strings.Contains(err.Error(), "the logs are too short")
 }
 
 // roundsFor is how many rounds so many episodes are spread over. Many short ones keep each policy near what has been checked.

@@ -180,7 +180,7 @@ func (k *learner) conclude(ctx context.Context) (*Result, error) {
 	r.Method, r.Backend, r.Device, r.Precision, r.Seed = k.settings.Method, on.Info().Name, on.Info().Device, string(on.Info().Precision), *k.settings.Seed
 	r.Iterations, r.EnvSteps, r.SimulatorSteps, r.Policy, r.Model = k.total.Iteration, k.total.EnvSteps, k.logged, best.policy, onModel.Verdict()
 	if r.Choice = newChoice(feedback.Of(best.policy), nil); r.Status != Feasible {
-		r.Notes = append(r.Notes, "no round gave a policy that surely holds the budgets on the simulator. More of its steps would give a better model")
+		r.Notes = append(r.Notes, "no round gave a policy that surely holds the budgets on the simulator. More of its steps would give a better model, and more of its episodes a sharper verdict")
 	}
 	for i, multiplier := range best.multipliers {
 		r.Constraints[i].Multiplier = Number(multiplier)

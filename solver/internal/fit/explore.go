@@ -15,9 +15,6 @@ const (
 	fewestShots, longShot = 64, 4096
 )
 
-// otherStarts of the params are tried beside the user's, each scattered by a factor with this logarithm.
-var otherStarts = []float64{0.5, 0.05, 1, 0.15, 0.5, 0.05}
-
 // shortest is a stretch that says well more than its start takes to fix.
 func (f *fitter) shortest(stretches []stretch) int {
 	readings := 0
@@ -59,6 +56,23 @@ func (f *fitter) grow(ctx context.Context, m member, stretches []stretch, length
 	}
 }
 
+// otherStarts has a member itself, and then pairs on opposite sides of it, ever farther out.
+func (f *fitter) otherStarts(m member) (starts []member) {
+	if len(f.free) == 0 {
+		return nil
+	}
+	starts = []member{m}
+	for _, distance := range []float64{0.05, 0.15, 0.5, 1} {
+		ahead, behind := m.clone(), m.clone()
+		for i, place := range f.free {
+			factor := math.Exp(math.Copysign(distance, f.random.NormFloat64()))
+			ahead.x[place], behind.x[place] = min(max(m.x[place]*factor, f.low[i]), f.high[i]), min(max(m.x[place]/factor, f.low[i]), f.high[i])
+		}
+		starts = append(starts, ahead, behind)
+	}
+	return starts
+}
+
 // explore finds the best params on some stretches, from several starts, and leaves the track on them.
 func (f *fitter) explore(ctx context.Context, start member, stretches []stretch) (best estimate, err error) {
 	first := f.shortest(stretches)
@@ -69,12 +83,12 @@ func (f *fitter) explore(ctx context.Context, start member, stretches []stretch)
 	if err != nil {
 		return best, err
 	}
-	for try := 0; try <= len(otherStarts) && len(f.free) > 0; try++ {
-		other := start.clone()
-		for i, place := range f.free[:len(f.free)*min(try, 1)] {
-			other.x[place] = min(max(other.x[place]*math.Exp(f.random.NormFloat64()*otherStarts[try-1]), f.low[i]), f.high[i])
+	for try, other := range f.otherStarts(start) {
+		from := first
+		if try == 0 {
+			from = length // the user's values, straight on the longest stretches
 		}
-		rival, _, err := f.grow(ctx, other, stretches, max(length>>(2*(try%3)), first), length)
+		rival, _, err := f.grow(ctx, other, stretches, from, length)
 		if err != nil {
 			return best, err
 		}

@@ -56,7 +56,18 @@ func (f *fitter) startsOf(ctx context.Context, m member, stretches, heads []stre
 	if err := f.firstTrack(m, stretches); err != nil || len(f.estimated) == 0 {
 		return f.onTrack(m, heads), err
 	}
-	return f.newton(ctx, f.onTrack(m, heads), startsOnly)
+	e := f.onTrack(m, heads)
+	for i := range e.shots { // the first few rows have no false minimum
+		e.shots[i].rows = min(e.shots[i].rows, len(f.estimated))
+	}
+	e, err := f.newton(ctx, e, startsOnly)
+	if err != nil {
+		return e, err
+	}
+	for i := range e.shots {
+		e.shots[i].stretch = heads[i]
+	}
+	return f.newton(ctx, e, startsOnly)
 }
 
 // errorOf is the root mean square of each reading's residuals, and NaN for one that has none.

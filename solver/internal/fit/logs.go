@@ -35,22 +35,23 @@ func Logs(ctx context.Context, job Job) (*Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
-	o, seen, unseen := &Outcome{}, f.logs, f.validation
+	seen, unseen := f.logs, f.validation
 	if len(unseen) == 0 {
 		seen, unseen = holdOut(f.logs)
 	}
-	base, members, err := f.fitTo(ctx, seen, len(f.validation) > 0)
+	base, judged, err := f.fitTo(ctx, seen)
 	if err != nil {
 		return nil, err
 	}
 	f.progress("measuring the error")
-	restart := f.restartOf(members[0], seen)
-	unseenRuns, err := f.freeRuns(ctx, members, unseen, restart)
+	restart := f.restartOf(judged[0], seen)
+	unseenRuns, err := f.freeRuns(ctx, judged, unseen, restart)
 	if err != nil {
 		return nil, err
 	}
-	if o.UnseenError = f.errorOf(unseenRuns, unseen); len(f.validation) == 0 {
-		if base, members, err = f.fitOn(ctx, base, members); err != nil {
+	o, members := &Outcome{UnseenError: f.errorOf(unseenRuns, unseen)}, judged
+	if len(f.validation) == 0 {
+		if members, err = f.fitOn(ctx, base, judged); err != nil {
 			return nil, err
 		}
 		restart, unseenRuns = f.restartOf(members[0], f.logs), nil
@@ -71,22 +72,30 @@ func Logs(ctx context.Context, job Job) (*Outcome, error) {
 	return o, nil
 }
 
-// fitTo fits the params, and then the networks. The base is the fit of the params alone, which for a first look may rest on a sample.
-func (f *fitter) fitTo(ctx context.Context, stretches []stretch, last bool) (base estimate, members []member, err error) {
-	if base, err = f.findParams(ctx, f.start, stretches); err != nil {
+// fitTo gives members that are fitted to some of the logs, and a base of the params alone. Without networks, the base has
+// all the logs, and the member goes on from it: a few params learn nothing of a log from the valley that they start in.
+func (f *fitter) fitTo(ctx context.Context, seen []stretch) (base estimate, members []member, err error) {
+	stretches := seen
+	if f.weights == 0 {
+		stretches = f.logs
+	}
+	if base, err = f.findParams(ctx, f.start, stretches); err == nil {
+		base, err = f.settleAll(ctx, base, stretches)
+	}
+	switch {
+	case err != nil:
 		return base, nil, err
+	case f.weights > 0:
+		if members, err = f.prepare(base.member, seen, ensemble); err == nil {
+			members, err = f.school(ctx, base.member, members, seen, nil, f.lessonOn(seen, f.firstLength(), 1), longestLesson)
+		}
+		return base, members, err
+	case len(f.validation) > 0:
+		return base, []member{base.member}, nil
+	default:
+		part, err := f.settle(ctx, base.member, seen, f.longest(base.member, seen), closely)
+		return base, []member{part.member}, err
 	}
-	if !last && f.weights == 0 {
-		stretches = sample(stretches, exploredRows)
-	}
-	if base, err = f.settleAll(ctx, base, stretches); err != nil || f.weights == 0 {
-		return base, []member{base.member}, err
-	}
-	if members, err = f.prepare(base.member, stretches, ensemble); err != nil {
-		return base, nil, err
-	}
-	members, err = f.school(ctx, base.member, members, stretches, nil, f.lessonOn(stretches, f.firstLength(), 1), longestLesson)
-	return base, members, err
 }
 
 // lessonOn is longer, and holds the weights less tightly, the more rows there are.
@@ -96,16 +105,16 @@ func (f *fitter) lessonOn(stretches []stretch, length int, share float64) lesson
 }
 
 // fitOn takes in the rows that were held out.
-func (f *fitter) fitOn(ctx context.Context, base estimate, members []member) (_ estimate, _ []member, err error) {
+func (f *fitter) fitOn(ctx context.Context, base estimate, members []member) ([]member, error) {
 	if f.weights == 0 {
-		return f.fitTo(ctx, f.logs, true)
+		f.retrack(base)
+		return []member{base.member}, nil
 	}
-	if _, err = f.trackOf(ctx, base.member, f.logs); err != nil {
-		return base, nil, err
+	if _, err := f.trackOf(ctx, base.member, f.logs); err != nil {
+		return nil, err
 	}
 	length := min(longestLesson, max(f.steadyFor(members[0], sample(f.logs, filteredRows)), f.firstLength()))
-	members, err = f.school(ctx, base.member, members, f.logs, nil, f.lessonOn(f.logs, length, 0.4), length)
-	return base, members, err
+	return f.school(ctx, base.member, members, f.logs, nil, f.lessonOn(f.logs, length, 0.4), length)
 }
 
 // restartOf is the rows that a free run lasts.

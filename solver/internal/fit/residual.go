@@ -85,31 +85,37 @@ func (f *fitter) unexplained(e estimate, residuals []series) (lasting, white flo
 	if err != nil {
 		return 0, 0, err
 	}
-	evaluator, w, strays := lane.NewEvaluator(noise), make([]float64, f.NoiseSize), make([]series, len(f.shows))
+	evaluator, w := lane.NewEvaluator(noise), make([]float64, f.NoiseSize)
 	uniforms, normals := make([]float64, f.Noise.Uniforms), make([]float64, f.Noise.Normals)
+	// strays is all that the noises do to the readings, and direct what they do without passing through a state.
+	strays, direct := make([]series, len(f.shows)), make([]series, len(f.shows))
 	for k, start := range starts {
 		s := e.shots[k%len(e.shots)]
-		x := slices.Concat(s.x[:f.fixedSize], start[f.fixedSize:])
+		plain, noisy := slices.Clone(s.x), slices.Concat(s.x[:f.fixedSize], start[f.fixedSize:])
 		for c := range strays {
-			strays[c] = append(strays[c], nil)
+			strays[c], direct[c] = append(strays[c], nil), append(direct[c], nil)
 		}
-		f.host.run(e.weights, s, func(row int, _ []float64) {
-			plain := slices.Clone(f.host.results)
+		for row := s.first; row < s.end(); row++ {
+			f.host.step(e.weights, plain, s.stretch, row)
+			next, shown := slices.Clone(f.host.next), slices.Clone(f.host.shown)
 			f.stream.Fill(uniforms, philox.StepUniform, uint32(k), int64(row*len(uniforms)))
 			f.stream.Fill(normals, philox.StepNormal, uint32(k), int64(row*len(normals)))
-			evaluator.Eval(w, x, f.host.t, uniforms, normals)
-			for i, given := range f.host.given[len(f.host.given)-f.NoiseSize+f.outputs():] {
-				if math.IsNaN(given) {
-					f.host.given[len(f.host.given)-f.NoiseSize+f.outputs()+i] = w[i]
+			evaluator.Eval(w, noisy, f.host.t, uniforms, normals)
+			given := f.host.given[len(f.host.given)-f.NoiseSize+f.outputs():]
+			for i := range given {
+				if math.IsNaN(given[i]) {
+					given[i] = w[i]
 				}
 			}
-			f.host.stepAsGiven(e.weights, x, s.stretch, row)
-			for c, shown := range f.host.shown {
-				strays[c][k] = append(strays[c][k], f.miss(c, shown-plain[f.FullSize+c]))
+			for i, of := range [][]series{direct, strays} {
+				f.host.stepAsGiven(e.weights, [][]float64{plain, noisy}[i], s.stretch, row)
+				for c := range of {
+					of[c][k] = append(of[c][k], f.miss(c, f.host.shown[c]-shown[c]))
+				}
 			}
-			copy(x, f.host.next)
-			copy(f.host.results, plain)
-		})
+			plain = next
+			copy(noisy, f.host.next)
+		}
 	}
 	left := func(own, found float64) float64 {
 		switch {
@@ -122,7 +128,8 @@ func (f *fitter) unexplained(e estimate, residuals []series) (lasting, white flo
 		}
 	}
 	for c, of := range residuals {
-		ownLasting, _, ownWhite := strays[c].regress().split()
+		ownLasting, _, _ := strays[c].regress().split()
+		_, _, ownWhite := direct[c].regress().split()
 		foundLasting, _, foundWhite := of.regress().split()
 		lasting, white = max(lasting, left(ownLasting, foundLasting)), max(white, left(ownWhite, foundWhite))
 	}

@@ -69,11 +69,12 @@ func (a autoregression) shocks(run []float64) []float64 {
 
 // split finds the lasting noise and the white one whose sum has the same variance, neighbours and long run.
 func (a autoregression) split() (lasting, persistence, white float64) {
-	const longest = 0.9999
+	const shortest, longest = 0.2, 0.9999
 	if a.neighbours <= 0 || a.longRun() <= a.variance { // errors that undo each other add up to less
 		return 0, 0, math.Sqrt(min(a.variance, a.longRun()))
 	}
 	persistence = min(max(1-2*a.neighbours/(a.longRun()-a.variance), a.neighbours/a.variance), longest)
+	persistence = max(persistence, shortest) // so that what is all but white counts as white
 	lasting = min(a.neighbours/persistence, a.variance)
 	return math.Sqrt(lasting), persistence, math.Sqrt(a.variance - lasting)
 }

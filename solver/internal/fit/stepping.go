@@ -69,6 +69,9 @@ func (f *fitter) gapBetween(coarse, fine *plant, m member, stretches []stretch) 
 	gaps, moves := make([][]float64, f.StateSize), make([][]float64, f.StateSize)
 	for _, s := range some(cut(sample(stretches, exploredRows), 1), rows) {
 		x := f.xAt(m, s.first)
+		for i, state := range f.felt { // on a smooth track, a fast mode would lie still
+			x[state] *= 1 + 0.01*math.Cos(float64(s.first*(i+1)))
+		}
 		one.step(m.weights, x, s, s.first)
 		other.step(m.weights, x, s, s.first)
 		for _, state := range f.felt {

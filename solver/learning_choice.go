@@ -18,9 +18,9 @@ import (
 
 const (
 	// choosingShare of the episodes pick from a shortlist of policies, and the rest certify the one picked.
-	choosingShare, shortlist, latestListed = 0.5, 6, 2
+	choosingShare, shortlist, latestListed = 0.4, 6, 2
 	// By default, all of those are so many times what one verdict takes.
-	verdictsAsked = 3
+	verdictsAsked = 2
 	// episodesOnModel give the model's own verdict, which is only shown.
 	episodesOnModel = 512
 )

@@ -14,6 +14,7 @@ import (
 const (
 	// roundEffort, in simple operations, is what a round's training may take: a few seconds of a core.
 	roundEffort, policyEffort = 3e11, 500
+	thoroughFactor            = 4
 	// A short episode lasts for a part of the horizon, and at least so many steps.
 	shortParts, fewestShortSteps = 8, 100
 )
@@ -41,11 +42,15 @@ func (k *learner) refit(ctx context.Context) error {
 	return err
 }
 
-// train goes on from a policy. Most rounds stay near it, where the model has been checked. The first two search widely, and so does
-// every other one on a model that is exact.
+// train goes on from a policy. Most rounds stay near it, where the model has been checked. The first two search widely, and so do
+// the last two, with more effort, on a model that is exact.
 func (k *learner) train(ctx context.Context, from *policy.Policy, round, rounds int) (*policy.Policy, error) {
 	spec, settings := *k.practice, k.settings
-	spec.Signals, spec.RunsOn, spec.Calibrated = k.aims(), false, round > 2 && (!k.rounds.Exact || (rounds-round)%2 == 0)
+	effort, thorough := roundEffort, k.rounds.Exact && round >= rounds-1
+	if thorough {
+		effort *= thoroughFactor
+	}
+	spec.Signals, spec.RunsOn, spec.Calibrated = k.aims(), false, round > 2 && !thorough
 	shares := slices.Repeat([]float64{1}, len(spec.Signals)) // of a whole episode's value
 	for i := range spec.Signals {
 		if s := &spec.Signals[i]; s.Over == model.Sum {
@@ -61,7 +66,7 @@ func (k *learner) train(ctx context.Context, from *policy.Policy, round, rounds 
 		settings.Features = "neural"
 	}
 	if settings.MaxSteps == 0 {
-		settings.MaxSteps = max(int64(roundEffort/(spec.Effort()+policyEffort)), 2*auto.LeastSteps(&spec))
+		settings.MaxSteps = max(int64(effort/(spec.Effort()+policyEffort)), 2*auto.LeastSteps(&spec))
 	}
 	trainer, err := NewTrainer(model.Wrap[envs.Problem](&spec), k.job.On, settings)
 	var it Iterate

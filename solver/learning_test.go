@@ -124,7 +124,8 @@ func TestLearningCountsTheStepsOfAnyLog(t *testing.T) {
 
 func TestLearningCollectsOnWhileTheLogsAreTooShort(t *testing.T) {
 	// The free numbers take more readings than the first round gives.
-	text := strings.NewReplacer("{a = 0,", "{spare = ["+strings.Repeat("0,", 40)+"0], a = 0,", `["a",`, `["spare", "a",`, "a*x + b*u", "a*x + b*u + sum(spare)", "3e6", "3e5").Replace(mixer)
+	text := strings.NewReplacer("{a = 0,", "{spare = ["+strings.Repeat("0,", 40)+"0], a = 0,",
+		`["a", "b", "pay", "wear"]`, `["spare", "a", "b"]`, `, reward = "pay*x", cost = "wear*u^2"`, "", "a*x + b*u", "a*x + b*u + sum(spare)", "3e6", "3e5").Replace(mixer)
 	problem, err := envs.Parse("mixer.toml", []byte(text), nil)
 	if err != nil {
 		t.Fatal(err)
@@ -134,8 +135,8 @@ func TestLearningCollectsOnWhileTheLogsAreTooShort(t *testing.T) {
 	if _, err := l.Run(t.Context(), problem, openCPU(t), solver.Settings{}); !errors.Is(err, solver.ErrInput) || !strings.Contains(err.Error(), "more steps of the simulator") {
 		t.Errorf("with one episode, got %v", err)
 	}
-	l.Steps = 80
-	if r, err := l.Run(t.Context(), problem, openCPU(t), solver.Settings{}); err != nil || r.SimulatorSteps != 80 || !strings.Contains(said, "still too short") {
+	l.Steps = 160
+	if r, err := l.Run(t.Context(), problem, openCPU(t), solver.Settings{}); err != nil || r.SimulatorSteps != 160 || !strings.Contains(said, "still too short") {
 		t.Errorf("got %v, after %q", err, said)
 	}
 }

@@ -124,8 +124,8 @@ func (l Learning) Run(ctx context.Context, problem *envs.Problem, on backend.Bac
 
 // roundsFor is how many rounds so many episodes are spread over. Many short ones keep each policy near what has been checked.
 func roundsFor(episodes int) int {
-	const most, fewestEach = 24, 4
-	return max(min(int(math.Round(1.5*math.Sqrt(float64(episodes)))), episodes/fewestEach, most), 1)
+	const most, fewestEach = 32, 4
+	return max(min(int(math.Round(2.2*math.Sqrt(float64(episodes)))), episodes/fewestEach, most), 1)
 }
 
 // newLearner also gives the policy to start from.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/dpgpd/dpgpd/envs"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
+	"github.com/dpgpd/dpgpd/internal/problem/plantlog"
 	"github.com/dpgpd/dpgpd/policy"
 	"github.com/dpgpd/dpgpd/solver/internal/auto"
 )
@@ -32,7 +33,7 @@ func (k *learner) refit(ctx context.Context) error {
 		err = k.Fitted(text)
 	}
 	short := max(k.spec.Horizon/shortParts, fewestShortSteps)
-	if err != nil || k.rounds.Exact || 2*short > k.spec.Horizon || !fitted.Steady() || k.settings.Memory != nil && *k.settings.Memory > 0 {
+	if err != nil || k.rounds.Exact || !k.allowsEpisodesOf(short) {
 		return err
 	}
 	outcome.Model.Starts = k.rounds.Midway
@@ -40,6 +41,14 @@ func (k *learner) refit(ctx context.Context) error {
 		k.practice.Horizon = short
 	}
 	return err
+}
+
+// allowsEpisodesOf reports whether so many steps can stand for a whole episode. They cannot where episodes end early,
+// since they would hide most of what an ending costs.
+func (k *learner) allowsEpisodesOf(steps int) bool {
+	remembers := k.settings.Memory != nil && *k.settings.Memory > 0
+	endsEarly := slices.ContainsFunc(k.job.Logs, func(e plantlog.Experiment) bool { return e.Rows < k.spec.Horizon })
+	return 2*steps <= k.spec.Horizon && k.fitted.Steady() && !remembers && !endsEarly
 }
 
 // train goes on from a policy. Most rounds stay near it, where the model has been checked. The first two search widely, and so do

@@ -76,7 +76,7 @@ func (f *fitFlags) run(ctx context.Context, c *console, arg string) error {
 		return err
 	}
 	defer f.backend.keepToThreads()()
-	on, err := f.backend.open(c, 0)
+	on, err := f.backend.open(c, 1) // a fit has few lanes, so auto keeps to the CPU
 	if err != nil {
 		return err
 	}

@@ -53,6 +53,9 @@ func printTraining(c *console, result *solver.Result, r *run.Run) {
 		c.print("\n%s", strings.Join(lines, "\n"))
 	}
 	stop := cmp.Or(stopWords[result.Stop], result.Stop)
+	if result.Stop == "step_limit" && result.SimulatorSteps > 0 {
+		stop = "ran all its rounds"
+	}
 	if result.Stop == "infeasible" && len(result.Constraints) == 0 {
 		stop = "found no policy under which every episode stays finite"
 	}

@@ -24,6 +24,7 @@ type fitting struct {
 	free     []model.FreeParam
 	measured []model.Named
 	fitted   *fitted.Model
+	weights  int // of the networks so far
 }
 
 // freePattern matches a param, or an element of one: k, k[1] or A[0, 1].
@@ -177,8 +178,8 @@ func (r *reader) network(t table, inputs graph.Expr) graph.Expr {
 	if _, constant := graph.Values(inputs); constant {
 		r.fail(t.at("inputs"), "they are all constants; a number to estimate is a free param")
 	}
-	if r.err == nil && shape.Weights() > model.MaxPlantWeights {
-		r.fail(t.at("hidden"), "the network has %d weights, and the limit is %d", shape.Weights(), model.MaxPlantWeights)
+	if r.weights += shape.Weights(); r.weights > model.MaxPlantWeights {
+		r.fail(t.at("hidden"), "the networks have %d weights in all, and the limit is %d", r.weights, model.MaxPlantWeights)
 	}
 	switch {
 	case r.err != nil:

@@ -11,7 +11,7 @@ import (
 const (
 	// MaxFree bounds the numbers that a fit estimates beside the networks' weights.
 	MaxFree = 64
-	// MaxPlantWeights bounds a network of the plant, so that an ensemble of them fits in a problem file.
+	// MaxPlantWeights bounds all the networks of a plant, so that their ensembles fit in a problem file.
 	MaxPlantWeights = 60_000
 )
 

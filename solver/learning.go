@@ -72,7 +72,7 @@ type learner struct {
 	total            Iterate
 }
 
-// Run learns, with settings for the method auto. A time limit covers the whole, and max_steps each round's training.
+// Run learns, with settings for the method auto. A time limit is looked at between rounds, and max_steps bounds each training.
 func (l Learning) Run(ctx context.Context, problem *envs.Problem, on backend.Backend, settings Settings) (*Result, error) {
 	start := time.Now()
 	k, rest, err := l.newLearner(ctx, problem, on, settings)

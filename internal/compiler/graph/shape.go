@@ -248,3 +248,8 @@ func Pairs(x Expr) (left, right Expr) {
 	}
 	return Gather(x, len(pairs), func(k int) int { return pairs[k][0] }), Gather(x, len(pairs), func(k int) int { return pairs[k][1] })
 }
+
+// Pick is x's elements at some places.
+func Pick(x Expr, places []int) Expr {
+	return Gather(x, len(places), func(i int) int { return places[i] })
+}

@@ -50,5 +50,9 @@ func (s *Spec) addPolicyStates(states []Variable, listed bool, next func(kept, a
 // MayGainFromAClock holds if the task ends, and the policy does not already see the time.
 func (s *Spec) MayGainFromAClock() bool {
 	const timePort = 2
-	return !s.RunsOn && s.Horizon > 1 && !slices.ContainsFunc(s.Inputs.Code, func(in lane.Instr) bool { return in.Op == lane.Input && in.Port == timePort })
+	return !s.RunsOn && s.Horizon > 1 && !readsPort(s.Inputs, timePort)
+}
+
+func readsPort(p *lane.Program, port int32) bool {
+	return slices.ContainsFunc(p.Code, func(in lane.Instr) bool { return in.Op == lane.Input && in.Port == port })
 }

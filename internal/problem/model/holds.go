@@ -28,7 +28,7 @@ func (d *Draft) settleHolds(s *Spec) (err error) {
 	}
 	seen := s.SeenSize()
 	if err := s.addPolicyStates(append(kept, Variable{decidedName, 1}), false, func(_, action graph.Expr) graph.Expr {
-		return graph.Concat(graph.Gather(action, len(places), func(i int) int { return places[i] }), graph.Vector(1))
+		return graph.Concat(graph.Pick(action, places), graph.Vector(1))
 	}); err != nil {
 		return Place{Table: "action"}.errorf("%w", err)
 	}

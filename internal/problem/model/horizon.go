@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/graph"
-	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 	"github.com/dpgpd/dpgpd/internal/compiler/lower"
 )
 
@@ -39,11 +38,8 @@ func (d *Draft) settleRunsOn(s *Spec) error {
 // or remembers the start, and each signal adds its steps up evenly.
 func (s *Spec) Steady() bool {
 	const timePort, observedTimePort = 3, 2
-	reads := func(p *lane.Program, port int32) bool {
-		return slices.ContainsFunc(p.Code, func(in lane.Instr) bool { return in.Op == lane.Input && in.Port == port })
-	}
 	return s.Discount == 1 && s.Memory == 0 && len(s.PolicyInit) == 0 && (s.Clock == nil || !*s.Clock) &&
-		!reads(s.Laws, timePort) && !reads(s.Scores, timePort) && !reads(s.Inputs, observedTimePort) &&
+		!readsPort(s.Laws, timePort) && !readsPort(s.Scores, timePort) && !readsPort(s.Inputs, observedTimePort) &&
 		!slices.ContainsFunc(s.Signals, func(g Signal) bool { return g.Over != Sum && g.Over != Average || g.Worst > 0 })
 }
 

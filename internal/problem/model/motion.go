@@ -148,11 +148,7 @@ func replaced(x graph.Expr, places []int, values graph.Expr) graph.Expr {
 	})
 }
 
-func picked(x graph.Expr, places []int) graph.Expr {
-	return graph.Gather(x, len(places), func(i int) int { return places[i] })
-}
-
-func (m *motion) pickY(x graph.Expr) graph.Expr { return picked(x, m.flowing) }
+func (m *motion) pickY(x graph.Expr) graph.Expr { return graph.Pick(x, m.flowing) }
 
 // pickWatched turns each peaked signal so that its greatest is wanted, and a condition into 0 or 1.
 func (m *motion) pickWatched(scores graph.Expr) graph.Expr {

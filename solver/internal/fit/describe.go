@@ -21,16 +21,14 @@ const largest = 1e36
 func (f *fitter) conclude(ctx context.Context, o *Outcome, e estimate, members []member) (err error) {
 	states := newBox(f.StateSize)
 	for _, m := range slices.Backward(members) { // each has hidden states of its own
-		if f.weights > 0 {
-			err = f.firstTrack(m, f.logs)
-		}
-		if f.weights > 0 && err == nil {
+		if f.weights == 0 {
+			f.retrack(e)
+		} else if err = f.firstTrack(m, f.logs); err == nil {
 			e, err = f.settle(ctx, m, f.logs, f.longest(m, f.logs), startsOnly)
 		}
 		if err != nil {
 			return err
 		}
-		f.retrack(e)
 		visited := f.visited(f.logs)
 		states.add(visited.low)
 		states.add(visited.high)
@@ -97,10 +95,11 @@ func (f *fitter) describeParams(ctx context.Context, o *Outcome, e estimate, mem
 		}
 	}
 	for _, group := range d.confounded(values) {
-		o.Confounded = append(o.Confounded, nil)
+		var names []string
 		for _, i := range group {
-			o.Confounded[len(o.Confounded)-1] = append(o.Confounded[len(o.Confounded)-1], plants.Of[i])
+			names = append(names, plants.Of[i])
 		}
+		o.Confounded = append(o.Confounded, names)
 	}
 	o.Model.Plants = plants
 	return changes, nil

@@ -24,11 +24,14 @@ func (f *fitter) shortest(stretches []stretch) int {
 	return max(8, int(math.Ceil(6*float64(len(f.estimated))*float64(rowsOf(stretches))/float64(max(readings, 1)))))
 }
 
-// longest is the length to which stretches may grow. A start that is not estimated is known only where the log shows it.
+// startsUnknown holds if a run cannot start in the middle of an experiment: its states are neither estimated nor all shown.
+func (f *fitter) startsUnknown() bool { return len(f.estimated) == 0 && !f.complete }
+
+// longest is the length to which stretches may grow.
 func (f *fitter) longest(m member, stretches []stretch) int {
 	f.measureStates(stretches)
 	whole := longestOf(stretches)
-	if len(f.estimated) == 0 && !f.complete {
+	if f.startsUnknown() {
 		return whole
 	}
 	return min(whole, max(f.steadyFor(m, sample(stretches, exploredRows)), f.shortest(stretches)), max(longShot, rowsOf(stretches)/fewestShots))
@@ -76,7 +79,7 @@ func (f *fitter) otherStarts(m member) (starts []member) {
 // explore finds the best params on some stretches, from several starts, and leaves the track on them.
 func (f *fitter) explore(ctx context.Context, start member, stretches []stretch) (best estimate, err error) {
 	first := f.shortest(stretches)
-	if len(f.estimated) == 0 && !f.complete {
+	if f.startsUnknown() {
 		first = longestOf(stretches)
 	}
 	best, length, err := f.grow(ctx, start, stretches, first, 0)

@@ -119,7 +119,7 @@ func (f *fitter) fitOn(ctx context.Context, base estimate, members []member) ([]
 
 // restartOf is the rows that a free run lasts.
 func (f *fitter) restartOf(m member, stretches []stretch) int {
-	if len(f.estimated) == 0 && !f.complete {
+	if f.startsUnknown() {
 		return math.MaxInt
 	}
 	return max(f.steadyFor(m, sample(stretches, exploredRows)), f.shortest(stretches))

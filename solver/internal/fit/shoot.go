@@ -34,10 +34,6 @@ func embedded(size int, places []int, amounts graph.Expr) graph.Expr {
 	return graph.Gather(graph.Concat(graph.Vector(0), amounts), size, func(i int) int { return 1 + slices.Index(places, i) })
 }
 
-func picked(x graph.Expr, places []int) graph.Expr {
-	return graph.Gather(x, len(places), func(i int) int { return places[i] })
-}
-
 // changes reads, for each unknown, how the felt states change with it, and gives the change of x.
 func (p *plant) changes(from *graph.Cursor) (changes []graph.Expr) {
 	for _, place := range p.unknowns() {
@@ -68,7 +64,7 @@ func (p *plant) advance(params graph.Expr, carry *graph.Cursor, given, t graph.E
 	next, shown := p.sloped(params, x, given, t, p.changes(carry))
 	parts := []graph.Expr{next[0], graph.Read(x).Skip(p.StateSize).Take(p.FullSize - p.StateSize)}
 	for _, change := range next[1:] {
-		parts = append(parts, picked(change, p.felt))
+		parts = append(parts, graph.Pick(change, p.felt))
 	}
 	return graph.Concat(parts...), shown
 }

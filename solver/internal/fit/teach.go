@@ -66,7 +66,7 @@ func (t *teacher) withParams(params, states graph.Expr) graph.Expr {
 		units[i] = t.paramUnit(i)
 	}
 	changes := graph.Network(lane.Network{Inputs: 1, Outputs: len(t.free)}, params, 0, graph.Vector(1)).Mul(units)
-	start := picked(x, t.free)
+	start := graph.Pick(x, t.free)
 	return x.Add(embedded(t.FullSize, t.free, start.Add(changes).Clip(t.low, t.high).Sub(start)))
 }
 

@@ -146,6 +146,8 @@ func (l Learning) newLearner(ctx context.Context, problem *envs.Problem, on back
 		return nil, nil, fault.Input("learning needs a simulator and a collector")
 	case k.settings.Method != "auto":
 		return nil, nil, fault.Input("learning needs the method auto, not %s", k.settings.Method)
+	case k.Steps > fit.MaxRows:
+		return nil, nil, fault.Input("%d steps of the simulator are too many: a fit takes at most %d", k.Steps, fit.MaxRows)
 	case k.Steps < spec.Horizon:
 		return nil, nil, fault.Input("%d steps of the simulator are not enough for one episode of %d", k.Steps, spec.Horizon)
 	}

@@ -140,3 +140,17 @@ func TestLearningCollectsOnWhileTheLogsAreTooShort(t *testing.T) {
 		t.Errorf("got %v, after %q", err, said)
 	}
 }
+
+func TestLearningRefusesMoreStepsThanAFitTakes(t *testing.T) {
+	problem, err := envs.Parse("mixer.toml", []byte(mixer), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	l := realMixer(new(int))
+	l.Steps, l.Collector = 1e7, func(context.Context, *policy.Policy, int, int32, float64) ([][]float64, []byte, error) {
+		return nil, nil, errors.New("real steps were taken")
+	}
+	if _, err := l.Run(t.Context(), problem, openCPU(t), solver.Settings{}); !errors.Is(err, solver.ErrInput) || !strings.Contains(err.Error(), "too many") {
+		t.Errorf("got %v", err)
+	}
+}

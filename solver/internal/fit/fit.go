@@ -23,6 +23,9 @@ import (
 	"github.com/dpgpd/dpgpd/internal/problem/plantlog"
 )
 
+// MaxRows bounds all the logs of a fit, so that a uniform draw can reach every row.
+const MaxRows = lane.MaxTable / 2
+
 // ErrTooShort matches the error of logs that have too few readings for the unknowns.
 var ErrTooShort = errors.New("the logs are too short")
 
@@ -81,8 +84,8 @@ func newFitter(job Job) (*fitter, error) {
 	for _, e := range experiments {
 		rows += e.Rows
 	}
-	if rows > lane.MaxTable/2 {
-		return nil, fault.Input("the logs have %d rows, and the limit is %d", rows, lane.MaxTable/2)
+	if rows > MaxRows {
+		return nil, fault.Input("the logs have %d rows, and the limit is %d", rows, MaxRows)
 	}
 	var whole []stretch
 	f.record, whole = newRecord(experiments)

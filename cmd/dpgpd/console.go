@@ -50,6 +50,17 @@ func (c *console) printJSON(value any) error {
 	return encoder.Encode(value)
 }
 
+// printResult prints a result for people or, as JSON, the value that is made of their text.
+func (c *console) printResult(asJSON bool, word func(*console), value func(summary string) any) error {
+	if !asJSON {
+		word(c)
+		return nil
+	}
+	var summary strings.Builder
+	word(&console{out: &checkedWriter{Writer: &summary}, err: c.err})
+	return c.printJSON(value(summary.String()))
+}
+
 // printTable writes indented rows in aligned columns.
 func (c *console) printTable(rows [][]string) {
 	var text strings.Builder

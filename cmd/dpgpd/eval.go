@@ -37,6 +37,7 @@ type evalFlags struct {
 	asJSON                  *bool
 	policy, simulator, from string
 	saveEpisodes, saveSteps string
+	everyEpisode            bool
 	keys                    tablekeys.Keys // of the table from
 	patience                time.Duration
 	outputs                 *outputs
@@ -62,6 +63,7 @@ The episodes come from the model, from a simulator, or from a table.`,
 	textFlag(command, &f.from, "from", "judge on the episodes in this CSV `file`")
 	textFlag(command, &f.saveEpisodes, "save-episodes", "write each episode's values to this CSV `file`")
 	textFlag(command, &f.saveSteps, "save-steps", "write every step of a few typical and worst episodes to this CSV `file`")
+	command.Flags().BoolVar(&f.everyEpisode, "every-episode", false, "make --save-steps write all the --episodes")
 	tableFlags(command, f.keys.Set, map[string]string{
 		"columns": "the `names` or places of --from's columns for the objective and each constraint",
 		"decimal": "the decimal `mark` of --from: . or ,",
@@ -75,6 +77,9 @@ The episodes come from the model, from a simulator, or from a table.`,
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if i := slices.IndexFunc(tablekeys.Names, command.Flags().Changed); i >= 0 && f.from == "" {
 			return fault.Input("--%s goes with --from; for a table of the problem, write --set data.NAME.%[1]s=VALUE", tablekeys.Names[i])
+		}
+		if f.everyEpisode && (f.saveSteps == "" || !command.Flags().Changed("episodes")) {
+			return fault.Input("--every-episode needs --save-steps and --episodes")
 		}
 		return f.run(command.Context(), c, args[0])
 	}
@@ -121,6 +126,9 @@ func (f *evalFlags) run(ctx context.Context, c *console, arg string) error {
 			if err != nil {
 				return err
 			}
+			if f.everyEpisode {
+				return replay.WriteSteps(ctx, w, episodes.All(result.Episodes))
+			}
 			return replay.WriteSteps(ctx, w, tally.Picks())
 		})
 	}
@@ -128,13 +136,12 @@ func (f *evalFlags) run(ctx context.Context, c *console, arg string) error {
 		return err
 	}
 	s.addTraining(result, len(*f.set) == 0 && result.Model == nil)
-	if *f.asJSON {
-		return c.printJSON(resultJSON{result, s.dir, tally.Spreads()})
-	}
-	printVerdict(c, result)
-	printSpread(c, result, tally.Spreads())
-	printNotes(c, result.Notes)
-	return nil
+	spreads := tally.Spreads()
+	return c.printResult(*f.asJSON, func(c *console) {
+		printVerdict(c, result)
+		printSpread(c, result, spreads)
+		printNotes(c, result.Notes)
+	}, func(summary string) any { return resultJSON{result, s.dir, spreads, summary} })
 }
 
 func (f *evalFlags) outside() bool { return f.simulator != "" || f.from != "" }

@@ -144,3 +144,18 @@ objective = {minimize = "x^2"}`)
 		t.Errorf("x is %v", levels)
 	}
 }
+
+func TestEveryEpisodeIsSavedOnRequest(t *testing.T) {
+	putOwnLaw(t)
+	dpgpd(t, exitDone, "eval", "own.toml", "--episodes", "40", "--save-episodes", "e.csv", "--save-steps", "s.csv", "--every-episode")
+	totals, steps := numbersIn(t, "e.csv", "constraint.level"), numbersIn(t, "s.csv", "constraint.level")
+	if len(totals) != 40 || len(steps) != 80 {
+		t.Fatalf("got %d steps of %d episodes", len(steps), len(totals))
+	}
+	for i, total := range totals {
+		if math.Abs(steps[2*i]+steps[2*i+1]-total) > 1e-12 {
+			t.Errorf("episode %d has the steps %v, and the value %v", i, steps[2*i:2*i+2], total)
+		}
+	}
+	mentions(t, dpgpd(t, exitBadInput, "eval", "own.toml", "--save-steps", "s.csv", "--every-episode").stderr, "needs --save-steps and --episodes")
+}

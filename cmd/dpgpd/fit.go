@@ -33,8 +33,9 @@ type fitFlags struct {
 // fitJSON is what fit prints with --json.
 type fitJSON struct {
 	*solver.FitResult
-	Out  string `json:"out"`
-	Page string `json:"page"`
+	Out     string `json:"out"`
+	Page    string `json:"page"`
+	Summary string `json:"summary"`
 }
 
 func fitCommand(c *console) *cobra.Command {
@@ -146,9 +147,6 @@ func (f *fitFlags) deliver(c *console, result *solver.FitResult, dir string) err
 	if err := atomicfile.Write(f.page, func(w io.Writer) error { return report.WriteFit(w, result) }); err != nil {
 		return errors.Join(err, fmt.Errorf("the fitted problem is saved, in %s", f.out))
 	}
-	if *f.asJSON {
-		return c.printJSON(fitJSON{result, f.out, f.page})
-	}
-	printFit(c, result, f.out, f.page)
-	return nil
+	return c.printResult(*f.asJSON, func(c *console) { printFit(c, result, f.out, f.page) },
+		func(summary string) any { return fitJSON{result, f.out, f.page, summary} })
 }

@@ -25,6 +25,7 @@ var commands = []func(*console) *cobra.Command{
 	checkCommand,
 	fitCommand,
 	trainCommand,
+	showCommand,
 	evalCommand,
 	exportCommand,
 	reportCommand,

@@ -22,8 +22,9 @@ import (
 // resultJSON is what train and eval print: a result, and the folder of its run.
 type resultJSON struct {
 	*solver.Result
-	Run    string            `json:"run"`
-	Spread []episodes.Spread `json:"spread,omitempty"`
+	Run     string            `json:"run"`
+	Spread  []episodes.Spread `json:"spread,omitempty"`
+	Summary string            `json:"summary"`
 }
 
 // stopWords finish the sentence "The method ...".
@@ -34,6 +35,11 @@ var stopWords = map[string]string{
 	"time_limit":      "reached the time limit",
 	"circling":        "kept circling, and did not converge",
 	"infeasible":      "found no way to keep the budgets",
+}
+
+func showTraining(c *console, result *solver.Result, r *run.Run, asJSON bool) error {
+	return c.printResult(asJSON, func(c *console) { printTraining(c, result, r) },
+		func(summary string) any { return resultJSON{Result: result, Run: r.Dir, Summary: summary} })
 }
 
 func printTraining(c *console, result *solver.Result, r *run.Run) {

@@ -153,11 +153,7 @@ func (f *trainFlags) train(ctx context.Context, c *console, r *run.Run) error {
 	if result == nil {
 		return err
 	}
-	if *f.asJSON {
-		err = errors.Join(err, c.printJSON(resultJSON{Result: result, Run: r.Dir}))
-	} else {
-		printTraining(c, result, r)
-	}
+	err = errors.Join(err, showTraining(c, result, r, *f.asJSON))
 	if err == nil && result.Status != solver.Feasible && seeksFeasible(result.Method) {
 		return errInfeasible
 	}

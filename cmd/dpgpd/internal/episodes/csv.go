@@ -65,6 +65,8 @@ func (r *Replay) WriteSteps(ctx context.Context, w io.Writer, picks []Pick) erro
 		kind := "typical"
 		if pick.Worst != "" {
 			kind = "worst " + pick.Worst
+		} else if pick.Unchosen {
+			kind = "any"
 		}
 		if err := r.Run(ctx, pick.Episode, func(s Step) bool {
 			err = table.Write(append([]string{strconv.Itoa(pick.Episode), kind, strconv.Itoa(s.Number)}, Cells(slices.Concat(s.States, s.Inputs, s.Actions, s.Scores))...))

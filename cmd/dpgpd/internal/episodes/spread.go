@@ -125,6 +125,17 @@ type Pick struct {
 	Episode int
 	// Worst names the signal for which it is the worst, and is empty for a typical one.
 	Worst string
+	// Unchosen is set where all episodes are taken.
+	Unchosen bool
+}
+
+// All picks each of so many episodes.
+func All(count int) []Pick {
+	picks := make([]Pick, count)
+	for i := range picks {
+		picks[i] = Pick{Episode: i, Unchosen: true}
+	}
+	return picks
 }
 
 // Picks gives the episodes whose objective is nearest the median, and then the worst for each signal that varies.
@@ -142,7 +153,7 @@ func (t *Tally) Picks() (picks []Pick) {
 		s := t.signals[i]
 		known := slices.ContainsFunc(picks, func(p Pick) bool { return p.Episode == s.worst && p.Worst != "" })
 		if (s.low < s.high || math.IsInf(s.bad, 1)) && !known && len(picks) < typicalCount+worstCount {
-			picks = append(picks, Pick{s.worst, name})
+			picks = append(picks, Pick{Episode: s.worst, Worst: name})
 		}
 	}
 	return picks

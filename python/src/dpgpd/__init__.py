@@ -1,0 +1,36 @@
+"""Deterministic feedback controllers that keep their budgets, from a plant in NumPy, CasADi, MuJoCo or Gymnasium."""
+
+from ._casadi import from_casadi
+from ._command import command, use_command
+from ._draws import bernoulli, choice, exponential, lognormal, normal, poisson, uniform
+from ._errors import Error, InputError, TraceError
+from ._problem import Problem
+from ._results import Columns, Episodes, Estimate, Verdict
+from ._run import Run, Sweep
+from ._solving import Fitted, ProblemFile, load
+
+__all__ = [
+    "Columns",
+    "Episodes",
+    "Error",
+    "Estimate",
+    "Fitted",
+    "InputError",
+    "Problem",
+    "ProblemFile",
+    "Run",
+    "Sweep",
+    "TraceError",
+    "Verdict",
+    "bernoulli",
+    "choice",
+    "command",
+    "exponential",
+    "from_casadi",
+    "load",
+    "lognormal",
+    "normal",
+    "poisson",
+    "uniform",
+    "use_command",
+]

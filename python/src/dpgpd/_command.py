@@ -1,0 +1,138 @@
+"""Finds and runs the dpgpd command, which does all the solving."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from ._errors import Error, InputError
+from ._trace import Site
+
+_BAD_INPUT, _INFEASIBLE, _INTERRUPTED = 2, 3, 130
+# All other keywords are settings of the solver.
+_FLAGS = {"out", "init", "backend", "precision", "threads", "tensorboard", "checkpoint_every", "seeds", "parallel", "shard"}
+BUNDLED = str(Path(__file__).parent / "bin" / ("dpgpd.exe" if os.name == "nt" else "dpgpd"))
+_chosen: str | None = None
+
+
+def use_command(path: str | os.PathLike[str] | None) -> None:
+    """Solve with another build of the command, such as one for GPUs. None goes back to the default."""
+    global _chosen
+    _chosen = None if path is None else _program(os.fspath(path))
+
+
+def command() -> str:
+    """The program that solves: that of `use_command`, else that of DPGPD_COMMAND, else the wheel's own."""
+    return _chosen or _program(os.environ.get("DPGPD_COMMAND") or BUNDLED)
+
+
+def _program(path: str) -> str:
+    found = shutil.which(os.path.expanduser(path))
+    if found is None:
+        raise InputError(f"there is no program at {path}. Install dpgpd with pip, or name a build with DPGPD_COMMAND or use_command")
+    return os.path.abspath(found)
+
+
+@dataclass
+class Source:
+    """A problem as the command takes it, and for a traced one the origin of each line."""
+
+    path: str
+    sites: Sequence[Site | None] = ()
+
+    def locate(self, message: str) -> str:
+        """Put the user's own line in place of one of a file that they never saw."""
+
+        def origin(found: re.Match[str]) -> str:
+            site = self.sites[int(found[1]) - 1] if found[1] else None
+            return str(site or "the problem")
+
+        return re.sub(re.escape(self.path) + r"(?::(\d+))?", origin, message) if self.sites else message
+
+
+class Interrupted(KeyboardInterrupt):
+    """The command was stopped, and has saved what it had. `said` is its standard error."""
+
+    def __init__(self, said: str) -> None:
+        super().__init__()
+        self.said = said
+
+
+def spell(value: Any) -> str:
+    """A value as a flag takes it."""
+    if isinstance(value, str | os.PathLike):
+        return str(os.fspath(value))
+    if np.ndim(value):
+        return f"[{', '.join(map(spell, value))}]"
+    return format(value, "d") if isinstance(value, bool | int) else str(np.asarray(value).item()).removesuffix(".0")
+
+
+def flags(**keywords: Any) -> list[str]:
+    """Flags for the keywords that are given. `set` maps keys to their values."""
+    changes: Mapping[str, Any] = keywords.pop("set", None) or {}
+    named = [
+        f"--{key.replace('_', '-')}" + ("" if value is True else f"={spell(value)}")
+        for key, value in keywords.items()
+        if value is not None and value is not False
+    ]
+    return named + [f"--set={key}={spell(value)}" for key, value in changes.items()]
+
+
+def training_flags(set: Mapping[str, Any] | None, settings: Mapping[str, Any]) -> list[str]:
+    given = {key: value for key, value in settings.items() if value is not None}
+    own = {key: given.pop(key) for key in list(given) if key in _FLAGS or key.startswith("simulator")}
+    return flags(**own, set={**(set or {}), **{f"solver.{key}": value for key, value in given.items()}})
+
+
+def call(name: str, options: Sequence[str], *arguments: str | os.PathLike[str], source: Source | None = None, progress: bool = False) -> Any:
+    """Run a subcommand and return its JSON. Its warnings go to standard error, and with progress all else that it says."""
+    line = [command(), name, "--json", *options, "--", *map(os.fspath, arguments)]
+    said: list[str] = []
+    # In a session of its own, it gets an interrupt once, from here. A second would end it before it has saved.
+    with (
+        tempfile.TemporaryFile() as output,
+        subprocess.Popen(
+            line, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.PIPE, encoding="utf-8", errors="replace", start_new_session=True
+        ) as process,
+    ):
+        assert process.stderr is not None
+        try:
+            for text in _notes(process.stderr, said):
+                if progress or text.startswith("warning:"):
+                    print(source.locate(text) if source else text, end="", file=sys.stderr, flush=True)
+            process.wait()
+        except BaseException as error:
+            process.send_signal(signal.SIGTERM)
+            said += process.stderr
+            process.wait()
+            if isinstance(error, KeyboardInterrupt):
+                raise Interrupted("".join(said)) from None
+            raise
+        output.seek(0)
+        if process.returncode in (0, _INFEASIBLE):
+            return json.load(output)
+    if process.returncode == _INTERRUPTED:
+        raise Interrupted("".join(said))
+    _, found, message = ("\n" + "".join(said)).rpartition("\ndpgpd: ")
+    message = message.split("\nSee '")[0].strip() if found else f"{line[0]} ended with status {process.returncode}\n{''.join(said[-20:])}"
+    raise (InputError if found and process.returncode == _BAD_INPUT else Error)(source.locate(message) if source else message)
+
+
+def _notes(stream: IO[str], said: list[str]) -> Iterator[str]:
+    """The lines that come before an error. All are added to said."""
+    failed = False
+    for text in stream:
+        said.append(text)
+        failed = failed or text.startswith("dpgpd: ")
+        if not failed:
+            yield text

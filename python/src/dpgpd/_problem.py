@@ -1,0 +1,238 @@
+"""A problem that is stated in Python."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ._command import Source
+from ._document import Document, Section, formula, write
+from ._errors import InputError
+from ._solving import Solvable
+from ._trace import Scalar, as_array, here, listed, variable
+from ._trace.functions import Table
+from ._trace.values import is_condition, plain
+
+_ORDER = ("", "[params]", "[data]", "[[state]]", "[[action]]", "[[noise]]", "[[algebraic]]", "[[network]]", "[let]")
+_ORDER_OF_GOALS = ("[objective]", "[[constraint]]", "[policy]", "[[policy.state]]", "[solver]")
+
+
+class Problem(Solvable):
+    """A plant, an objective and budgets. Names and keywords are those of a problem file.
+
+    Each variable is returned as a value that NumPy functions take. With no size it is a scalar, which may also
+    be read as a vector of one. Wherever a value is wanted, a string in the file's language may stand.
+    """
+
+    def __init__(
+        self, *, discount: Any, horizon: Any = None, dt: Any = None, substeps: int | None = None, runs_on: bool | None = None, name: str | None = None
+    ) -> None:
+        self.discount, self.horizon, self.dt = discount, horizon, dt
+        self._names: dict[str, Section] = {}
+        self._equations: dict[tuple[str, str], Any] = {}  # the elements given so far, by variable and key
+        self._sections = {header: [] if header.startswith("[[") else [Section(header)] for header in _ORDER + _ORDER_OF_GOALS}
+        numbers = {"discount": discount, "horizon": horizon, "dt": dt, "substeps": substeps}
+        self._table("").set({"name": name, **_formulas(numbers), "runs_on": _flag(runs_on)})
+
+    @property
+    def t(self) -> Any:
+        """The number of the step, from 0."""
+        if self._names.setdefault("t", self._table("")) is not self._table(""):
+            raise _refusal('the problem\'s own "t" hides the number of the step; give it another name')
+        return variable("t", ())
+
+    def param(self, name: str, value: Any) -> Any:
+        """A named constant, which `set=` can change, `fit` can estimate, and a traced index can read."""
+        return self._define("[params]", name, value)
+
+    def let(self, name: str, value: Any) -> Any:
+        """Give a value a name in the saved file and in messages."""
+        return self._define("[let]", name, value)
+
+    def data(self, name: str, file: str | os.PathLike[str], **keys: Any) -> Table:
+        """A table that is read from a CSV file, to be indexed. The keys are column, columns, decimal, skip and missing."""
+        self._claim(name, self._table("[data]")).set({name: {"file": os.path.abspath(file), **{key: _setting(value) for key, value in keys.items()}}})
+        return Table(name)
+
+    def state(self, name: str, size: int | None = None, *, init: Any, sample: Any = None) -> Any:
+        """A state of the plant, which then needs `next` or `rate`."""
+        return self._declare("[[state]]", name, size, {"init": init, "sample": sample})
+
+    def action(
+        self, name: str, size: int | None = None, *, min: Any = None, max: Any = None,
+        integer: bool | None = None, values: Any = None, per: str | None = None, sample: Any = None,
+    ) -> Any:  # fmt: skip
+        """What the policy decides."""
+        return self._declare("[[action]]", name, size, {"min": min, "max": max, "sample": sample}, integer=_flag(integer), values=formula(values), per=per)
+
+    def noise(self, name: str, draw: Any, size: int | None = None, *, per: str | None = None) -> Any:
+        """A random number for each step, or with per="episode" for each episode."""
+        return self._declare("[[noise]]", name, size, {"draw": draw}, per=per)
+
+    def algebraic(self, name: str, size: int | None = None, *, guess: Any = None) -> Any:
+        """A variable that takes the value at which its `zero` is 0."""
+        return self._declare("[[algebraic]]", name, size, {"guess": guess})
+
+    def network(self, name: str, size: int | None = None, *, inputs: Any, hidden: Sequence[int] | None = None) -> Any:
+        """A part of the plant that has no formula, and is 0 until it is fitted."""
+        return self._declare("[[network]]", name, size, {}, inputs=_entries(inputs), hidden=formula(hidden))
+
+    def policy_state(self, name: str, size: int | None = None, *, init: Any = 0) -> Any:
+        """A state that the controller keeps, such as an integrator, which then needs `next`."""
+        return self._declare("[[policy.state]]", name, size, {"init": init})
+
+    def next(self, state: Any, value: Any) -> None:
+        """Give the value after a step of a state, of some of its elements, or of a tuple of states."""
+        self._equate("next", state, value, ("[[state]]", "[[policy.state]]"))
+
+    def rate(self, state: Any, value: Any) -> None:
+        """Give the time derivative of a state, of some of its elements, or of a tuple of states."""
+        self._equate("rate", state, value, ("[[state]]",))
+
+    def zero(self, algebraic: Any, value: Any) -> None:
+        """Give the expression that an algebraic variable makes 0."""
+        self._equate("zero", algebraic, value, ("[[algebraic]]",))
+
+    def minimize(self, value: Any, *, over: str | None = None, worst: Any = None) -> None:
+        """Make a scalar of each step the objective. `over` says how the steps make up an episode."""
+        self._sections["[objective]"] = [Section("[objective]").set({"minimize": _vector(value), "over": over, "worst": formula(worst)})]
+
+    def maximize(self, value: Any, *, over: str | None = None, worst: Any = None) -> None:
+        """Like `minimize`."""
+        self._sections["[objective]"] = [Section("[objective]").set({"maximize": _vector(value), "over": over, "worst": formula(worst)})]
+
+    def constrain(
+        self, name: str, value: Any, *, over: str | None = None, worst: Any = None,
+        at_most: Any = None, at_least: Any = None, equal_to: Any = None, within: Any = None,
+    ) -> None:  # fmt: skip
+        """Add a budget on the expectation of a value."""
+        bounds = _formulas({"worst": worst, "at_most": at_most, "at_least": at_least, "equal_to": equal_to, "within": within})
+        self._sections["[[constraint]]"].append(Section("[[constraint]]").set({"name": name, "value": _vector(value), "over": over, **bounds}))
+
+    def observe(self, *values: Any) -> Any:
+        """Say what the policy sees; by default it is every state. Returns its inputs, for `base` and the like to read."""
+        self._table("[policy]").set({"observe": _entries(values)})
+        self._names.setdefault("obs", self._table("[policy]"))
+        return None if any(isinstance(x, str) for x in _flat(values)) else variable("obs", (len(_flat(values)),))
+
+    def policy(
+        self, *, observe: Any = None, features: Any = None, hidden: Sequence[int] | None = None,
+        memory: int | None = None, clock: bool | None = None, base: Any = None,
+    ) -> None:  # fmt: skip
+        """Choose the kind of policy, and the control law `base` that training starts from."""
+        if observe is not None:
+            self.observe(observe)
+        features = features if isinstance(features, str | None) else _entries(features)
+        keys = {"features": features, "hidden": formula(hidden), "memory": formula(memory), "clock": _flag(clock)}
+        self._table("[policy]").set({**keys, "base": None if base is None else [formula(x) for x in _flat(base)]})
+
+    def solver(self, **settings: Any) -> None:
+        """Store defaults for the settings of `train` in the problem."""
+        self._table("[solver]").set({key: _setting(value) for key, value in settings.items()})
+
+    def text(self) -> str:
+        """The problem file."""
+        return self._document(None).text
+
+    @contextlib.contextmanager
+    def _source(self, fit: Section | None = None) -> Iterator[Source]:
+        document = self._document(fit)
+        with tempfile.TemporaryDirectory(prefix="dpgpd-") as folder:
+            path = Path(folder, "problem.toml")
+            path.write_text(document.text, encoding="utf-8")
+            yield Source(str(path), document.sites)
+
+    def _document(self, fit: Section | None) -> Document:
+        for (name, key), elements in self._equations.items():
+            if missing := [i for i, x in enumerate(elements.flat) if x is None]:
+                raise InputError(f"{self._names[name].site}: {name}[{missing[0]}] has no {key}, and other elements of {name} have one")
+        return write([*(section for sections in self._sections.values() for section in sections), *([fit] if fit else [])], self._names)
+
+    def _table(self, header: str) -> Section:
+        return self._sections[header][0]
+
+    def _claim(self, name: str, section: Section) -> Section:
+        if not isinstance(name, str):
+            raise _refusal(f'the first argument is a name, such as "x", and not {name!r}')
+        if name in self._names or name == "inf":
+            raise _refusal(f'the name "{name}" is taken. To state the problem again, start from a new Problem')
+        self._names[name] = section
+        return section
+
+    def _define(self, header: str, name: str, value: Any) -> Any:
+        if isinstance(value, str) or np.ndim(value) > 2:
+            raise _refusal(f'"{name}" must be a scalar, a vector or a matrix, of numbers or of traced values')
+        self._claim(name, self._table(header)).set({name: formula(value)})
+        named = variable(name, np.shape(value))
+        for element, x in zip(plain(named).flat, plain(value).flat):
+            element.boolean = is_condition(x)
+        return named
+
+    def _declare(self, header: str, name: str, size: int | None, sized: Mapping[str, Any], **keys: Any) -> Any:
+        shapes = [np.shape(value) for value in sized.values() if np.ndim(value)]
+        if size is None and shapes:
+            size = int(np.prod(shapes[0]))
+        if size is not None and not (isinstance(size, int | np.integer) and 0 < size <= 1024):
+            raise _refusal(f'the size of "{name}" must be a whole number from 1 to 1,024, and not {size!r}')
+        section = Section(header).set({"name": name, "size": formula(size), **{key: _vector(value) for key, value in sized.items()}, **keys})
+        self._sections[header].append(self._claim(name, section))
+        return variable(name, () if size is None else (int(size),))
+
+    def _equate(self, key: str, target: Any, value: Any, headers: tuple[str, ...]) -> None:
+        targets, values = _flat(target), _flat(value)
+        if not all(type(x) is Scalar and x.op == "name" and x.args[0] in self._names and self._names[x.args[0]].header in headers for x in targets):
+            raise _refusal(f"{key} first takes a variable that this problem's {headers[0].strip('[]')}() returned")
+        if isinstance(value, str) and type(whole := listed(targets if len(targets) > 1 else targets[0])) is Scalar and whole.op == "name":
+            self._equations.pop((whole.args[0], key), None)
+            self._names[whole.args[0]].set({key: value})
+            return
+        if len(values) not in (1, len(targets)) or any(isinstance(x, str | None) for x in values):
+            given = len(values) if len(values) not in (1, len(targets)) else repr(value)
+            raise _refusal(f"the {key} of {targets[0].args[0]} needs {len(targets)} value{'s' * (len(targets) > 1)}, and got {given}")
+        for element, x in zip(targets, values * len(targets) if len(values) == 1 else values):
+            name, shape, index = element.args
+            self._equations.setdefault((name, key), np.empty(shape, dtype=object))[index] = x
+        for name in dict.fromkeys(element.args[0] for element in targets):
+            if not any(x is None for x in self._equations[name, key].flat):
+                self._names[name].set({key: _vector(as_array(self._equations[name, key]))})
+
+
+def _refusal(message: str) -> InputError:
+    return InputError(f"{here()}: {message}")
+
+
+def _flag(value: Any) -> bool | None:
+    return None if value is None else bool(value)
+
+
+def _setting(value: Any) -> Any:
+    return value if isinstance(value, str) else [_setting(x) for x in value] if np.ndim(value) else np.asarray(value).item()
+
+
+def _formulas(keys: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: formula(value) for key, value in keys.items()}
+
+
+def _flat(value: Any) -> list[Any]:
+    """The scalars of a value, or of a list of values of any sizes."""
+    return [x for item in value for x in _flat(item)] if isinstance(value, list | tuple) else list(plain(value).flat)
+
+
+def _vector(value: Any) -> Any:
+    """A formula in which a column is a vector, and a vector of one a scalar."""
+    if isinstance(value, str | None):
+        return value
+    elements = _flat(value)
+    return formula(elements[0] if len(elements) == 1 else elements)
+
+
+def _entries(value: Any) -> list[Any]:
+    """A list of formulas, in which a whole variable keeps its name."""
+    if isinstance(value, list | tuple):
+        return [entry for item in value for entry in _entries(item)]
+    whole = formula(value)
+    return [whole] if type(whole) is Scalar and whole.op == "name" and len(whole.args[1]) < 2 else [formula(x) for x in _flat(value)]

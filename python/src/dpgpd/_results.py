@@ -1,0 +1,137 @@
+"""What the command's JSON and CSV files become."""
+
+import csv
+import math
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import numpy.typing as npt
+
+if TYPE_CHECKING:
+    import pandas
+
+Floats = npt.NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The expectation of the objective or of a constraint. `low` and `high` bound it at the verdict's confidence.
+
+    Only a constraint has a status, a doubt, a multiplier and a bound. A number that is not known is NaN.
+    """
+
+    mean: float
+    stderr: float
+    low: float
+    high: float
+    status: str | None = None
+    doubt: str | None = None
+    multiplier: float = math.nan
+    bound: float = math.nan
+
+    @classmethod
+    def of(cls, json: Mapping[str, Any]) -> "Estimate":
+        def number(*keys: str) -> float:
+            return next((float(json[key]) for key in keys if json.get(key) is not None), math.nan)
+
+        bound = number("at_most", "at_least", "equal_to")
+        return cls(number("mean"), number("stderr"), number("low"), number("high"), json.get("status"), json.get("doubt"), number("multiplier"), bound)
+
+
+class Verdict:
+    """What a policy was found to do. It displays as the command's summary, and `json` has every key of the result."""
+
+    def __init__(self, json: dict[str, Any]) -> None:
+        self.json = json
+
+    @property
+    def status(self) -> str:
+        """ "feasible", "violated" or "borderline"; or "unfinished", for a run that has not been judged."""
+        return str(self.json["status"])
+
+    @property
+    def objective(self) -> Estimate:
+        return Estimate.of(self.json.get("objective", {}))
+
+    @property
+    def constraints(self) -> dict[str, Estimate]:
+        return {constraint["name"]: Estimate.of(constraint) for constraint in self.json.get("constraints", [])}
+
+    @property
+    def notes(self) -> list[str]:
+        return list(self.json.get("notes", []))
+
+    def __repr__(self) -> str:
+        return str(self.json["summary"]).rstrip()
+
+
+class Columns(dict[str, npt.NDArray[Any]]):
+    """A table, as an array for each column."""
+
+    @classmethod
+    def read(cls, path: Path, text: tuple[str, ...] = ()) -> "Columns":
+        """Read one of the command's tables. A column is of numbers if it can be, and an empty cell is then NaN."""
+        with open(path, newline="", encoding="utf-8") as file:
+            header, *rows = csv.reader(file)
+        rows = [row for row in rows if len(row) == len(header)]  # a table may still be growing
+        return cls({name: _column([row[i] for row in rows], name in text) for i, name in enumerate(header)})
+
+    def frame(self) -> "pandas.DataFrame":
+        import pandas
+
+        return pandas.DataFrame(self)
+
+
+def _column(cells: list[str], is_text: bool) -> npt.NDArray[Any]:
+    try:
+        return np.array(cells if is_text else [float(cell or "nan") for cell in cells])
+    except ValueError:
+        return np.array(cells)
+
+
+@dataclass(frozen=True, repr=False)
+class Episodes:
+    """Simulated episodes. `episodes["x"]` is a state or an action, by episode, step and element."""
+
+    states: dict[str, Floats]
+    actions: dict[str, Floats]
+    inputs: Floats  # by episode, step and input
+    scores: dict[str, Floats]  # of "objective" and each constraint, by episode and step, with no discount
+    objective: Floats  # each episode's value
+    constraints: dict[str, Floats]
+    steps: Columns = field(compare=False)  # all but the last two, with a row for each step
+
+    @classmethod
+    def of(cls, steps: Columns, totals: Columns) -> "Episodes":
+        count = len(totals["objective"])
+
+        def under(prefix: str, table: Columns) -> dict[str, Floats]:
+            return {name.removeprefix(prefix): column for name, column in table.items() if name.startswith(prefix)}
+
+        def variables(prefix: str) -> dict[str, Floats]:
+            elements = defaultdict(list)
+            for name, column in under(prefix, steps).items():
+                elements[re.sub(r"\[\d+\]$", "", name)].append(column.reshape(count, -1))
+            return {name: np.stack(columns, axis=-1) if len(columns) > 1 else columns[0] for name, columns in elements.items()}
+
+        inputs = np.stack([column.reshape(count, -1) for column in under("input.", steps).values()], axis=-1)
+        scores = {name: column.reshape(count, -1) for name, column in {"objective": steps["objective"], **under("constraint.", steps)}.items()}
+        return cls(variables("state."), variables("action."), inputs, scores, totals["objective"], under("constraint.", totals), steps)
+
+    def __getitem__(self, name: str) -> Floats:
+        return (self.states | self.actions)[name]
+
+    def __len__(self) -> int:
+        return len(self.objective)
+
+    def __repr__(self) -> str:
+        return f"{len(self)} episodes of {self.inputs.shape[1]} steps, with {', '.join(self.states | self.actions)}"
+
+    def frame(self) -> "pandas.DataFrame":
+        """A row for each step."""
+        return self.steps.frame().astype({"episode": int, "step": int})

@@ -1,0 +1,42 @@
+"""The line of the user's code at which something happens."""
+
+import linecache
+import os
+import sys
+from types import FrameType
+from typing import NamedTuple
+
+import numpy as np
+
+from .._errors import TraceError
+
+_LIBRARIES = (os.path.dirname(os.path.dirname(__file__)) + os.sep, os.path.dirname(np.__file__) + os.sep, "<__array_function__")
+
+
+class Site(NamedTuple):
+    file: str
+    line: int
+    function: str
+
+    def __str__(self) -> str:
+        return f"{os.path.basename(self.file)}:{self.line}"
+
+    def source(self) -> str:
+        return linecache.getline(self.file, self.line).strip()
+
+
+def in_library(frame: FrameType) -> bool:
+    return frame.f_code.co_filename.startswith(_LIBRARIES)
+
+
+def here() -> Site:
+    """The innermost call that is neither this package's nor NumPy's."""
+    frame = sys._getframe(1)
+    while in_library(frame) and frame.f_back:
+        frame = frame.f_back
+    return Site(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
+
+
+def refusal(advice: str) -> TraceError:
+    site = here()
+    return TraceError(f"{site}: {advice}\n    {site.source()}".rstrip())

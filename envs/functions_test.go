@@ -53,6 +53,12 @@ func heldAt(values []float64, index float64) float64 {
 var answers = map[string]func(u float64) float64{
 	"asin(u)": math.Asin, "acos(u)": math.Acos, "atan(3*u)": func(u float64) float64 { return math.Atan(3 * u) },
 	"sinh(u)": math.Sinh, "cosh(u)": math.Cosh, "hypot(u, 2)": func(u float64) float64 { return math.Hypot(u, 2) },
+	"erf(u) + 3*erfc(u) + erfinv(u)":     func(u float64) float64 { return math.Erf(u) + 3*math.Erfc(u) + math.Erfinv(u) },
+	"log1p(u) + expm1(u) + cbrt(u)":      func(u float64) float64 { return math.Log1p(u) + math.Expm1(u) + math.Cbrt(u) },
+	"asinh(u) + acosh(u + 2) + atanh(u)": func(u float64) float64 { return math.Asinh(u) + math.Acosh(u+2) + math.Atanh(u) },
+	"fmod(u, 0.3) + remainder(2, u) + copysign(u + 2, u) + trunc(3*u)": func(u float64) float64 {
+		return math.Mod(u, 0.3) + math.Remainder(2, u) + math.Copysign(u+2, u) + math.Trunc(3*u)
+	},
 	"log10(u + 2) + log2(u + 3)":                     func(u float64) float64 { return math.Log10(u+2) + math.Log2(u+3) },
 	"round(4*u) + 10*ceil(3*u)":                      func(u float64) float64 { return math.RoundToEven(4*u) + 10*math.Ceil(3*u) },
 	"where(u > 0, u^2, 3*u)":                         func(u float64) float64 { return max(u, 0)*u + 3*min(u, 0) },

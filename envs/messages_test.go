@@ -101,6 +101,8 @@ var faultyFiles = [][2]string{
 	{withNext("np.sin(x)"), "names take no prefix such as np.; write sin"},
 	{withNext("np.random.rand()"), "write uniform(0, 1)"},
 	{withNext("x.T"), "write transpose(x)"},
+	{withNext("np.remainder(x, 2)"), "write mod(x, y)"},
+	{withNext("arcsinh(x)"), "write asinh(x)"},
 	{withNext("x.sum()"), "values have no methods; write sum(x)"},
 	{withNext("x(1)"), `"x" is a value, not a function; for its first element write x[0]`},
 	{withNext("x(1, :)"), "the first row is A[0, :]"},

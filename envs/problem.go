@@ -20,9 +20,10 @@ func (p *Problem) Name() string {
 
 // Expr is a scalar, a vector or a matrix, computed for every episode at once.
 //
-// Its methods work element by element and repeat scalars: Add, Sub, Mul, Div, Pow, Square, Mod, Neg,
-// Abs, Sign, Sqrt, Hypot, Exp, Log, Log10, Log2, Sin, Cos, Tan, Asin, Acos, Atan, Atan2, Sinh, Cosh,
-// Tanh, Floor, Ceil, Round, Min, Max, Clip, Less, LessEq, Greater, GreaterEq, Equal, NotEqual, And, Or,
+// Its methods work element by element and repeat scalars: Add, Sub, Mul, Div, Pow, Square, Mod, Fmod,
+// Remainder, Neg, Abs, Sign, Copysign, Sqrt, Cbrt, Hypot, Exp, Expm1, Log, Log1p, Log10, Log2, Sin, Cos,
+// Tan, Asin, Acos, Atan, Atan2, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh, Erf, Erfc, Erfinv, Floor, Ceil,
+// Round, Trunc, Min, Max, Clip, Less, LessEq, Greater, GreaterEq, Equal, NotEqual, And, Or,
 // Not and Select. At, Slice, Transpose, Dot, Cross, Sum, Prod, Mean, Norm, Least, Greatest, Argmin,
 // Argmax, Diag, Inv, Solve and Expm work on the whole. Index, Column and Cell take indices that vary.
 //

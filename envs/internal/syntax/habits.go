@@ -7,15 +7,13 @@ import (
 
 // foreignFunctions says what to write for functions that NumPy, MATLAB and spreadsheets have. Each is a true equivalent.
 var foreignFunctions = map[string]string{
-	"pow": "x^y", "power": "x^y", "square": "x^2", "ln": "log(x)", "log1p": "log(1 + x)", "expm1": "exp(x) - 1", "exp2": "2^x", "cbrt": "sign(x)*abs(x)^(1/3)",
+	"pow": "x^y", "power": "x^y", "square": "x^2", "ln": "log(x)", "exp2": "2^x",
 	"arcsin": "asin(x)", "arccos": "acos(x)", "arctan": "atan(x)", "arctan2": "atan2(y, x)", "cot": "1/tan(x)", "sec": "1/cos(x)", "csc": "1/sin(x)",
-	"asinh": "log(x + hypot(x, 1))", "arcsinh": "log(x + hypot(x, 1))", "acosh": "log(x + sqrt(x^2 - 1))", "arccosh": "log(x + sqrt(x^2 - 1))",
-	"atanh": "log((1 + x)/(1 - x))/2", "arctanh": "log((1 + x)/(1 - x))/2", "sinc": "x == 0 ? 1 : sin(pi*x)/(pi*x)",
+	"arcsinh": "asinh(x)", "arccosh": "acosh(x)", "arctanh": "atanh(x)", "sinc": "x == 0 ? 1 : sin(pi*x)/(pi*x)",
 	"sind": "sin(x*pi/180)", "cosd": "cos(x*pi/180)", "tand": "tan(x*pi/180)", "asind": "asin(x)*180/pi", "acosd": "acos(x)*180/pi", "atand": "atan(x)*180/pi",
 	"deg2rad": "x*pi/180", "radians": "x*pi/180", "rad2deg": "x*180/pi", "degrees": "x*180/pi",
 	"fabs": "abs(x)", "absolute": "abs(x)", "sgn": "sign(x)", "rint": "round(x)", "ceiling": "ceil(x)",
-	"fix": "sign(x)*floor(abs(x))", "trunc": "sign(x)*floor(abs(x))", "int": "sign(x)*floor(abs(x))",
-	"remainder": "mod(x, y)", "rem": "sign(x)*mod(abs(x), abs(y))", "fmod": "sign(x)*mod(abs(x), abs(y))",
+	"fix": "trunc(x)", "int": "trunc(x)", "rem": "fmod(x, y)",
 	"clamp": "clip(x, low, high)", "sat": "clip(x, low, high)", "saturate": "clip(x, low, high)", "relu": "max(x, 0)", "sigmoid": "1/(1 + exp(-x))",
 	"minimum": "min(x, y)", "maximum": "max(x, y)", "fmin": "min(x, y)", "fmax": "max(x, y)", "amin": "min(x)", "amax": "max(x)",
 	"if": "condition ? x : y", "ifelse": "condition ? x : y", "any": "max(x != 0)", "all": "min(x != 0)",
@@ -37,7 +35,7 @@ func Instead(word string) string { return foreignFunctions[word] }
 // absentFunctions have no equivalent. A near spelling, such as sqrt for sort, would be another thing.
 var absentFunctions = strings.Fields(`det eig svd chol qr rank cond kron outer tril triu logm sqrtm lstsq care dare lqr
 	sort argsort median quantile percentile mode cov cumsum cumprod conv convolve filter fft roll circshift flip reshape repmat tile find unique
-	erf erfc gamma beta real imag conj angle isnan isinf polyval spline laplace triangular`)
+	gamma beta real imag conj angle isnan isinf polyval spline laplace triangular`)
 
 // Absent says whether a word is a function of other languages that has no equivalent here.
 func Absent(word string) bool { return slices.Contains(absentFunctions, word) }

@@ -101,6 +101,8 @@ func (p *Parser) refuseDotted(name token) {
 		p.fail(dot.Spot, "a dot cannot follow a name")
 	case Absent(last.text):
 		p.fail(last.Spot, "the language has no %q, nor an equivalent", last.text)
+	case last.text == "remainder" && name.text != "math": // only math's is the language's
+		p.fail(name.Spot, "names take no prefix such as %.40s.; write mod(x, y)", name.text)
 	case slices.Contains([]string{"np", "numpy", "jnp", "math", "scipy", "torch", "random", "linalg"}, name.text):
 		p.fail(name.Spot, "names take no prefix such as %s.; write %.40s", name.text, cmp.Or(Instead(last.text), last.text))
 	case last.text == "T":

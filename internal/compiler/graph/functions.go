@@ -16,8 +16,16 @@ func (x Expr) Round() Expr {
 	return below.Add(past.Equal(0.5).Select(below.Mod(2), past.Greater(0.5)))
 }
 
-// Hypot is the length of the vector (x, y).
-func (x Expr) Hypot(y any) Expr { return x.Square().Add(Of(y).Square()).Sqrt() }
+// Hypot is the length of the vector (x, y), also where the squares would overflow or vanish.
+func (x Expr) Hypot(y any) Expr {
+	a, b := x.Abs(), Of(y).Abs()
+	long, short := a.Max(b), b.Min(a) // a tie gives each of them a slope
+	share := short.Less(math.Inf(1)).And(long).Select(short.Div(long).Clip(0, 1), 0)
+	return long.Greater(0x1p-60).And(long.Less(0x1p60)).Select(PlainHypot(x, y), long.Mul(PlainHypot(share, 1)))
+}
+
+// PlainHypot is a cheaper Hypot, for values of ordinary size.
+func PlainHypot(x Expr, y any) Expr { return x.Square().Add(Of(y).Square()).Sqrt() }
 
 // otherLeg is the square root of 1 - x², without its cancellation.
 func (x Expr) otherLeg() Expr { return Of(1).Sub(x).Mul(x.Add(1)).Sqrt() }
@@ -31,8 +39,11 @@ func (x Expr) Acos() Expr { return x.otherLeg().Atan2(x) }
 // Atan is the inverse tangent.
 func (x Expr) Atan() Expr { return x.Atan2(1) }
 
-// Cosh is the hyperbolic cosine.
-func (x Expr) Cosh() Expr { return x.Exp().Add(x.Neg().Exp()).Mul(0.5) }
+// Cosh is the hyperbolic cosine. It halves before it squares, since exp(x) overflows sooner than the result.
+func (x Expr) Cosh() Expr {
+	up, down := x.Mul(0.5).Exp(), x.Mul(-0.5).Exp()
+	return up.Mul(0.5).Mul(up).Add(down.Mul(0.5).Mul(down))
+}
 
 // Sinh is the hyperbolic sine. A difference of exponentials would lose its digits near 0.
 func (x Expr) Sinh() Expr { return x.Tanh().Mul(x.Cosh()) }

@@ -150,7 +150,7 @@ func through(in *lane.Instr, a, b, c band) band {
 
 // angle is the band of atan2, which jumps where the point passes behind the origin.
 func angle(rise, run band) band {
-	reach, distance := rise.radius().Add(run.radius()), rise.centre.Hypot(run.centre)
+	reach, distance := rise.radius().Add(run.radius()), graph.PlainHypot(rise.centre, run.centre)
 	clear := reach.Less(distance).And(run.low().Greater(0).Or(rise.mayBeZero().Not())).Or(reach.Equal(0))
 	near := band{rise.centre.Atan2(run.centre), graph.Of(0), reach.Select(reach.Div(distance).Mul(math.Pi/2), 0)}
 	return choose(clear, near, between(graph.Of(-math.Pi), graph.Of(math.Pi)))

@@ -80,7 +80,7 @@ func (s *solver) fittingScan(network lane.Network, examples []float64) engine.Sc
 			outputs, weight, loss := graph.Network(network, in.Params, 0, example.Take(network.Inputs)), example.Take(1), in.Carry
 			for j, unit := range s.lab.ActionUnits {
 				miss := example.Take(1).Sub(outputs.At(j)).Max(outputs.At(j).Sub(example.Take(1))).Max(0)
-				loss = loss.Add(miss.Div(unit).Hypot(softness).Mul(weight))
+				loss = loss.Add(graph.PlainHypot(miss.Div(unit), softness).Mul(weight))
 			}
 			return loss
 		},

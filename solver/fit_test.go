@@ -277,6 +277,11 @@ func TestAPolicyStaysWhereTheLogWent(t *testing.T) {
 	}
 }
 
+func TestADiscountedProblemIsFittedWithoutAHorizon(t *testing.T) {
+	text := strings.NewReplacer("discount = 1", "discount = 0.8", "horizon = 30", "", `over = "average"`, "").Replace(lag(freeAB, "a*x + b*u", ""))
+	wantParams(t, fitTo(t, text, lagLog(500, 0.01)), 0.01, map[string]float64{"a": 0.8, "b": 0.2})
+}
+
 func TestResidualsBecomeNoiseUnlessTheProblemExplainsThem(t *testing.T) {
 	x, push := 0.0, 0.0
 	log := logOf("u,y", 3000, func(u float64, r *rand.Rand) []any {

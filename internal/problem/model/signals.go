@@ -132,7 +132,7 @@ func (d *Draft) addSignal(s *Spec, at Place, g Signal, value graph.Expr) error {
 		g.Over = Sum
 	case !slices.Contains(choices, string(g.Over)):
 		return &Error{overAt, fault.Unknown("value", string(g.Over), choices)}
-	case !s.HorizonStated:
+	case !s.HorizonStated && (s.Fitted == nil || g.Name != CoverageName): // a share of steps suits any horizon
 		return overAt.errorf("%q needs a stated horizon", g.Over)
 	case g.Over == Final && !g.StateOnly:
 		return at.errorf("a final value is taken after the last step, so it can read no action or per-step noise%s", d.insteadOfHeld(at, value))

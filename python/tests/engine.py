@@ -5,6 +5,10 @@ import numpy as np
 import dpgpd
 
 
+def flat(result):
+    return np.hstack([np.ravel(part) for part in (result if isinstance(result, tuple) else (result,))])
+
+
 def engine_values(function, points, backend=False):
     """function(x) for each row x of points, as a row of numbers. With backend, by the compiled kernels and not the host."""
     points = np.asarray(points, dtype=float)
@@ -13,7 +17,7 @@ def engine_values(function, points, backend=False):
     table = p.param("points", np.vstack([points, points[-1], points[-1]]))
     x = p.state("x", points.shape[1], init=points[0])
     p.next(x, table[p.t + 1])
-    result = np.hstack([np.ravel(part) for part in (lambda y: y if isinstance(y, tuple) else (y,))(function(x))])
+    result = flat(function(x))
     y = p.state("y", len(result), init=0)
     p.next(y, result)
     p.minimize(0)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ._errors import InputError
-from ._trace import Scalar, as_array, here, operation
+from ._trace import Scalar, as_array, here, operation, ufuncs
 from ._trace.values import is_constant, plain
 
 # By CasADi's name for an operation, less its "OP_". Its conditions are numbers, which NumPy's are not.
@@ -19,7 +19,7 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "SIN": np.sin, "COS": np.cos, "TAN": np.tan, "ASIN": np.arcsin, "ACOS": np.arccos, "ATAN": np.arctan, "ATAN2": np.arctan2,
     "SINH": np.sinh, "COSH": np.cosh, "TANH": np.tanh, "ASINH": np.arcsinh, "ACOSH": np.arccosh, "ATANH": np.arctanh,
     "FLOOR": np.floor, "CEIL": np.ceil, "FMOD": np.fmod, "FABS": np.abs, "SIGN": np.sign, "COPYSIGN": np.copysign, "FMIN": np.fmin, "FMAX": np.fmax,
-    "IF_ELSE_ZERO": lambda condition, x: np.where(condition, x, 0.0)[()],
+    "IF_ELSE_ZERO": lambda condition, x: ufuncs.where(condition, x, 0.0),
     **{
         name: functools.partial(operation, op)
         for name, op in {
@@ -60,15 +60,24 @@ def from_casadi(function: Any) -> Callable[..., Any]:
 def _expanded(function: Any) -> Any:
     if function.has_free():
         raise InputError(f"{function.name()} reads symbols that are not among its inputs: {', '.join(function.get_free())}")
-    if function.is_a("SXFunction"):
-        return function
+    refusal = InputError(
+        f"{function.name()} calls something that is no formula, such as an integrator, a rootfinder, an interpolant or a function "
+        "marked never_inline. Pass the equations themselves to rate or zero, and write a table with np.interp"
+    )
     try:
-        return function.expand()
+        scalar = function if function.is_a("SXFunction") else function.expand()
     except RuntimeError as error:
-        raise InputError(
-            f"{function.name()} is not made of scalar operations alone, as an integrator, a rootfinder or an interpolant is not. "
-            "Pass the equations themselves to rate or zero, and write a table with np.interp"
-        ) from error
+        raise refusal from error
+    if not {_names()[scalar.instruction_id(k)] for k in range(scalar.n_instructions())} <= {*_OPERATIONS, "INPUT", "OUTPUT", "CONST"}:
+        raise refusal
+    return scalar
+
+
+@functools.cache
+def _names() -> dict[int, str]:
+    import casadi
+
+    return {getattr(casadi, name): name.removeprefix("OP_") for name in dir(casadi) if name.startswith("OP_")}
 
 
 def _shaped(value: Any, function: Any, i: int) -> Any:
@@ -87,24 +96,17 @@ def _dense(nonzeros: list[Any], sparsity: Any) -> Any:
 
 def _evaluate(function: Any, inputs: list[Any]) -> list[list[Any]]:
     """Run a function's instructions on the nonzeros of its inputs."""
-    import casadi
-
-    names = {getattr(casadi, name): name.removeprefix("OP_") for name in dir(casadi) if name.startswith("OP_")}
     outputs: list[list[Any]] = [[0.0] * function.nnz_out(i) for i in range(function.n_out())]
     slots: dict[int, Any] = {}
     for k in range(function.n_instructions()):
         code, reads, writes = function.instruction_id(k), function.instruction_input(k), function.instruction_output(k)
-        name = names[code]
+        name = _names()[code]
         if name == "OUTPUT":
             outputs[writes[0]][writes[1]] = slots[reads[0]]
         elif name == "INPUT":
             slots[writes[0]] = inputs[reads[0]][reads[1]] * 1.0
         elif name == "CONST":
             slots[writes[0]] = function.instruction_constant(k)
-        elif name not in _OPERATIONS:
-            raise InputError(
-                f"{function.name()} uses CasADi's OP_{name}, which is not a scalar operation. Make the functions that it calls without never_inline"
-            )
         else:
             result = slots[writes[0]] = _OPERATIONS[name](*(slots[slot] for slot in reads))
             if type(result) is Scalar:

@@ -49,6 +49,7 @@ class Source:
 
     path: str
     sites: Sequence[Site | None] = ()
+    copy_of: str | None = None
 
     def locate(self, message: str) -> str:
         """Put the user's own line in place of one of a file that they never saw."""
@@ -57,7 +58,7 @@ class Source:
             site = self.sites[int(found[1]) - 1] if found[1] else None
             return str(site or "the problem")
 
-        return re.sub(re.escape(self.path) + r"(?::(\d+))?", origin, message) if self.sites else message
+        return re.sub(re.escape(self.path) + r"(?::(\d+))?", origin, message) if self.sites else message.replace(self.path, self.copy_of or self.path)
 
 
 class Interrupted(KeyboardInterrupt):
@@ -96,7 +97,7 @@ def training_flags(set: Mapping[str, Any] | None, settings: Mapping[str, Any]) -
 
 def call(name: str, options: Sequence[str], *arguments: str | os.PathLike[str], source: Source | None = None, progress: bool = False) -> Any:
     """Run a subcommand and return its JSON. Its warnings go to standard error, and with progress all else that it says."""
-    line = [command(), name, "--json", *options, "--", *map(os.fspath, arguments)]
+    line = [command(), name, "--json", *options, "--", *map(spell, arguments)]
     said: list[str] = []
     # In a session of its own, it gets an interrupt once, from here. A second would end it before it has saved.
     with (

@@ -2,29 +2,30 @@
 
 import json
 import math
+import numbers
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from ._errors import InputError
 from ._formulas import Formulas, number
 from ._trace import Scalar, Site, constructors, here, listed
 from ._trace.functions import Table
-from ._trace.values import is_constant
+from ._trace.values import is_constant, plain
 
 HEADER = "# Written by dpgpd from Python.\n"
 _WIDTH = 110
 
 
-@dataclass
 class Section:
     """A table of the file. A value is text, a flag, numbers, a Scalar, or a list or a dict of those."""
 
-    header: str
-    keys: dict[str, tuple[Any, Site]] = field(default_factory=dict)
-    site: Site = field(default_factory=here)
+    def __init__(self, header: str) -> None:
+        self.header, self.site = header, here()
+        self.keys: dict[str, tuple[Any, Site]] = {}
 
     def set(self, keys: Mapping[str, Any]) -> "Section":
         self.keys.update({key: (value, here()) for key, value in keys.items() if value is not None})
@@ -43,7 +44,14 @@ def formula(value: Any) -> Any:
         return value
     if isinstance(value, Table):
         return value.whole
-    return np.asarray(value, dtype=float).tolist() if is_constant(value) else listed(value)
+    if not is_constant(value):
+        return listed(value)
+    elements = plain(value)
+    for element in elements.flat:
+        if not isinstance(element, numbers.Real | np.bool_):
+            advice = "; call the function on the problem's variables, and pass its result" if callable(element) else ""
+            raise InputError(f"{here()}: a number or a traced value belongs here, and not {element!r:.60}{advice}")
+    return elements.astype(float).tolist()
 
 
 def write(sections: list[Section], names: Iterable[str]) -> Document:

@@ -88,7 +88,8 @@ class Formulas:
         return self._distinct[key]
 
     def _choose_lets(self) -> list[_Term]:
-        lets, sizes = [], {}
+        lets = []
+        sizes: dict[_Term, int] = {}
         for term in self._distinct.values():
             size = 1 if term.scalar.op == "name" else sum(sizes[arg] if type(arg) is _Term else 1 for arg in term.args) + (len(term.args) == 1)
             is_element = term.scalar.op == "index" and size <= len(term.args) and all(type(arg) is float for arg in term.args[1:])

@@ -1,12 +1,12 @@
 """A trained policy, in its folder."""
 
 import functools
+import importlib.util
 import json
 import os
 import re
 import sys
 import tempfile
-import types
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -63,11 +63,8 @@ class Run(Verdict):
     @functools.cached_property
     def _policy(self) -> Any:
         """The Python export, so that what is tried here is what is deployed."""
-        module = types.ModuleType("policy")
         with tempfile.TemporaryDirectory(prefix="dpgpd-") as folder:
-            exec(compile(self.export(Path(folder, "policy.py")).read_bytes(), "policy.py", "exec"), vars(module))
-        vars(module)["names"] = json.loads((self.path / "policy.json").read_bytes())["inputs"]
-        return module
+            return load_export(self.export(Path(folder, "policy.py")), self.path / "policy.json")
 
     def evaluate(self, *, set: Mapping[str, Any] | None = None, episodes: int | None = None, seed: int | None = None, **options: Any) -> Verdict:
         """Judge the policy on new noise. `set` changes params and bounds, and options are flags of `dpgpd eval`."""
@@ -90,6 +87,16 @@ class Run(Verdict):
         self.json = resumed.json
         vars(self).pop("_policy", None)
         return self
+
+
+def load_export(code: Path, stored: Path) -> Any:
+    """A Python export as a module, with the `names` of its inputs from its policy.json."""
+    spec = importlib.util.spec_from_file_location("policy", code)
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    vars(module)["names"] = json.loads(stored.read_bytes())["inputs"]
+    return module
 
 
 def train(options: Sequence[str], source: Source | None, progress: bool, of: Callable[[str], Run] = Run) -> Run:

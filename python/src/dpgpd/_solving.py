@@ -119,7 +119,7 @@ class ProblemFile(Solvable):
         with tempfile.NamedTemporaryFile(dir=original.parent, prefix=original.stem + "-", suffix=".toml", delete=False) as copy:
             copy.write(original.read_bytes() + b"\n" + write([fit], []).text.removeprefix(HEADER).encode())
         try:
-            yield Source(copy.name)
+            yield Source(copy.name, copy_of=self.path)
         finally:
             os.remove(copy.name)
 
@@ -177,7 +177,7 @@ def _log_files(given: Any, folder: Path, stem: str) -> Iterator[str]:
 
 
 def _write_columns(log: Mapping[str, Any], path: Path) -> None:
-    columns = {}
+    columns: dict[str, Any] = {}
     for name, values in log.items():
         array = np.asarray(values)
         columns.update({name: array} if array.ndim == 1 else {f"{name}[{i}]": column for i, column in enumerate(array.T)})

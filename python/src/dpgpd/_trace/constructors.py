@@ -27,7 +27,7 @@ def _converting(original: Callable[..., Any]) -> Callable[..., Any]:
             return original(*args, **keywords)
         dtype = keywords.pop("dtype", args[1] if len(args) > 1 else None)
         keywords.pop("like", None)
-        array = original(args[0], object, **keywords).view(values.Array)
+        array = original(values.plain(args[0]), object, **keywords).view(values.Array)
         return array if dtype is None else array.astype(dtype, copy=False)
 
     return convert

@@ -58,11 +58,6 @@ def _round(a: Any, decimals: int = 0) -> Any:
     return np.rint(a * scale) / scale if decimals >= 0 else np.rint(a / scale) * scale
 
 
-@_stands_for(np.fix)
-def _fix(x: Any) -> Any:
-    return np.trunc(x)
-
-
 @_stands_for(np.sinc)
 def _sinc(x: Any) -> Any:
     return _where(x == 0, 1.0, np.sin(np.pi * x) / (np.pi * x))
@@ -74,12 +69,12 @@ def _nan_to_num(*_: Any, **__: Any) -> Any:
 
 
 @_stands_for(np.any)
-def _any(a: Any, axis: Any = None, keepdims: bool = False) -> Any:
+def _any(a: Any, axis: Any = None, keepdims: Any = False) -> Any:
     return np.logical_or.reduce(as_array(a), axis=axis, keepdims=keepdims)
 
 
 @_stands_for(np.all)
-def _all(a: Any, axis: Any = None, keepdims: bool = False) -> Any:
+def _all(a: Any, axis: Any = None, keepdims: Any = False) -> Any:
     return np.logical_and.reduce(as_array(a), axis=axis, keepdims=keepdims)
 
 
@@ -145,7 +140,7 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
     return as_array(norm).reshape((1,) * x.ndim) if axis is None else np.expand_dims(as_array(norm), axis)
 
 
-def _square(a: Any) -> Array:
+def _square(a: Any) -> Any:
     a = as_array(a)
     if a.ndim != 2 or a.shape[0] != a.shape[1]:
         raise refusal(f"this needs one square matrix, and got the shape {a.shape}")

@@ -102,6 +102,7 @@ UFUNCS.update(
     float_power=power,
     positive=lambda x: x,
     conjugate=lambda x: x,
+    real=lambda x: x,
     square=lambda x: power(x, 2),
     reciprocal=lambda x: divide(1, x),
     exp2=lambda x: power(2, x),

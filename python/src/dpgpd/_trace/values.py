@@ -39,7 +39,7 @@ class Scalar(NDArrayOperatorsMixin):
     def __repr__(self) -> str:
         return self.args[0] + (str(list(self.args[2])) if self.args[2] else "") if self.op == "name" else f"<traced at {self.site}>"
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:  # type: ignore[override]
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
         if keywords and keywords.get("out", (None,))[0] is self:  # x += y binds a new scalar
             del keywords["out"]
         if method == "__call__" and not keywords and not ufunc.signature and all(isinstance(x, Scalar | float | int) for x in inputs):
@@ -51,7 +51,7 @@ class Scalar(NDArrayOperatorsMixin):
 
     def __getitem__(self, index: Any) -> Any:
         """A variable with no size may also be read as a vector of one."""
-        return as_array([self])[index]
+        return self if isinstance(index, tuple) and not index else as_array([self])[index]
 
     def __getattr__(self, name: str) -> Any:
         if name in UFUNCS:  # how NumPy applies a function to a plain array of objects
@@ -59,6 +59,10 @@ class Scalar(NDArrayOperatorsMixin):
         if name.startswith("_"):
             raise AttributeError(name)
         return getattr(as_array(self), name)
+
+    @property
+    def real(self) -> Scalar:
+        return self
 
     def __round__(self, decimals: int = 0) -> Any:
         return FUNCTIONS[np.round](self, decimals)
@@ -159,7 +163,15 @@ def listed(value: Any) -> Any:
 
 def plain(value: Any) -> np.ndarray[Any, Any]:
     """Any value as an array of objects that NumPy does not hand back to us."""
-    return value.view(np.ndarray) if isinstance(value, Array) else numpy_array(value, dtype=object)
+    if isinstance(value, Array):
+        return value.view(np.ndarray)
+    array = numpy_array(value, dtype=object)
+    for i, element in enumerate(array.flat if isinstance(value, list | tuple) else ()):
+        if isinstance(element, np.ndarray | list | tuple):  # NumPy keeps what does not fit as one object
+            if np.size(element) != 1:
+                raise refusal("the parts of this array differ in size. To join vectors and scalars, write np.hstack")
+            array.flat[i] = plain(element).item()
+    return array
 
 
 def as_array(value: Any) -> Array:

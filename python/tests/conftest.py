@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from dpgpd._trace import constructors
+from dpgpd._trace import wrappers
 
 ROOT = Path(__file__).parents[2]
 
@@ -25,4 +25,4 @@ def command(tmp_path_factory):
 def in_a_new_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     yield
-    constructors.restore()
+    wrappers.restore()

@@ -1,7 +1,6 @@
 """A traced function, as the command computes it, equals the same function on numbers."""
 
 import math
-import pickle
 import random
 
 import numpy as np
@@ -121,10 +120,29 @@ def accumulates(x):
     force += x[:2]
 
 
+def steps_in_place(x):
+    x[:2] += 0.1 * x[2:]
+
+
+GENERATOR = np.random.default_rng(0)
+
+
+class Noisy:
+    def __init__(self):
+        self.np_random = np.random.default_rng(0)
+
+    def step(self, x):
+        gust = self.np_random.standard_normal(4)
+        return x + gust
+
+
 @pytest.mark.parametrize(
     ("function", "line", "advice"),
     [
         (branches, "if x[0] > 0:", "np.where(condition, a, b)"),
+        (steps_in_place, "x[:2] +=", "x.copy()"),
+        (lambda x: x + np.random.normal(0, 1), "np.random.normal", "problem.noise"),
+        (lambda x: x + random.gauss(0, 1), "random.gauss", "problem.noise"),
         (accumulates, "force += x[:2]", "a = a + b"),
         (lambda x: max(x[0], 0), "max(x[0], 0)", "np.maximum"),
         (lambda x: math.sin(x[0]), "math.sin(x[0])", "np.sin for math.sin"),
@@ -144,6 +162,13 @@ def test_what_cannot_be_traced_is_refused_at_its_line(function, line, advice):
         function(x)
     where, source = str(refused.value).split("\n")
     assert where.startswith("test_tracing.py:") and advice in where and line in source
+
+
+@pytest.mark.parametrize("function", [Noisy().step, lambda x: x + GENERATOR.normal(size=4)])
+def test_a_generator_in_a_traced_function_still_works_and_is_warned_of(function):
+    x = dpgpd.Problem(discount=0.9).state("x", 4, init=0)
+    with pytest.warns(UserWarning, match="problem.noise"):
+        assert all(abs(element.args[1]) < 5 for element in function(x))
 
 
 def test_parts_that_differ_in_size_are_refused_unless_they_hold_one_value():
@@ -172,12 +197,16 @@ def test_a_traced_index_reads_a_param():
 
 
 def test_numpy_is_as_it_was_for_other_code_and_after_writing():
-    before = np.array, np.zeros
+    def drift(x, noisy):
+        return x + np.random.normal() if noisy else x + 1
+
+    before = np.array, np.zeros, type(np)
     p = dpgpd.Problem(discount=0.9)
     x = p.state("x", 2, init=0)
     for plain in np.array([1.0, 2]), np.zeros(2), np.eye(2), np.asarray([1.5]):  # this function holds a value, but was given none
         assert type(plain) is np.ndarray and plain.dtype == float
-    assert pickle.loads(pickle.dumps(np.array))([1]) == 1
+    assert 0 <= np.random.uniform() < 1 and drift(x, noisy=False).shape == (2,)
+    assert (vars(np)["array"], np.zeros) == before[:2]
     p.next(x, x)
     p.text()
-    assert (np.array, np.zeros) == before
+    assert (np.array, np.zeros, type(np)) == before

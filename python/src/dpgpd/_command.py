@@ -1,17 +1,18 @@
 """Finds and runs the dpgpd command, which does all the solving."""
 
+import contextlib
+import itertools
 import json
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from ._errors import Error, InputError
 from ._trace import Site
 
 _BAD_INPUT, _INFEASIBLE, _INTERRUPTED = 2, 3, 130
+_ERROR = "dpgpd: "
 # All other keywords are settings of the solver.
 _FLAGS = {"out", "init", "backend", "precision", "threads", "tensorboard", "checkpoint_every", "seeds", "parallel", "shard"}
 BUNDLED = str(Path(__file__).parent / "bin" / ("dpgpd.exe" if os.name == "nt" else "dpgpd"))
@@ -98,42 +100,48 @@ def training_flags(set: Mapping[str, Any] | None, settings: Mapping[str, Any]) -
 def call(name: str, options: Sequence[str], *arguments: str | os.PathLike[str], source: Source | None = None, progress: bool = False) -> Any:
     """Run a subcommand and return its JSON. Its warnings go to standard error, and with progress all else that it says."""
     line = [command(), name, "--json", *options, "--", *map(spell, arguments)]
-    said: list[str] = []
-    # In a session of its own, it gets an interrupt once, from here. A second would end it before it has saved.
-    with (
-        tempfile.TemporaryFile() as output,
-        subprocess.Popen(
-            line, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.PIPE, encoding="utf-8", errors="replace", start_new_session=True
-        ) as process,
-    ):
-        assert process.stderr is not None
-        try:
-            for text in _notes(process.stderr, said):
-                if progress or text.startswith("warning:"):
-                    print(source.locate(text) if source else text, end="", file=sys.stderr, flush=True)
-            process.wait()
-        except BaseException as error:
-            process.send_signal(signal.SIGTERM)
-            said += process.stderr
-            process.wait()
-            if isinstance(error, KeyboardInterrupt):
-                raise Interrupted("".join(said)) from None
-            raise
-        output.seek(0)
-        if process.returncode in (0, _INFEASIBLE):
-            return json.load(output)
-    if process.returncode == _INTERRUPTED:
-        raise Interrupted("".join(said))
-    _, found, message = ("\n" + "".join(said)).rpartition("\ndpgpd: ")
-    message = message.split("\nSee '")[0].strip() if found else f"{line[0]} ended with status {process.returncode}\n{''.join(said[-20:])}"
-    raise (InputError if found and process.returncode == _BAD_INPUT else Error)(source.locate(message) if source else message)
+    locate = source.locate if source else str
+    # It writes to files, since a read from a pipe may lose a line to an interrupt, or not wake for one.
+    with tempfile.TemporaryDirectory(prefix="dpgpd-") as folder:
+        output, notes = Path(folder, "output"), Path(folder, "notes")
+        with output.open("wb") as stdout, notes.open("wb") as stderr, subprocess.Popen(line, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr) as process:
+            try:
+                for text in itertools.takewhile(lambda text: not text.startswith(_ERROR), _follow(notes, process)):
+                    if progress or text.startswith("warning:"):
+                        print(locate(text), end="", file=sys.stderr, flush=True)
+                status = process.wait()
+            except KeyboardInterrupt:
+                status = _INTERRUPTED
+            finally:
+                _stop(process)
+        if status in (0, _INFEASIBLE):
+            return json.loads(output.read_bytes())
+        said = notes.read_text(encoding="utf-8", errors="replace")
+    if status == _INTERRUPTED:
+        raise Interrupted(said)
+    _, found, message = ("\n" + said).rpartition("\n" + _ERROR)
+    message = message.split("\nSee '")[0].strip() if found else f"{line[0]} ended with status {status}\n{said[-2000:]}"
+    raise (InputError if found and status == _BAD_INPUT else Error)(locate(message))
 
 
-def _notes(stream: IO[str], said: list[str]) -> Iterator[str]:
-    """The lines that come before an error. All are added to said."""
-    failed = False
-    for text in stream:
-        said.append(text)
-        failed = failed or text.startswith("dpgpd: ")
-        if not failed:
-            yield text
+def _follow(path: Path, process: "subprocess.Popen[bytes]") -> Iterator[str]:
+    """The lines that a process writes to a file, as they come."""
+    with path.open("rb") as file:
+        unfinished, running = b"", True
+        while running:
+            running = not _ends(process, 0.1)
+            *lines, unfinished = (unfinished + file.read()).split(b"\n")
+            yield from (text.decode(errors="replace") + "\n" for text in lines)
+
+
+def _ends(process: "subprocess.Popen[bytes]", seconds: float) -> bool:
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        process.wait(seconds)
+    return process.returncode is not None
+
+
+def _stop(process: "subprocess.Popen[bytes]") -> None:
+    # Ctrl-C has usually reached it too, and a second signal would end it before it has saved.
+    if not _ends(process, 1):
+        process.terminate()
+        process.wait()

@@ -12,7 +12,7 @@ import numpy as np
 
 from ._errors import InputError
 from ._formulas import Formulas, number
-from ._trace import Scalar, Site, constructors, here, listed
+from ._trace import Scalar, Site, here, listed, wrappers
 from ._trace.functions import Table
 from ._trace.values import is_constant, plain
 
@@ -57,7 +57,7 @@ def formula(value: Any) -> Any:
 def write(sections: list[Section], names: Iterable[str]) -> Document:
     """Write the sections, and the lets that they need under names that are not among the names."""
     formulas = Formulas((x for section in sections for value, _ in section.keys.values() for x in _scalars(value)), names)
-    constructors.restore()
+    wrappers.restore()
     lines: list[tuple[str, Site | None]] = [(HEADER.rstrip(), None)]
     for section in sections:
         is_let = section.header == "[let]"

@@ -50,7 +50,7 @@ class Problem(Solvable):
         return self._define("[params]", name, value)
 
     def let(self, name: str, value: Any) -> Any:
-        """Give a value a name in the saved file and in messages."""
+        """Give a value a name in the saved file and in messages. A string must be a scalar's formula."""
         return self._define("[let]", name, value)
 
     def data(self, name: str, file: str | os.PathLike[str], **keys: Any) -> Table:
@@ -164,7 +164,7 @@ class Problem(Solvable):
         return section
 
     def _define(self, header: str, name: str, value: Any) -> Any:
-        if isinstance(value, str) or np.ndim(value) > 2:
+        if np.ndim(value) > 2:
             raise _refusal(f'"{name}" must be a scalar, a vector or a matrix, of numbers or of traced values')
         self._claim(name, self._table(header)).set({name: formula(value)})
         named = variable(name, np.shape(value))

@@ -22,7 +22,7 @@ Floats = npt.NDArray[np.float64]
 class Estimate:
     """The expectation of the objective or of a constraint. `low` and `high` bound it at the verdict's confidence.
 
-    Only a constraint has a status, a doubt, a multiplier and a bound. A number that is not known is NaN.
+    Only a constraint has a status, a doubt, a multiplier and a bound. A mean that is not known is NaN.
     """
 
     mean: float
@@ -31,16 +31,14 @@ class Estimate:
     high: float
     status: str | None = None
     doubt: str | None = None
-    multiplier: float = math.nan
-    bound: float = math.nan
+    multiplier: float | None = None
+    bound: float | None = None
 
     @classmethod
     def of(cls, json: Mapping[str, Any]) -> "Estimate":
-        def number(*keys: str) -> float:
-            return next((float(json[key]) for key in keys if json.get(key) is not None), math.nan)
-
-        bound = number("at_most", "at_least", "equal_to")
-        return cls(number("mean"), number("stderr"), number("low"), number("high"), json.get("status"), json.get("doubt"), number("multiplier"), bound)
+        mean, stderr, low, high = (math.nan if json.get(key) is None else float(json[key]) for key in ("mean", "stderr", "low", "high"))
+        bound = next((json[key] for key in ("at_most", "at_least", "equal_to") if json.get(key) is not None), None)
+        return cls(mean, stderr, low, high, json.get("status"), json.get("doubt"), json.get("multiplier"), bound)
 
 
 class Verdict:

@@ -95,7 +95,7 @@ FUNCTIONS[np.argmax] = functools.partial(_place_of, "argmax")
 def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None) -> Any:
     if period is not None:
         raise refusal("np.interp cannot be traced with a period. Repeat the first point at the end, and look up np.mod(x, period)")
-    points, heights = listed(xp), listed(fp)
+    points, heights = (table.whole if isinstance(table, Table) else listed(table) for table in (xp, fp))
     y = each(lambda at: operation("interp", at, points, heights), x)
     y = y if left is None else _where(np.less(x, as_array(xp)[0]), left, y)
     return y if right is None else _where(np.greater(x, as_array(xp)[-1]), right, y)

@@ -29,11 +29,16 @@ def in_library(frame: FrameType) -> bool:
     return frame.f_code.co_filename.startswith(_LIBRARIES)
 
 
-def here() -> Site:
+def users_frame() -> FrameType:
     """The innermost call that is neither this package's nor NumPy's."""
     frame = sys._getframe(1)
     while in_library(frame) and frame.f_back:
         frame = frame.f_back
+    return frame
+
+
+def here(frame: FrameType | None = None) -> Site:
+    frame = frame or users_frame()
     return Site(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
 
 

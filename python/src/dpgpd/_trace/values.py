@@ -11,8 +11,8 @@ from numpy import array as numpy_array
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from .._errors import TraceError
-from . import constructors
-from .site import here, refusal
+from . import wrappers
+from .site import here, refusal, users_frame
 
 # ufuncs.py fills these, by a ufunc's name, with its rule for scalars; functions.py with what stands in for a function.
 UFUNCS: dict[str, Callable[..., Any]] = {}
@@ -31,10 +31,13 @@ class Scalar(NDArrayOperatorsMixin):
     __slots__ = ("args", "boolean", "op", "random", "site")
 
     def __init__(self, op: str, args: tuple[Any, ...]) -> None:
-        self.op, self.args, self.site = op, args, here()
+        frame = users_frame()
+        self.op, self.args, self.site = op, args, here(frame)
         self.boolean: bool = op in CONDITIONS
         self.random: bool = op in DRAWS or any(type(arg) is Scalar and arg.random for arg in args)
-        constructors.wrap()
+        wrappers.wrap()
+        if op != "name" and not self.random:
+            wrappers.warn_of_generators(frame)
 
     def __repr__(self) -> str:
         return self.args[0] + (str(list(self.args[2])) if self.args[2] else "") if self.op == "name" else f"<traced at {self.site}>"
@@ -96,6 +99,8 @@ class Array(np.ndarray[Any, np.dtype[np.object_]]):
         return FUNCTIONS[Array.__getitem__](self, index) if holds_traced(index) else super().__getitem__(index)
 
     def __setitem__(self, index: Any, value: Any) -> None:
+        if not self.flags.writeable:
+            raise refusal("this changes one of the problem's variables in place. Pass the function a copy, as in plant(x.copy(), u)")
         if holds_traced(index):
             FUNCTIONS[Array.__setitem__](self, index, value)
             return
@@ -145,7 +150,11 @@ def _number(value: Any) -> float:
 def variable(name: str, shape: tuple[int, ...]) -> Any:
     """The elements of something that the problem has named."""
     elements = [Scalar("name", (name, shape, index)) for index in np.ndindex(shape)]
-    return as_array(elements).reshape(shape) if shape else elements[0]
+    if not shape:
+        return elements[0]
+    array = as_array(elements).reshape(shape)
+    array.flags.writeable = False  # or later lines would read something else under its name
+    return array
 
 
 def listed(value: Any) -> Any:

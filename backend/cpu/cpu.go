@@ -72,6 +72,10 @@ func (b *backend) Load(ctx context.Context, p *engine.Program) (engine.Kernel, e
 	return b.loader(p)()
 }
 
+// mostWithPlan is the longest step whose kernel holds on to its graphs, which lets graph.Shared find them again.
+// Those of a longer one would be most of a run's memory.
+const mostWithPlan = 1 << 14
+
 // loader returns the one function that compiles p, so that compiling holds no lock.
 func (b *backend) loader(p *engine.Program) func() (engine.Kernel, error) {
 	b.mutex.Lock()
@@ -80,6 +84,10 @@ func (b *backend) loader(p *engine.Program) func() (engine.Kernel, error) {
 		return func() (engine.Kernel, error) { return nil, errors.New("the cpu backend is closed") }
 	}
 	if b.kernels[p.Key] == nil {
+		if p.Step.Size() > mostWithPlan {
+			bare := *p
+			p, bare.Plan = &bare, nil
+		}
 		load := loaders[cmp.Or(p.Precision, b.options.Precision)]
 		b.kernels[p.Key] = sync.OnceValues(func() (engine.Kernel, error) { return load(p, b.path, b.options.Threads) })
 	}

@@ -1,5 +1,12 @@
 package graph
 
+import "slices"
+
+// HasNetworks reports whether the function calls a network.
+func (f *Func) HasNetworks() bool {
+	return slices.ContainsFunc(f.Nodes, func(n Node) bool { return n.Kind == KindNetwork })
+}
+
 // CutAtNetworks splits a function in two. The first gives the outputs of its networks, and is nil if it has none.
 // The second has the function's value, and reads those outputs from one more argument.
 func (f *Func) CutAtNetworks() (networks, rest *Func, err error) {

@@ -24,7 +24,22 @@ func Map(laneOp lane.Op, operands ...any) Expr {
 	for i, x := range exprs {
 		exprs[i] = Broadcast(x, widest.Size())
 	}
-	return Reshape(apply(&op{Operation: Operation{Kind: KindMap, Op: laneOp, Size: widest.Size()}}, exprs...), widest.cols)
+	return Reshape(apply(mapOf(laneOp, widest.Size()), exprs...), widest.cols)
+}
+
+// scalarMaps saves an allocation for each node of a problem that is written in scalars.
+var scalarMaps = func() (maps [lane.NumOps]Operation) {
+	for laneOp := range lane.NumOps {
+		maps[laneOp] = Operation{Kind: KindMap, Op: laneOp, Size: 1}
+	}
+	return maps
+}()
+
+func mapOf(laneOp lane.Op, size int) *Operation {
+	if size == 1 && laneOp < lane.NumOps {
+		return &scalarMaps[laneOp]
+	}
+	return &Operation{Kind: KindMap, Op: laneOp, Size: size}
 }
 
 // Add is x + y.

@@ -2,6 +2,7 @@ package graph
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"gorgonia.org/gorgonia"
@@ -9,8 +10,8 @@ import (
 
 // Node is one step of a Func.
 type Node struct {
-	Operation
-	Operands []int // positions of earlier nodes
+	*Operation       // shared with other nodes
+	Operands   []int // positions of earlier nodes
 }
 
 // Func is a part of a graph, read out in order. It is immutable, so any goroutine may
@@ -27,13 +28,16 @@ func NewFunc(result Expr, args ...Expr) (*Func, error) {
 	if err := firstErr(append([]Expr{result}, args...)...); err != nil {
 		return nil, err
 	}
-	r := reader{f: &Func{Args: len(args)}, graph: result.node.graph, seen: map[*gorgonia.Node]int{}, noted: map[*node]int{}}
+	r := reader{f: &Func{Args: len(args)}, graph: result.node.graph, seen: map[*gorgonia.Node]int{}, constants: map[constantKey]int{}}
+	if r.graph != nil {
+		r.graph.walks++
+	}
 	for i, arg := range args {
-		r.f.Nodes = append(r.f.Nodes, Node{Operation: Operation{Kind: KindInput, Size: arg.Size()}})
+		r.f.Nodes = append(r.f.Nodes, Node{Operation: &Operation{Kind: KindInput, Size: arg.Size()}})
 		if arg.node.ref != nil {
 			r.seen[arg.node.ref] = i
-		} else if arg.node.graph != nil {
-			r.noted[arg.node] = i
+		} else if arg.node.graph != nil && arg.node.graph == r.graph {
+			arg.node.walk, arg.node.place = r.graph.walks, int32(i)
 		}
 	}
 	var err error
@@ -60,7 +64,21 @@ type reader struct {
 	f     *Func
 	graph *Graph
 	seen  map[*gorgonia.Node]int
-	noted map[*node]int // the same for a sketch
+	// The nodes of a sketch keep their own places. Constants cannot, since goroutines share them.
+	constants map[constantKey]int
+}
+
+// constantKey makes equal scalars one node, since each stage of an integrator has its own copy of a rate's numbers.
+type constantKey struct {
+	vector *node
+	bits   uint64
+}
+
+func keyOf(constant *node) constantKey {
+	if constant.size == 1 {
+		return constantKey{bits: math.Float64bits(constant.values[0])}
+	}
+	return constantKey{vector: constant}
 }
 
 func (r *reader) push(n Node) int {
@@ -71,28 +89,38 @@ func (r *reader) push(n Node) int {
 	return len(r.f.Nodes) - 1
 }
 
-func (r *reader) read(n *node) (int, error) {
-	if n.ref != nil {
-		return r.readRef(n.ref)
+func (r *reader) read(root *node) (position int, err error) {
+	if root.ref != nil {
+		return r.readRef(root.ref)
 	}
-	if position, ok := r.noted[n]; ok {
-		return position, nil
-	}
-	read := Node{Operation: Operation{Kind: KindConstant, Size: n.size, Values: n.values}}
-	if n.graph != nil {
-		if n.op == nil {
-			return 0, errUnavailable
+	operandsFirst(root, func(n *node) bool { return err != nil || r.placeOf(n) >= 0 }, func(n *node) {
+		switch {
+		case n.graph == nil:
+			r.constants[keyOf(n)] = r.push(Node{Operation: &Operation{Kind: KindConstant, Size: n.size, Values: n.values}})
+		case n.op == nil || n.graph != r.graph:
+			err = errUnavailable
+		default:
+			read := Node{n.op, make([]int, len(n.operands))}
+			for i, operand := range n.operands {
+				read.Operands[i] = r.placeOf(operand)
+			}
+			n.walk, n.place = r.graph.walks, int32(r.push(read))
 		}
-		read = Node{n.op.Operation, make([]int, len(n.operands))}
+	})
+	return r.placeOf(root), err
+}
+
+// placeOf is −1 for a constant or a node of a sketch that has not been read.
+func (r *reader) placeOf(n *node) int {
+	if n.graph != nil && n.graph == r.graph && n.walk == r.graph.walks {
+		return int(n.place)
 	}
-	for i, operand := range n.operands {
-		var err error
-		if read.Operands[i], err = r.read(operand); err != nil {
-			return 0, err
+	if n.graph == nil {
+		if place, ok := r.constants[keyOf(n)]; ok {
+			return place
 		}
 	}
-	r.noted[n] = r.push(read)
-	return r.noted[n], nil
+	return -1
 }
 
 func (r *reader) readRef(ref *gorgonia.Node) (position int, err error) {
@@ -110,7 +138,7 @@ func (r *reader) readRef(ref *gorgonia.Node) (position int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	n := Node{Operation: o.Operation}
+	n := Node{Operation: &o.Operation}
 	for _, operand := range operandsOf(ref) {
 		at, err := r.readRef(operand)
 		if err != nil {
@@ -161,5 +189,5 @@ func (n Node) build(value func(at int) Expr) Expr {
 	for j, at := range n.Operands {
 		operands[j] = value(at)
 	}
-	return apply(&op{Operation: n.Operation}, operands...)
+	return apply(n.Operation, operands...)
 }

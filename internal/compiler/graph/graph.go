@@ -21,7 +21,7 @@ const (
 	// MaxInput bounds an input, which may hold a network's weights.
 	MaxInput = 1 << 23
 	// MaxElements bounds the elements of all the nodes of a graph.
-	MaxElements = 1 << 24
+	MaxElements = 1 << 25
 	// pageNodes keeps building linear: gorgonia scans a whole graph for each node that it adds.
 	pageNodes = 1024
 	// derivedPageNodes leaves room on a page for its derivative.
@@ -42,9 +42,10 @@ type Graph struct {
 	elements int
 	derived  bool // gorgonia will differentiate it
 
-	sketch   bool // it has no pages
-	maxNodes int  // of a sketch
-	walks    int
+	sketch   bool  // it has no pages
+	maxNodes int   // of a sketch that has a limit of its own
+	full     error // what passing that gives
+	walks    int32
 	reaches  []Reach
 }
 
@@ -62,10 +63,11 @@ type node struct {
 	size   int
 
 	// In a sketch:
-	op       *op // nil for an input
+	op       *Operation // nil for an input
 	operands []*node
-	serial   int // an input's place in the order of creation
-	walk     int // the last that came by
+	serial   int   // an input's place in the order of creation
+	walk     int32 // the last that came by
+	place    int32 // in the Func that this walk reads
 }
 
 // New returns a graph to be compiled. Its lane count is nominal.
@@ -134,13 +136,14 @@ func (g *Graph) local(n *node) *gorgonia.Node {
 
 // add appends an op's node. Where two hashes collide, gorgonia returns some other node; the op is
 // then added again on a new page, under new names.
-func (g *Graph) add(o *op, operands []*node) (*node, error) {
-	if g.elements += o.Size; g.elements > MaxElements {
+func (g *Graph) add(operation *Operation, operands []*node) (*node, error) {
+	if g.elements += operation.Size; g.elements > MaxElements {
 		return nil, fmt.Errorf("the computation is %w; the limit is %d operations", ErrTooLarge, MaxElements)
 	}
 	if g.sketch {
-		return g.note(o, operands)
+		return g.note(operation, operands)
 	}
+	o := &op{Operation: *operation}
 	if nodes := g.page().nodes; nodes >= pageNodes || g.derived && nodes >= derivedPageNodes {
 		g.turnPage()
 	}
@@ -171,7 +174,7 @@ func operandsOf(ref *gorgonia.Node) []*gorgonia.Node {
 }
 
 // apply adds an op to its operands' graph, or evaluates it at once if they are all constants.
-func apply(o *op, operands ...Expr) Expr {
+func apply(o *Operation, operands ...Expr) Expr {
 	var g *Graph
 	nodes := make([]*node, len(operands))
 	for i, x := range operands {
@@ -191,7 +194,7 @@ func apply(o *op, operands ...Expr) Expr {
 		for i, n := range nodes {
 			values[i] = n.values
 		}
-		return constant(evaluate(o, 1, values))
+		return constant(evaluate(&op{Operation: *o}, 1, values))
 	}
 	n, err := g.add(o, nodes)
 	return Expr{node: n, err: err}

@@ -83,11 +83,11 @@ func newLayout[T float32 | float64](f *Func, lanes, attempt int, derived bool) (
 		case n.Kind != KindNetwork:
 			values[i] = n.build(value)
 		case n.Table != nil:
-			values[i] = l.fixedNetwork(n.Operation, value(n.Operands[0]))
+			values[i] = l.fixedNetwork(*n.Operation, value(n.Operands[0]))
 		case n.Operands[0] != lane.WeightsPort:
 			return nil, errors.New("a network's weights must be in the function's first argument")
 		default:
-			values[i] = l.network(n.Operation, value(n.Operands[1]))
+			values[i] = l.network(*n.Operation, value(n.Operands[1]))
 		}
 	}
 	result := value(f.Result)

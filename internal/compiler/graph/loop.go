@@ -37,10 +37,10 @@ func loop(count int, stops bool, state, fixed Expr, turn Turn) Expr {
 	if body.Size() != state.Size() {
 		return failf("a loop's turn takes a state of %d to one of %d", state.Size(), body.Size())
 	}
-	if slices.ContainsFunc(body.Nodes, func(n Node) bool { return n.Kind == KindNetwork }) {
+	if body.HasNetworks() {
 		return failf("a loop's turn cannot call a network")
 	}
-	return apply(&op{Operation: Operation{Kind: KindLoop, Size: state.Size(), Loop: &Loop{body, count, stops}}}, Concat(state, fixed))
+	return apply(&Operation{Kind: KindLoop, Size: state.Size(), Loop: &Loop{body, count, stops}}, Concat(state, fixed))
 }
 
 // RaiseLoop builds the results of a lane.Repeat on its operands, of which the count is a constant.
@@ -62,7 +62,7 @@ func trace[T float32 | float64](f *Func, lanes int, args ...[]T) [][]T {
 		if n := f.Nodes[i]; n.Kind == KindConstant {
 			values[i] = Repeat[T](n.Values, lanes)
 		} else {
-			values[i] = evaluate(&op{Operation: n.Operation}, lanes, operandValues(n, values))
+			values[i] = evaluate(&op{Operation: *n.Operation}, lanes, operandValues(n, values))
 		}
 	}
 	return values
@@ -105,7 +105,7 @@ func pull[T float32 | float64](f *Func, lanes int, values [][]T, adjoint []T) []
 	adjoints[f.Result] = adjoint
 	for i := len(f.Nodes) - 1; i >= f.Args; i-- {
 		n := f.Nodes[i]
-		o, first := &op{Operation: n.Operation}, 0
+		o, first := &op{Operation: *n.Operation}, 0
 		read := append([][]T{adjoints[i]}, operandValues(n, values)[:min(len(n.Operands), 2)]...)
 		for j, follows := range o.DiffWRT(len(n.Operands)) {
 			at := n.Operands[j]

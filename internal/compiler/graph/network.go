@@ -16,7 +16,7 @@ func Network(shape lane.Network, params Expr, first int, inputs Expr) Expr {
 	case first < 0 || first+shape.Weights() > params.Size():
 		return failf("%d weights from %d on are not among %d params", shape.Weights(), first, params.Size())
 	}
-	return apply(&op{Operation: Operation{Kind: KindNetwork, Size: shape.Outputs, Network: shape, First: first}}, params, inputs)
+	return apply(&Operation{Kind: KindNetwork, Size: shape.Outputs, Network: shape, First: first}, params, inputs)
 }
 
 // FixedNetwork is Network on constant weights, in any function but a loop's turn. Equal calls run once.
@@ -27,7 +27,7 @@ func FixedNetwork(shape lane.Network, weights *lane.Table, inputs Expr) Expr {
 	case len(weights.Values) != shape.Weights():
 		return failf("a network of %d weights was given %d", shape.Weights(), len(weights.Values))
 	}
-	return apply(&op{Operation: Operation{Kind: KindNetwork, Size: shape.Outputs, Network: shape, Table: weights}}, inputs)
+	return apply(&Operation{Kind: KindNetwork, Size: shape.Outputs, Network: shape, Table: weights}, inputs)
 }
 
 func checkInputs(shape lane.Network, inputs Expr) error {
@@ -59,7 +59,7 @@ func convert[To, From float32 | float64](values []From) []To {
 
 // Lookup reads a table at each place, which is rounded down and held at the ends. NaN gives NaN.
 func Lookup(table *lane.Table, places Expr) Expr {
-	read := apply(&op{Operation: Operation{Kind: KindLookup, Size: places.Size(), Table: table}}, places)
+	read := apply(&Operation{Kind: KindLookup, Size: places.Size(), Table: table}, places)
 	return places.Equal(places).Select(Reshape(read, places.cols), math.NaN())
 }
 

@@ -16,7 +16,7 @@ func RaiseEach(p *lane.Program, ports ...Expr) []Expr {
 		case lane.Input:
 			values[i] = ports[in.Port].At(int(in.Index))
 		case lane.Lookup:
-			values[i] = apply(&op{Operation: Operation{Kind: KindLookup, Size: 1, Table: in.Table}}, values[in.Args[0]])
+			values[i] = apply(&Operation{Kind: KindLookup, Size: 1, Table: in.Table}, values[in.Args[0]])
 		case lane.Repeat, lane.Unwind:
 			values[i] = RaiseLoop(in.Loop, pickRefs(values, in.Operands()))
 		case lane.Forward, lane.Backward:

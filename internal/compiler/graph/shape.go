@@ -36,7 +36,7 @@ func gather(parts []Expr, size int, at func(i int) int) Expr {
 	if unchanged {
 		return Reshape(parts[0], 0)
 	}
-	return apply(&op{Operation: Operation{Kind: KindGather, Size: size, Index: index}}, parts...)
+	return apply(&Operation{Kind: KindGather, Size: size, Index: index}, parts...)
 }
 
 func totalSize(parts []Expr) (size int) {
@@ -186,7 +186,7 @@ func reduce(laneOp lane.Op, x Expr, size int) Expr {
 	case x.Size() == 0:
 		return failf("an empty vector has no %v", laneOp)
 	}
-	return apply(&op{Operation: Operation{Kind: KindReduce, Op: laneOp, Size: size}}, x)
+	return apply(&Operation{Kind: KindReduce, Op: laneOp, Size: size}, x)
 }
 
 // Sum adds all the elements.

@@ -15,12 +15,19 @@ type digest [sha256.Size]byte
 // realized maps the digest of a sketch to its Func, for as long as something else holds that.
 var realized sync.Map
 
+// mostRealized is the count of nodes past which Shared keeps the sketch. It compiles to the same program, and
+// gorgonia would take some ten seconds for each hundred thousand nodes. The tape backend builds its own graphs.
+const mostRealized = 1 << 13
+
 // Shared is Define, but returns an equal function that is still in use rather than build it again.
 // A sweep's points ask for the same graphs, and gorgonia takes most of a small run's set-up.
 func Shared(body func(args ...Expr) Expr, sizes ...int) (*Func, error) {
-	sketch, err := (&Graph{sketch: true, maxNodes: math.MaxInt}).define(body, sizes)
+	sketch, err := Sketch(body, sizes...)
 	if err != nil {
 		return nil, err
+	}
+	if len(sketch.Nodes) > mostRealized {
+		return sketch, nil
 	}
 	key := sketch.digest()
 	if held, ok := realized.Load(key); ok {

@@ -3,27 +3,48 @@ package graph
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 )
 
-// maxSketchNodes bounds the depth of the walks over a sketch.
-const maxSketchNodes = 1 << 20
-
 // NewSketch returns a graph that only notes its nodes down. That costs a small part of what a
 // gorgonia node does, so a problem is checked, and an oversize one refused, before gorgonia sees it.
-func NewSketch() *Graph { return &Graph{sketch: true, maxNodes: maxSketchNodes} }
+// A node past maxNodes has the error full, unless that is nil.
+func NewSketch(maxNodes int, full error) *Graph {
+	return &Graph{sketch: true, maxNodes: maxNodes, full: full}
+}
 
-func (g *Graph) note(o *op, operands []*node) (*node, error) {
-	if g.named++; g.named > g.maxNodes {
-		return nil, fmt.Errorf("the computation is %w; the limit is %d operations", ErrTooLarge, g.maxNodes)
+func (g *Graph) note(o *Operation, operands []*node) (*node, error) {
+	if g.named++; g.full != nil && g.named > g.maxNodes {
+		return nil, g.full
 	}
 	return &node{graph: g, size: o.Size, op: o, operands: operands}, nil
 }
 
 // Sketch is Define on a sketch.
 func Sketch(body func(args ...Expr) Expr, sizes ...int) (*Func, error) {
-	return NewSketch().define(body, sizes)
+	return (&Graph{sketch: true}).define(body, sizes)
+}
+
+// operandsFirst visits the nodes of a sketch that root reads and that are not done, each after its operands. A visit
+// must make its node done. It keeps its own stack, since a chain of millions of nodes would overflow a goroutine's.
+func operandsFirst(root *node, done func(*node) bool, visit func(*node)) {
+	for pending := []*node{root}; len(pending) > 0; {
+		n := pending[len(pending)-1]
+		if done(n) {
+			pending = pending[:len(pending)-1]
+			continue
+		}
+		waiting := len(pending)
+		for _, operand := range slices.Backward(n.operands) {
+			if !done(operand) {
+				pending = append(pending, operand)
+			}
+		}
+		if len(pending) == waiting {
+			visit(n)
+			pending = pending[:waiting-1]
+		}
+	}
 }
 
 // Realize builds the function as a gorgonia graph, and reads it from there.
@@ -68,27 +89,33 @@ func (b Binding) Rebuild(x Expr) Expr {
 	if x.Err() != nil {
 		return x
 	}
-	n := x.node
+	operandsFirst(x.node, func(n *node) bool {
+		_, bound := b[n]
+		return bound || n.op == nil
+	}, func(n *node) {
+		operands := make([]Expr, len(n.operands))
+		for i, operand := range n.operands {
+			operands[i] = b.of(operand)
+		}
+		b[n] = apply(n.op, operands...)
+	})
+	return b.of(x.node)
+}
+
+// of is what stands for a node that is bound, or has no operands.
+func (b Binding) of(n *node) Expr {
 	if bound, ok := b[n]; ok {
 		return bound
 	}
-	if n.graph == nil {
-		return Expr{node: n}
-	}
-	if n.op == nil {
+	if n.graph != nil {
 		return Fail(errUnavailable)
 	}
-	operands := make([]Expr, len(n.operands))
-	for i, operand := range n.operands {
-		operands[i] = b.Rebuild(Expr{node: operand})
-	}
-	b[n] = apply(&op{Operation: n.op.Operation}, operands...)
-	return b[n]
+	return Expr{node: n}
 }
 
 // Alias makes an input of a sketch stand for a value, in all that reads it. The zero Expr makes it an input again.
 func Alias(input, value Expr) {
 	if input.node.op, input.node.operands = nil, nil; value.node != nil {
-		input.node.op, input.node.operands = &op{Operation: Operation{Kind: KindGather, Size: value.Size(), Index: upTo(value.Size())}}, []*node{value.node}
+		input.node.op, input.node.operands = &Operation{Kind: KindGather, Size: value.Size(), Index: upTo(value.Size())}, []*node{value.node}
 	}
 }

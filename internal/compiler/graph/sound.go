@@ -79,7 +79,7 @@ func soundOf(n Node, operands []soundness) Expr {
 	}
 	switch {
 	case n.Kind == KindGather:
-		return apply(&op{Operation: n.Operation}, flags...)
+		return apply(n.Operation, flags...)
 	case n.Kind == KindReduce:
 		return reduce(lane.Min, flags[0], n.Size)
 	case n.Kind == KindLoop || n.Kind == KindNetwork:

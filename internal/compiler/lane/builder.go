@@ -1,6 +1,9 @@
 package lane
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // Builder appends instructions, simplifying each as it comes and sharing equal ones.
 type Builder struct {
@@ -9,23 +12,36 @@ type Builder struct {
 
 	ports []int
 	code  []Instr
-	known map[instrKey]Ref
 	sites int
+	// plain is a hash table of the instructions that their fields describe, and others holds those with a table, a call or a loop.
+	plain  []slot
+	filled int
+	others map[otherKey]Ref
 }
 
-// instrKey holds a constant's bits, so that NaN equals itself and 0 differs from -0.
-type instrKey struct {
+// slot is an entry of an open hash table. A map's keys would be five times as large, and take most of the time of a long program.
+type slot struct {
+	hash  uint32
+	after Ref // one more than the instruction's place, so 0 if the slot is free
+}
+
+// plainKey holds a constant's bits, so that NaN equals itself and 0 differs from -0.
+type plainKey struct {
 	op          Op
 	args        [3]Ref
 	port, index int32
 	bits        uint64
-	table       *Table
-	parts       string // of a loop or a call
+}
+
+type otherKey struct {
+	plainKey
+	table *Table
+	parts string // of a loop or a call
 }
 
 // NewBuilder starts a program whose ports have these widths.
 func NewBuilder(ports ...int) *Builder {
-	return &Builder{ports: ports, known: map[instrKey]Ref{}}
+	return &Builder{ports: ports, plain: make([]slot, 64), others: map[otherKey]Ref{}}
 }
 
 // Len is the number of instructions so far, dead ones included.
@@ -102,24 +118,75 @@ func (b *Builder) Inline(p *Program, input func(port, index int) Ref) []Ref {
 }
 
 func (b *Builder) add(in Instr) Ref {
+	if len(b.code) == cap(b.code) { // append alone grows a long list by too little
+		b.code = slices.Grow(b.code, len(b.code))
+	}
 	b.code = append(b.code, in)
 	return Ref(len(b.code) - 1)
 }
 
+func (in *Instr) plainKey() plainKey {
+	key := plainKey{in.Op, in.Args, in.Port, in.Index, math.Float64bits(in.Value)}
+	if (in.Op == Add || in.Op == Mul) && key.args[0] > key.args[1] {
+		key.args[0], key.args[1] = key.args[1], key.args[0]
+	}
+	return key
+}
+
+func (k plainKey) hash() uint32 {
+	const odd = 0x9e3779b97f4a7c15 // 2⁶⁴ over the golden ratio
+	h := k.bits
+	for _, word := range [...]uint64{uint64(k.args[0])<<32 ^ uint64(k.args[1]), uint64(k.args[2])<<32 ^ uint64(k.index), uint64(k.port)<<8 ^ uint64(k.op)} {
+		h = (h^h>>32)*odd + word
+	}
+	return uint32((h ^ h>>32) * odd >> 32)
+}
+
+// share adds an instruction unless an equal one is there.
 func (b *Builder) share(in Instr) Ref {
-	key := instrKey{in.Op, in.Args, in.Port, in.Index, math.Float64bits(in.Value), in.Table, ""}
+	if in.Table != nil || in.HasElements() {
+		return b.shareOther(in)
+	}
+	if 2*b.filled >= len(b.plain) {
+		b.growPlain()
+	}
+	key := in.plainKey()
+	hash := key.hash()
+	for i := int(hash); ; i++ {
+		switch s := &b.plain[i&(len(b.plain)-1)]; {
+		case s.after == 0:
+			*s, b.filled = slot{hash, b.add(in) + 1}, b.filled+1
+			return s.after - 1
+		case s.hash == hash && b.code[s.after-1].plainKey() == key:
+			return s.after - 1
+		}
+	}
+}
+
+func (b *Builder) growPlain() {
+	old := b.plain
+	b.plain = make([]slot, 2*len(old))
+	for _, s := range old {
+		for i := int(s.hash); s.after != 0; i++ {
+			if free := &b.plain[i&(len(b.plain)-1)]; free.after == 0 {
+				*free = s
+				break
+			}
+		}
+	}
+}
+
+func (b *Builder) shareOther(in Instr) Ref {
+	key := otherKey{plainKey: in.plainKey(), table: in.Table}
 	if in.Loop != nil {
 		key.parts = string(in.appendKey(nil))
 	} else if in.Call != nil {
 		key.parts = string(in.Call.appendKey(nil))
 	}
-	if (in.Op == Add || in.Op == Mul) && key.args[0] > key.args[1] {
-		key.args[0], key.args[1] = key.args[1], key.args[0]
-	}
-	ref, ok := b.known[key]
+	ref, ok := b.others[key]
 	if !ok {
 		ref = b.add(in)
-		b.known[key] = ref
+		b.others[key] = ref
 	}
 	return ref
 }
@@ -130,14 +197,19 @@ func (b *Builder) Finish(outputs ...Ref) *Program {
 	for _, out := range outputs {
 		live[out] = true
 	}
+	length := 0
 	for i := len(b.code) - 1; i >= 0; i-- {
 		// Until the marks go, an unused call may yet turn out to be the first of several equal ones, whose Site they take.
 		live[i] = live[i] || b.code[i].IsTrained() || b.code[i].IsFixed() && b.KeepsMarks
+		if !live[i] {
+			continue
+		}
+		length++
 		for _, arg := range b.code[i].Operands() {
-			live[arg] = live[arg] || live[i]
+			live[arg] = true
 		}
 	}
-	p := &Program{Ports: b.ports, Outputs: make([]Ref, len(outputs))}
+	p := &Program{Ports: b.ports, Code: slices.Grow([]Instr(nil), length), Outputs: make([]Ref, len(outputs))}
 	moved, taken := make([]Ref, len(b.code)), map[Ref]bool{}
 	for i, in := range b.code {
 		if !live[i] {
@@ -152,4 +224,9 @@ func (b *Builder) Finish(outputs ...Ref) *Program {
 		p.Outputs[i] = moved[out]
 	}
 	return p
+}
+
+// FirstOutputs is the program of so many of the outputs.
+func (p *Program) FirstOutputs(count int) *Program {
+	return (&Builder{ports: p.Ports, code: p.Code}).Finish(p.Outputs[:count]...)
 }

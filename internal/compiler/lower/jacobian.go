@@ -7,6 +7,9 @@ import (
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 )
 
+// maxJacobian is lower than maxInstructions, since an explicit step can stand in for the implicit one that needs it.
+const maxJacobian = 1 << 21
+
 // Jacobian gives, by rows, the derivative of each element of a function in each element of its first
 // argument. One that is 0 everywhere is the constant 0.
 func Jacobian(f *graph.Func) (*lane.Program, error) {
@@ -23,7 +26,7 @@ func Jacobian(f *graph.Func) (*lane.Program, error) {
 		s.give(out, s.number(1))
 		s.run()
 		rows = append(rows, s.adjointsOf(0, source.Ports[0]))
-		if err := checkLength(b.Len(), maxInstructions); err != nil {
+		if err := checkLength(b.Len(), maxJacobian); err != nil {
 			return nil, err
 		}
 	}

@@ -11,8 +11,9 @@ import (
 	"github.com/dpgpd/dpgpd/internal/fault"
 )
 
-// maxInstructions bounds each part of a rollout: the problem, its policy and a method's copies of both.
-const maxInstructions = 1 << 21
+// maxInstructions bounds each part of a rollout: the problem, its policy and a method's copies of both. An adaptive step
+// takes some 20 instructions for each operation of a rate.
+const maxInstructions = 1 << 24
 
 // Scan lowers a scan to the program that backends load.
 func Scan(scan engine.Scan) (*engine.Program, error) {

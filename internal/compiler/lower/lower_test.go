@@ -90,8 +90,33 @@ func TestLoweringRefusesWhatItCannotCompile(t *testing.T) {
 	if _, err := lower.FuncWithin(f, 8); !errors.Is(err, fault.ErrInput) || !errors.Is(err, graph.ErrTooLarge) {
 		t.Errorf("ten instructions within a limit of eight gave the error %v", err)
 	}
-	f.Nodes[f.Result].Kind = 99
+	f.Nodes[f.Result].Operation = &graph.Operation{Kind: 99, Op: f.Nodes[f.Result].Op}
 	if _, err := lower.Func(f); err == nil || !strings.Contains(err.Error(), "mul") {
 		t.Errorf("an unknown kind of node gave the error %v", err)
+	}
+}
+
+func TestALongFunctionThatGorgoniaNeverSeesLowersTheSame(t *testing.T) {
+	body := func(args ...graph.Expr) graph.Expr {
+		x := args[0].At(0)
+		for i := range 2000 {
+			x = x.Mul(i%7 + 2).Sin().Add(args[0].At(i % 3).Mul(0.5))
+		}
+		return x
+	}
+	var keys [2]string
+	for i, define := range []func(func(...graph.Expr) graph.Expr, ...int) (*graph.Func, error){graph.Shared, graph.Define} {
+		f, err := define(body, 3)
+		if err != nil {
+			t.Fatal(err)
+		}
+		p, err := lower.Func(f)
+		if err != nil {
+			t.Fatal(err)
+		}
+		keys[i] = string(p.AppendKey(nil))
+	}
+	if keys[0] != keys[1] {
+		t.Error("the sketch and gorgonia's graph give different programs")
 	}
 }

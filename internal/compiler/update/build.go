@@ -69,7 +69,7 @@ func (c *Columnwise) Set(row engine.View, value graph.Expr) graph.Expr {
 
 // Map adds an op on rows of one length. Its body is plain arithmetic, with no network, loop or table.
 func (b *Builder) Map(body func(c *Columnwise)) {
-	c := &Columnwise{graph: graph.NewSketch()}
+	c := &Columnwise{graph: graph.NewSketch(0, nil)}
 	body(c)
 	program, err := c.lower()
 	if err != nil {

@@ -13,7 +13,13 @@ import (
 // smooth value, the slack falls with the square of the substep's length.
 type band struct{ centre, slope, slack graph.Expr }
 
-func still(x graph.Expr) band { return band{x, graph.Of(0), graph.Of(0)} }
+var nothing = graph.Of(0)
+
+func still(x graph.Expr) band { return band{x, nothing, nothing} }
+
+// fromStill holds for a band that still made. The cases for it only leave out nodes that the compiler would drop,
+// which are most of those of a long rate.
+func (b band) fromStill() bool { return b.slope == nothing && b.slack == nothing }
 
 func between(low, high graph.Expr) band {
 	return band{low.Add(high).Div(2), graph.Of(0), high.Sub(low).Div(2)}
@@ -30,16 +36,30 @@ func (b band) isStill() bool {
 }
 
 func (b band) plus(c band) band {
+	if c.fromStill() {
+		return band{b.centre.Add(c.centre), b.slope, b.slack}
+	}
 	return band{b.centre.Add(c.centre), b.slope.Add(c.slope), b.slack.Add(c.slack)}
 }
 
-func (b band) minus(c band) band { return b.plus(c.scaled(graph.Of(-1))) }
+func (b band) minus(c band) band {
+	if c.fromStill() {
+		return b.plus(still(c.centre.Neg()))
+	}
+	return b.plus(band{c.centre.Neg(), c.slope.Neg(), c.slack})
+}
 
 func (b band) scaled(by graph.Expr) band {
 	return band{b.centre.Mul(by), b.slope.Mul(by), b.slack.Mul(by.Abs())}
 }
 
 func (b band) times(c band) band {
+	if c.fromStill() {
+		return b.scaled(c.centre)
+	}
+	if b.fromStill() {
+		return c.scaled(b.centre)
+	}
 	bend := b.slope.Mul(c.slope).Div(2) // s² lies within ½ of ½
 	slack := b.slack.Mul(c.centre.Abs().Add(c.radius())).Add(c.slack.Mul(b.centre.Abs().Add(b.slope.Abs())))
 	return band{b.centre.Mul(c.centre).Add(bend), b.centre.Mul(c.slope).Add(c.centre.Mul(b.slope)), slack.Add(bend.Abs())}
@@ -97,7 +117,7 @@ func (b band) isZero() graph.Expr    { return b.centre.Abs().Add(b.radius()).Equ
 
 // through is the band of an instruction's value, from those of its operands.
 func through(in *lane.Instr, a, b, c band) band {
-	switch gap := b.minus(a); in.Op {
+	switch in.Op {
 	case lane.Neg:
 		return a.scaled(graph.Of(-1))
 	case lane.Add:
@@ -131,11 +151,13 @@ func through(in *lane.Instr, a, b, c band) band {
 	case lane.Floor:
 		return between(a.low().Floor(), a.high().Floor())
 	case lane.Less, lane.LessEq:
+		gap := b.minus(a)
 		return between(graph.Map(in.Op, 0, gap.low()), graph.Map(in.Op, 0, gap.high()))
 	case lane.Equal:
 		if in.Args[0] == in.Args[1] {
 			return still(graph.Of(1))
 		}
+		gap := b.minus(a)
 		return between(gap.isZero(), gap.mayBeZero())
 	case lane.Select:
 		return choose(a.isZero(), c, choose(a.mayBeZero(), between(b.low().Min(c.low()), b.high().Max(c.high())), b))
@@ -178,7 +200,7 @@ func turnsSharply(in *lane.Instr, value, a, b band) graph.Expr {
 	case lane.Pow:
 		return nearsZero(a)
 	default:
-		return graph.Of(0)
+		return nothing
 	}
 }
 
@@ -200,7 +222,9 @@ func enclose(p *lane.Program, y band, held graph.Expr) enclosure {
 	}
 	var samples [3][]graph.Expr
 	for i, at := range ends {
-		samples[i] = graph.RaiseEach(&all, at, held)
+		if i == 1 || slices.ContainsFunc(p.Code, func(in lane.Instr) bool { return in.HasElements() }) {
+			samples[i] = graph.RaiseEach(&all, at, held)
+		}
 	}
 	moving, bands := p.Reads(0), make([]band, len(p.Code))
 	for i := range p.Code {
@@ -214,12 +238,14 @@ func enclose(p *lane.Program, y band, held graph.Expr) enclosure {
 			first, middle, last := samples[0][i], samples[1][i], samples[2][i]
 			bands[i] = band{middle, last.Sub(first).Div(2), middle.Mul(2).Sub(first).Sub(last).Abs()}
 		default:
-			operands := [3]band{still(graph.Of(0)), still(graph.Of(0)), still(graph.Of(0))}
+			operands := [3]band{still(nothing), still(nothing), still(nothing)}
 			for j, arg := range in.Operands() {
 				operands[j] = bands[arg]
 			}
 			bands[i] = through(in, operands[0], operands[1], operands[2])
-			e.sharp = e.sharp.Add(turnsSharply(in, bands[i], operands[0], operands[1]))
+			if sharp := turnsSharply(in, bands[i], operands[0], operands[1]); sharp != nothing {
+				e.sharp = e.sharp.Add(sharp)
+			}
 			if a := operands[0]; in.Op == lane.Sqrt || in.Op == lane.Log {
 				e.edge = e.edge.Add(a.centre.Abs().Less(a.radius()))
 			}

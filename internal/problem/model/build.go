@@ -25,7 +25,7 @@ func (d *Draft) Build() (*Spec, error) {
 	}
 	for _, settle := range []func(*Spec) error{
 		d.settleTime, d.settleFitted, d.settleVariables, d.settleAlgebraics, d.settleObservation, d.settlePolicyStates, d.settleChoices, d.settleBounds, d.settleDraws,
-		d.settleDynamics, d.settleScore, d.settleBase, d.settleFeatures, d.settleNetwork, d.settleIndexes, d.settleRunsOn, d.settleMotion, realize, d.settleHolds,
+		d.settleDynamics, d.settleScore, d.settleBase, d.settleFeatures, d.settleNetwork, d.settleIndexes, d.settleRunsOn, d.settleMotion, d.settleHolds,
 	} {
 		if err := settle(s); err != nil {
 			return nil, err
@@ -45,19 +45,6 @@ func spread(b graph.Binding, entries []*Entry, vector graph.Expr) {
 	}
 }
 
-// realize turns the sketches, now checked, into the gorgonia graphs that are compiled.
-func realize(s *Spec) (err error) {
-	for _, f := range []**graph.Func{&s.Init.Func, &s.Sample.Func, &s.Noise.Func, &s.Observe, &s.Score, &s.Next, &s.FeatureList, &s.Base, &s.Limits, &s.Advance, &s.IndexValues} {
-		if *f != nil && err == nil {
-			*f, err = (*f).Realize()
-		}
-	}
-	if err != nil {
-		return Place{}.errorf("%w", err)
-	}
-	return nil
-}
-
 // fullState lists the entries that make up x.
 func (d *Draft) fullState() []*Entry {
 	return append(d.withRole(RoleState), d.withRole(RoleEpisodeNoise)...)
@@ -75,9 +62,12 @@ func (d *Draft) stepFunc(s *Spec, value graph.Expr) (*graph.Func, error) {
 	}, s.FullSize, s.ActionSize, s.NoiseSize, 1)
 }
 
+// maxLowered has room beside MaxInstructions for constants and dead code.
+const maxLowered = 5 * MaxInstructions
+
 // measure counts the operations of a compiled function, and refuses more than MaxInstructions.
 func measure(f *graph.Func) (operations int, err error) {
-	p, err := lower.FuncWithin(f, 3*MaxInstructions) // with room for constants and dead code
+	p, err := lower.FuncWithin(f, maxLowered)
 	if err == nil {
 		for in := range p.All {
 			operations += min(in.Op.Arity(), 1)

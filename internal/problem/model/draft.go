@@ -109,11 +109,14 @@ type Draft struct {
 	indexValues []graph.Expr
 }
 
+// maxDraftNodes has room for the dynamics and the scores, each with two indices for each operation.
+const maxDraftNodes = 7 * MaxInstructions
+
 // NewDraft starts a problem.
 func NewDraft(name string) *Draft {
 	d := &Draft{
 		Name: name, Settings: map[string]map[string]any{},
-		graph: graph.NewSketch(), leaves: map[graph.Expr]*Entry{}, taken: map[string]bool{}, sizes: map[Role]int{},
+		graph: graph.NewSketch(maxDraftNodes, errProgramTooLarge), leaves: map[graph.Expr]*Entry{}, taken: map[string]bool{}, sizes: map[Role]int{},
 	}
 	d.time = d.leaf(roleTime, "t", 1).Value
 	return d

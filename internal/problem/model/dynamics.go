@@ -101,12 +101,22 @@ func (s *Spec) Stepped(by integrate.Stepping) (*Spec, error) {
 	return &changed, changed.stepBy(by)
 }
 
-func (s *Spec) stepBy(by integrate.Stepping) (err error) {
+func (s *Spec) stepBy(by integrate.Stepping) error {
 	motion := s.motion
 	s.Stepping, s.Move = by, func(x, a, w, t graph.Expr, under *Laws) Moved { return motion.move(by, x, a, w, t, under) }
-	s.Next, err = graph.Sketch(func(args ...graph.Expr) graph.Expr { return s.Move(args[0], args[1], args[2], args[3], nil).X }, s.laws.ArgSizes()...)
-	if err == nil {
-		s.Dynamics, err = lower.Func(s.Next)
+	strained, err := graph.Sketch(func(args ...graph.Expr) graph.Expr {
+		moved := s.Move(args[0], args[1], args[2], args[3], nil)
+		return graph.Concat(moved.X, moved.Strain)
+	}, s.laws.ArgSizes()...)
+	if err != nil {
+		return err
+	}
+	if s.Strained, err = lower.Func(strained); err != nil {
+		return err
+	}
+	if s.Next, s.Dynamics = strained, s.Strained; by.Adaptive() {
+		s.Dynamics = s.Strained.FirstOutputs(s.FullSize)
+		s.Next, err = graph.Sketch(func(args ...graph.Expr) graph.Expr { return strained.Call(args...).Slice(0, s.FullSize) }, s.laws.ArgSizes()...)
 	}
 	return err
 }

@@ -81,6 +81,9 @@ func newMotion(s *Spec) (m *motion, err error) {
 // holdNetworks takes the networks out of the functions that the integrator calls.
 func (m *motion) holdNetworks() error {
 	parts, sizes := []**graph.Func{&m.laws, &m.scores, &m.score}, m.laws.ArgSizes()
+	if !m.laws.HasNetworks() && !m.scores.HasNetworks() {
+		return nil
+	}
 	joined, err := graph.Sketch(func(args ...graph.Expr) graph.Expr {
 		return graph.Concat(m.laws.Call(args...), m.scores.Call(args...), m.score.Call(args...))
 	}, sizes...)

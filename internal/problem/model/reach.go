@@ -107,7 +107,7 @@ func overrunsOf(r graph.Reach, known clocks, horizon int) (found []overrun) {
 	if err != nil {
 		return nil
 	}
-	program, err := lower.FuncWithin(f, MaxInstructions)
+	program, err := lower.FuncWithin(f, maxLowered)
 	if err != nil {
 		return nil
 	}

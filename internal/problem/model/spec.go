@@ -141,8 +141,8 @@ type Spec struct {
 	Next    *graph.Func // (x, a, w, t) → x
 	// Move is a whole step, under the problem's own laws if those given are nil.
 	Move func(x, a, w, t graph.Expr, under *Laws) Moved
-	// Dynamics is Next, lowered.
-	Dynamics *lane.Program
+	// Dynamics is Next, lowered. Strained has Moved.Strain as further outputs.
+	Dynamics, Strained *lane.Program
 	// Laws, Scores and Inputs are as the problem wrote them, for analysis: unlike the functions above, they give no NaN
 	// for a comparison with one. Laws holds the rate of each element of x that HasRate, and the others' next values.
 	Laws, Scores, Inputs *lane.Program

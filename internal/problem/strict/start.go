@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/dpgpd/dpgpd/internal/compiler/graph"
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 	"github.com/dpgpd/dpgpd/internal/compiler/lower"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
@@ -62,32 +61,25 @@ func stirredSample(spec *model.Spec) (sample, error) {
 // stir takes the first steps of a few episodes, each until it diverges, under the actions that the problem samples.
 func stir(spec *model.Spec) (episodes [][]transition, seen sample, err error) {
 	random, faults := rand.New(rand.NewPCG(0, 0)), []error{}
-	compile := func(f *graph.Func, err error) func(ports ...[]float64) []float64 {
-		var p *lane.Program
-		if err == nil {
-			p, err = lower.Func(f)
-		}
+	runner := func(p *lane.Program, err error) func(ports ...[]float64) []float64 {
 		if faults = append(faults, err); err != nil {
 			return nil
 		}
 		evaluator := lane.NewEvaluator(p)
 		return func(ports ...[]float64) []float64 {
-			result := make([]float64, f.Size())
+			result := make([]float64, len(p.Outputs))
 			evaluator.Eval(result, ports...)
 			return result
 		}
 	}
 	sampler := func(s model.Sampler) func(ports ...[]float64) []float64 {
-		f := compile(s.Func, nil)
+		f := runner(lower.Func(s.Func))
 		return func(ports ...[]float64) []float64 {
 			return f(append(ports, draws(s.Uniforms, random.Float64), draws(s.Normals, random.NormFloat64))...)
 		}
 	}
 	start, sampled, noise := sampler(spec.Init), sampler(spec.Sample), sampler(spec.Noise)
-	move := compile(graph.Sketch(func(args ...graph.Expr) graph.Expr {
-		moved := spec.Move(args[0], args[1], args[2], args[3], nil)
-		return graph.Concat(moved.X, moved.Strain)
-	}, spec.Next.ArgSizes()...))
+	move := runner(spec.Strained, nil)
 	if err := errors.Join(faults...); err != nil {
 		return nil, seen, err
 	}

@@ -3,12 +3,15 @@ package envs_test
 import (
 	"errors"
 	"fmt"
+	"math"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"testing"
 
 	"github.com/dpgpd/dpgpd/envs"
 	"github.com/dpgpd/dpgpd/internal/fault"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
 
 // small is a valid file, for tests to edit. Its last table is [let].
@@ -65,7 +68,7 @@ func pastLimits() []limitCase {
 	rep := strings.Repeat
 	wide := []string{`name = "x"`, "name = \"x\"\nsize = 256", `"x^2"`, `"sum(x)"`}
 	return []limitCase{
-		{"file", small + rep("#", 4<<20), "the file is too large: the limit is 4 MB"},
+		{"file", small + rep("#", 64<<20), "the file is too large: the limit is 64 MB"},
 		{"state size", edit("init = 1", "init = 1\nsize = 257"), `state "x", size: too many state elements: the limit is 256`},
 		{"huge size", edit("init = 1", "init = 1\nsize = 1e18"), "too many state elements: the limit is 256"},
 		{"states", edit(numbered(20_000, "[[state]]\nname = 's%[1]d'\ninit = 0\nnext = 0\n")), `state "s256", size: too many state elements`},
@@ -91,11 +94,12 @@ func pastLimits() []limitCase {
 		{"TOML lists", edit("a = " + rep("[", 202) + rep("]", 202)), "nested too deep: the limit is 200"},
 		{"open TOML lists", edit("a = " + rep("[", 4_000_000)), "nested"},
 		{"dotted key", edit(rep("a.", 2_000_000) + "a = 1"), "the key is nested too deep: the limit is 200"},
-		{"keys", edit(numbered(300_000, "a%[1]d=1\n")), "too many keys: the limit is 100000"},
-		{"tables", edit("a = [" + rep("{},", 1_300_000) + "]"), "too many keys: the limit is 100000"},
+		{"keys", edit(numbered(500_000, "a%[1]d=1\n")), "too many keys: the limit is 500000"},
+		{"tables", edit("a = [" + rep("{},", 600_000) + "]"), "too many keys: the limit is 500000"},
+		{"TOML marks", edit("a = [" + rep("1,", 5_000_000) + "]"), "the limit is 5000000 commas, dots and opening brackets"},
 		{"TOML items", edit("a = [" + rep("1,", 2_000_000) + "]"), "the lists are too long"},
 		{"items", withNext("sum([" + rep("1,", 2_000_000) + "])"), "the lists are too long"},
-		{"terms", withNext(rep("x+", 2_000_000) + "x"), "the compiled program would be too large"},
+		{"terms", withNext(rep("x+", 2_000_000) + "x"), "the limit is 300000 scalar operations, and 1000000 operators"},
 		{"linspace", withNext("sum(linspace(0, 1, 1e12))"), "linspace's count is out of range"},
 		{"doubling", edit("a0 = 1\n" + numbered(60, "a%[1]d = 'concat(a%[2]d, a%[2]d)'\n")), "the computation is too large"},
 		{"constants", edit("a0 = 'linspace(1, 2, 5e5)'\n" + numbered(20_000, "a%[1]d = 'a%[2]d^1.0001'\n")), "the computation is too large"},
@@ -103,6 +107,8 @@ func pastLimits() []limitCase {
 		{"matrix product", edit("r = 'linspace(1, 2, 700)'\nm = [" + rep("'r',", 700) + "]\np = 'dot(m, m)'"), "too large"},
 		{"wide terms", edit(append(wide, "x + u + w", numbered(1000, "sin(x*%[1]d)+")+"u")...), "too large"},
 		{"very wide terms", edit(append(wide, "x + u + w", numbered(30_000, "sin(x*%[1]d)+")+"u")...), "too large"},
+		{"one operation too many", withNext(rep("x+", 300_001) + "x"), "the dynamics: the compiled program is too large: the limit is 300000 scalar operations"},
+		{"long functions", withNext(rep("erfinv(x)+", 40_000) + "x"), "the limit is 300000 scalar operations"},
 		{"scalar operations, barely", withNext(numbered(33_000, "mod(mod(%[1]d, x), u)+") + numbered(10, "sum(x*linspace(%[1]d, 11, 500))+") + "u"), "too large"},
 	}
 }
@@ -170,6 +176,36 @@ func TestFilesAtTheLimitsAreRead(t *testing.T) {
 		if _, err := parse(text); err != nil {
 			t.Errorf("%.400v", err)
 		}
+	}
+}
+
+// The chain is written last let first, and the small stack shows that nothing recurses along it.
+func TestAGeneratedFileOfTheMostOperationsIsRead(t *testing.T) {
+	defer debug.SetMaxStack(debug.SetMaxStack(8 << 20))
+	var lets strings.Builder
+	want := 1.0
+	for i := model.MaxInstructions; i > 0; i-- {
+		fmt.Fprintf(&lets, "value_%06d = 'value_%06d + %.16f' # plant.py:%d\n", i, i-1, 1/float64(i), i)
+		want += 1 / float64(i)
+	}
+	spec := specOf(t, edit("x + u + w", fmt.Sprint("value_", model.MaxInstructions), lets.String()+"value_000000 = 'x'"))
+	if got := step(spec, []float64{1}, 0)[0]; !(math.Abs(got-want) < 1e-9) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestAParamOfAMillionNumbersIsRead(t *testing.T) {
+	row := "[" + numbered(1000, "%[1]d,") + "],"
+	spec := specOf(t, edit("k = 2", "k = ["+strings.Repeat(row, 1000)+"]", "x + u + w", "k[999, x] + size(k)"))
+	if got := step(spec, []float64{6}, 0)[0]; got != 1_000_007 {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestAnInputMadeOfManyLetsIsExplainedInPart(t *testing.T) {
+	spec := specOf(t, growing["lets"](2000)+"b0 = 'x'\n"+numbered(2000, "b%[1]d = 'b%[2]d + 1'\n")+"[policy]\nobserve = ['b2000']")
+	if got := spec.Definitions; len(got) != 1001 || !strings.Contains(got[1000], "more definitions") {
+		t.Errorf("got %d definitions", len(got))
 	}
 }
 

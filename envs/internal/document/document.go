@@ -17,8 +17,10 @@ import (
 
 // The limits on a document.
 const (
-	MaxKeys  = 100_000
+	MaxKeys  = 500_000
 	MaxDepth = 200
+	// maxMarks bounds the memory of go-toml, which parses a whole key and value before any other limit sees them.
+	maxMarks = 5_000_000
 )
 
 // Item is a key's value: a string, an int64, a float64, a bool, a Date, a *Table or a []any of these.
@@ -73,6 +75,9 @@ func Parse(text []byte) (*Table, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), text)
 	if err != nil {
 		return root, &Error{Message: err.Error()}
+	}
+	if bytes.Count(text, []byte(","))+bytes.Count(text, []byte("."))+bytes.Count(text, []byte("[")) > maxMarks {
+		return root, &Error{Message: fmt.Sprintf("the file holds too much: the limit is %d commas, dots and opening brackets; put large tables in [data]", maxMarks)}
 	}
 	b := &builder{line: 1}
 	b.parser.Reset(text)

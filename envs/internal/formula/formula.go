@@ -15,7 +15,7 @@ import (
 // MaxWork bounds the elements that one Evaluator computes. Constants fold outside any graph, where
 // no other limit counts them. Each cell of data allows workPerCell more.
 const (
-	MaxWork     = 1 << 22
+	MaxWork     = 1 << 23
 	workPerCell = 32
 )
 

@@ -29,6 +29,13 @@ func exprs(values []Value) []graph.Expr {
 
 // list makes a vector of scalars, and a matrix of rows. A row written as [x] is a row all the same.
 func (e *Evaluator) list(n *syntax.Node, in setting) (Value, error) {
+	if len(n.Args) > 0 && !slices.ContainsFunc(n.Args, func(item *syntax.Node) bool { return item.Kind != syntax.Number }) {
+		numbers := make([]float64, len(n.Args)) // a Value for each would take fifty times the memory
+		for i, item := range n.Args {
+			numbers[i] = item.Value
+		}
+		return e.result(n.Spot, graph.SharedVector(numbers))
+	}
 	items, err := e.items(n, in)
 	if err != nil {
 		return Value{}, err

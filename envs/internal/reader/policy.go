@@ -159,7 +159,13 @@ func (r *reader) explain(name string, e expression) {
 }
 
 func (r *reader) addDefinition(name, text string) {
-	const longest = 1000
+	const longest, most = 1000, 1000 // a generated file may have a let for each operation, and every export holds these
+	if len(r.draft.Definitions) == most {
+		r.draft.Definitions = append(r.draft.Definitions, "... = more definitions, which are in the problem file")
+	}
+	if len(r.draft.Definitions) > most {
+		return
+	}
 	if text = oneLine(text); len(text) > longest {
 		text = strings.ToValidUTF8(text[:longest], "") + " ..."
 	}

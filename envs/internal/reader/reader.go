@@ -182,7 +182,7 @@ func (r *reader) readNames() {
 
 func (r *reader) readConstants() {
 	for _, d := range r.defined {
-		r.sort(d, nil)
+		r.sort(d)
 	}
 	r.settle(constant)
 	if r.top.has("name") {

@@ -136,22 +136,35 @@ func (r *reader) resolve(at site, name *syntax.Node) *definition {
 	return nil
 }
 
-// sort lists a definition after all that it reads, and finds its stage. path leads to it.
-func (r *reader) sort(d *definition, path []*definition) {
-	if d.ready || r.err != nil {
-		return
-	}
-	if d.visiting {
-		r.failCycle(path[slices.Index(path, d):])
-		return
-	}
-	d.visiting, path = true, append(path, d)
-	for name := range d.tree.Names() {
-		read := r.resolve(d.site, name)
-		if r.err != nil {
+// sort lists a definition after all that it reads. It keeps its own stack, since a chain of lets may be very long.
+func (r *reader) sort(root *definition) {
+	var path []*definition
+	var unread [][]*syntax.Node // the names that each of those has yet to look up
+	for next := root; r.err == nil; {
+		if next.visiting {
+			r.failCycle(path[slices.Index(path, next):])
 			return
 		}
-		if r.sort(read, path); read.stage > d.stage {
+		if !next.ready {
+			next.visiting, path, unread = true, append(path, next), append(unread, slices.Collect(next.tree.Names()))
+		}
+		last := len(path) - 1
+		for ; last >= 0 && len(unread[last]) == 0; last-- {
+			r.place(path[last])
+		}
+		if last < 0 {
+			return
+		}
+		path, unread = path[:last+1], unread[:last+1]
+		next, unread[last] = r.resolve(path[last].site, unread[last][0]), unread[last][1:]
+	}
+}
+
+// place finds the stage of a definition whose names are all listed, and lists it.
+func (r *reader) place(d *definition) {
+	for name := range d.tree.Names() {
+		read := r.names[name.Word]
+		if read.stage > d.stage {
 			d.stage, d.reads = read.stage, read.reads
 		}
 		d.fromHorizon = d.fromHorizon || read.readsHorizon()

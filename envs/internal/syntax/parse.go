@@ -5,15 +5,18 @@ import (
 	"slices"
 	"strings"
 	"text/scanner"
+
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
 
 // The limits on expressions.
 const (
 	MaxDepth = 200
-	// MaxOperations bounds the operators, calls and indices of all that one Parser reads.
-	MaxOperations = 100_000
+	// MaxOperations bounds the operators, calls and indices of all that one Parser reads. It leaves room for
+	// two indices beside each of the operations that a problem may have.
+	MaxOperations = 1_000_000
 	// MaxItems bounds the items of all the lists and calls that one Parser reads.
-	MaxItems = 1 << 19
+	MaxItems = 2_000_000
 )
 
 // Parser reads the expressions of one file. Its zero value works.
@@ -53,7 +56,8 @@ func (p *Parser) nested(depth *int, parse func() *Node) *Node {
 func (p *Parser) operation() token {
 	t := p.advance()
 	if p.operations++; p.operations > MaxOperations {
-		p.fail(t.Spot, "the compiled program would be too large: the limit is %d operations written in one file", MaxOperations)
+		p.fail(t.Spot, "the compiled program would be too large: the limit is %d scalar operations, and %d operators, calls and indices written in one file",
+			model.MaxInstructions, MaxOperations)
 	}
 	return t
 }

@@ -3,7 +3,7 @@ package model
 import "github.com/dpgpd/dpgpd/internal/fault"
 
 // MaxFileSize bounds a problem file, in bytes.
-const MaxFileSize = 4 << 20
+const MaxFileSize = 64 << 20
 
 // CheckFileSize refuses an oversize problem file.
 func CheckFileSize(filename string, text []byte) error {

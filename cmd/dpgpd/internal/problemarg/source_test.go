@@ -78,7 +78,7 @@ func TestRefusals(t *testing.T) {
 	for want, args := range map[string][]string{
 		`(did you mean "nav-abs"?); the built-in problems are nav-quadratic`: {"navabs"},
 		"is a directory":                         {t.TempDir()},
-		"the limit is 4 MB":                      {copyWith(t, strings.Repeat("#", 4<<20))},
+		"the limit is 64 MB":                     {copyWith(t, strings.Repeat("#", 64<<20))},
 		`p.toml: solver: unknown solver setting`: {copyWith(t, "[solver]\netta = 1")},
 		`p.toml: solver: unknown method "best"`:  {copyWith(t, "[solver]\nmethod = 'best'")},
 		`--set takes KEY=VALUE, not "gravity"`:   {pendulum, "gravity"},

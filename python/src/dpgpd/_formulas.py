@@ -149,7 +149,8 @@ def _spell(term: _Term) -> tuple[str, int]:
     if op in _INFIX:
         binding = _INFIX[op]
         left, right = _operand(args[0], binding + (binding == _COMPARISON)), _operand(args[1], binding + 1)
-        if binding == _SUM and right.startswith("-"):
+        # A product keeps its sign, since the CPU runs a row of a matrix faster if it is all additions.
+        if binding == _SUM and type(args[1]) is float and args[1] < 0:
             op, right = "-" if op == "+" else "+", right[1:]
         return (f"{left}{op}{right}" if binding == _PRODUCT else f"{left} {op} {right}"), binding
     if op == "^":

@@ -135,7 +135,7 @@ func (f *evalFlags) run(ctx context.Context, c *console, arg string) error {
 	if err != nil {
 		return err
 	}
-	s.addTraining(result, len(*f.set) == 0 && result.Model == nil)
+	s.addTraining(result, len(*f.set) == 0 && !f.outside())
 	spreads := tally.Spreads()
 	return c.printResult(*f.asJSON, func(c *console) {
 		printVerdict(c, result)
@@ -168,9 +168,13 @@ func (f *evalFlags) checkOutputs(s *subject) error {
 	return errors.Join(errs...)
 }
 
-// evaluate shows each episode of the verdict to a function. A verdict from outside has the model's beside it.
+// evaluate shows each episode of the verdict to a function. A verdict from outside has the model's beside it,
+// unless no action has any effect on the model, which then says nothing about a policy.
 func (f *evalFlags) evaluate(ctx context.Context, c *console, problem *envs.Problem, p *policy.Policy, settings solver.Settings, each func([]float64) error) (*solver.Result, error) {
 	spec, outside := f.judged(problem), f.outside()
+	if outside && !slices.Contains(model.Of(problem).ActionsRead(), true) {
+		return f.evaluateOutside(ctx, c, problem, p, settings, each)
+	}
 	onModel, watch := settings, each
 	if outside {
 		onModel.Episodes, watch = 0, nil
@@ -184,7 +188,16 @@ func (f *evalFlags) evaluate(ctx context.Context, c *console, problem *envs.Prob
 	if err != nil || !outside {
 		return modelled, err
 	}
-	var result *solver.Result
+	result, err := f.evaluateOutside(ctx, c, problem, p, settings, each)
+	if err != nil {
+		return nil, err
+	}
+	result.Model, result.Backend, result.Device, result.Precision = modelled.VerdictBeside(result), modelled.Backend, modelled.Device, modelled.Precision
+	return result, nil
+}
+
+func (f *evalFlags) evaluateOutside(ctx context.Context, c *console, problem *envs.Problem, p *policy.Policy, settings solver.Settings, each func([]float64) error) (result *solver.Result, err error) {
+	spec := f.judged(problem)
 	var rows [][]float64
 	if f.from != "" {
 		if rows, err = simulator.ReadFile(f.from, f.keys, spec); err == nil {
@@ -203,11 +216,7 @@ func (f *evalFlags) evaluate(ctx context.Context, c *console, problem *envs.Prob
 	for _, row := range rows {
 		err = cmp.Or(err, each(row))
 	}
-	if err != nil {
-		return nil, err
-	}
-	result.Model, result.Backend, result.Device, result.Precision = modelled.VerdictBeside(result), modelled.Backend, modelled.Device, modelled.Precision
-	return result, nil
+	return result, err
 }
 
 // printSpread shows what the means hide.

@@ -83,6 +83,18 @@ func TestBadTablesNameTheirCause(t *testing.T) {
 	}
 }
 
+func TestAModelThatNoActionMovesIsNotShown(t *testing.T) {
+	putPump(t)
+	putText(t, "still.toml", strings.NewReplacer(`"u + w"`, `"w"`, `maximize = "u"`, `maximize = "w"`).Replace(pump))
+	putText(t, "rig.csv", "objective,wear,jam\n1,2,0\n2,3,0\n")
+	for file, shown := range map[string]bool{"pump.toml": true, "still.toml": false} {
+		got := decode[resultJSON](t, dpgpd(t, exitDone, "eval", file, "--from", "rig.csv", "--json").stdout)
+		if (got.Model != nil) != shown || strings.Contains(got.Summary, "model") != shown || got.Objective.Mean != 1.5 {
+			t.Errorf("%s gave %s", file, got.Summary)
+		}
+	}
+}
+
 func TestASimulatorIsToldTheEpisodesLength(t *testing.T) {
 	putPump(t)
 	putText(t, "pump.toml", strings.Replace(pump, "discount = 1\nhorizon = 1", "discount = 0.75\nhorizon = 7\ndt = 0.25", 1))

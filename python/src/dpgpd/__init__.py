@@ -8,6 +8,7 @@ from ._problem import Problem
 from ._results import Columns, Episodes, Estimate, Verdict
 from ._run import Run, Sweep
 from ._solving import Fitted, ProblemFile, load
+from .gym import certify, learn
 
 __all__ = [
     "Columns",
@@ -23,10 +24,12 @@ __all__ = [
     "TraceError",
     "Verdict",
     "bernoulli",
+    "certify",
     "choice",
     "command",
     "exponential",
     "from_casadi",
+    "learn",
     "load",
     "lognormal",
     "normal",

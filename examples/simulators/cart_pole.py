@@ -5,26 +5,20 @@
 
 from typing import Any
 
-import numpy as np
-from gym_adapter import judge, make
+import gymnasium
+from dpgpd.gym import Cost, serve
 
 
-class Pushed:
-    """Adds a random push to each action, and puts the problem's signals in info."""
-
-    def __init__(self) -> None:
-        self.env: Any = make("InvertedPendulum-v5", reset_noise_scale=0.03)
-        self.action_space, self.close = self.env.action_space, self.env.close
-        self.state = np.zeros(4)
-
-    def reset(self, seed: int | None) -> tuple[Any, dict[str, float]]:
-        self.state, info = self.env.reset(seed=seed)
-        return self.state, info
-
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, float]]:
-        info = {"error": self.state[0] ** 2 + self.state[1] ** 2, "effort": action[0] ** 2}
-        self.state, reward, fell, truncated, _ = self.env.step(action + self.env.np_random.normal(0, 0.1))
-        return self.state, reward, fell, truncated, info
+def pushed() -> Any:
+    env = gymnasium.make("InvertedPendulum-v5", reset_noise_scale=0.03)
+    return gymnasium.wrappers.TransformAction(env, lambda action: action + env.np_random.normal(0, 0.1), env.action_space)
 
 
-judge(Pushed, {"objective": "average:error", "effort": "average:effort", "fell": "ever:terminated"})
+serve(
+    pushed,
+    objective=Cost(lambda observation, action, info: observation[0] ** 2 + observation[1] ** 2, over="average"),
+    costs={
+        "effort": Cost(lambda observation, action, info: action[0] ** 2, over="average"),
+        "fell": Cost("terminated", over="ever"),
+    },
+)

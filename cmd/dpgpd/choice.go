@@ -30,6 +30,7 @@ func choiceLines(result *solver.Result, r *run.Run) (lines []string) {
 		lines = append(lines, "It counts its steps, so start it anew for each episode. For a policy that does not, state clock = false under [policy].")
 	}
 	switch kind := cmp.Or(r.Settings.Features, spec.FeatureKind); {
+	case r.Learns(): // a learned model's form says nothing of the plant's
 	case spec.ObsSize < len(model.ElementNames(model.StatedVariables(spec.States))) && choice.Memory == 0 && !slices.ContainsFunc(spec.PolicyStates, func(v model.Variable) bool { return model.CheckName(v.Name) == nil }):
 		lines = append(lines, "The policy has fewer inputs than the plant has states, so memory may do better: train again with --memory 4.")
 	case kind != "auto" && kind != "neural" && len(choice.Hidden) == 0 && !check.LinearQuadratic(*spec):

@@ -1,8 +1,9 @@
 """Swing Gymnasium's pendulum up within a budget on its torque, with no equations, and give a baseline the same test."""
 
-import dpgpd
 import gymnasium
 import numpy as np
+
+import dpgpd
 
 
 def effort(observation, action, info):

@@ -6,6 +6,7 @@
 from typing import Any
 
 import gymnasium
+
 from dpgpd.gym import Cost, serve
 
 

@@ -51,18 +51,16 @@ var version string
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, func() {
-		stop() // a second signal ends the process at once
-		exitIfStuck()
-	})
+	context.AfterFunc(ctx, func() { exitIfStuck(stop) })
 	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
 // exitIfStuck ends an interrupted command that is deep in work that cannot be cancelled, such as
 // a large factorization. That is safe, since a run survives a kill at any moment.
-func exitIfStuck() {
+func exitIfStuck(heedSignals func()) {
 	const grace, afterSave = 750 * time.Millisecond, 100 * time.Millisecond
 	time.Sleep(grace)
+	heedSignals() // not sooner: a program that runs the command may pass on a Ctrl-C that both have had
 	for run.Saving() {
 		time.Sleep(afterSave)
 	}

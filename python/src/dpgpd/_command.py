@@ -141,7 +141,7 @@ def _ends(process: "subprocess.Popen[bytes]", seconds: float) -> bool:
 
 
 def _stop(process: "subprocess.Popen[bytes]") -> None:
-    # Ctrl-C has usually reached it too, and a second signal would end it before it has saved.
-    if not _ends(process, 1):
+    # It saves on SIGTERM. Windows has only a kill, so there Ctrl-C gets time to reach it.
+    if not _ends(process, 1 if os.name == "nt" else 0):
         process.terminate()
         process.wait()

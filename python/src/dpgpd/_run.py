@@ -107,8 +107,10 @@ def train(options: Sequence[str], source: Source | None, progress: bool, of: Cal
         began = re.search(r"^training .* with \w+, in (.+)$", stop.said, re.MULTILINE)
         if not began or not Path(began[1], "policy.json").exists():
             raise
-        print(f"Interrupted. {began[1]} keeps the best policy so far, which is not certified; resume() goes on.", file=sys.stderr)
-        return of(began[1])
+        run = of(began[1])
+        if run.status == "unfinished":
+            print(f"Interrupted. {began[1]} keeps the best policy so far, which is not certified; resume() goes on.", file=sys.stderr)
+        return run
 
 
 def simulate(source: Source, count: int, options: Sequence[str]) -> Episodes:

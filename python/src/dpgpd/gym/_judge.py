@@ -13,6 +13,7 @@ import numpy as np
 
 from .._errors import InputError
 from .._results import Floats
+from .._run import load_export
 from ._costs import Scorer
 from ._envs import COPIES, opened
 from ._episodes import Episode, Policy, exploring, play
@@ -86,13 +87,12 @@ class Judge:
 
 
 def _exported(folder: str) -> Policy:
-    export: dict[str, Any] = {"__name__": "policy"}
-    exec(compile(Path(folder, "policy.py").read_bytes(), "policy.py", "exec"), export)  # noqa: S102 (the command has just written it)
+    export = load_export(Path(folder, "policy.py"), Path(folder, "policy.json"))
 
     def act(observations: list[Any], rows: Floats, memory: Any) -> tuple[Floats, Any]:
-        if rows.shape[1] != export["POLICY_INPUTS"]:
-            raise InputError(f"the policy has {export['POLICY_INPUTS']} inputs, and an observation has {rows.shape[1]} numbers")
-        chosen, memory = export["step"](rows, export["start"](len(rows)) if memory is None else memory)
+        if rows.shape[1] != export.POLICY_INPUTS:
+            raise InputError(f"the policy has {export.POLICY_INPUTS} inputs, and an observation has {rows.shape[1]} numbers")
+        chosen, memory = export.step(rows, export.start(len(rows)) if memory is None else memory)
         return chosen, memory
 
     return act

@@ -4,6 +4,7 @@ from ._casadi import from_casadi
 from ._command import command, use_command
 from ._draws import bernoulli, choice, exponential, lognormal, normal, poisson, uniform
 from ._errors import Error, InputError, TraceError
+from ._mujoco import from_mujoco
 from ._problem import Problem
 from ._results import Columns, Episodes, Estimate, Verdict
 from ._run import Run, Sweep
@@ -29,6 +30,7 @@ __all__ = [
     "command",
     "exponential",
     "from_casadi",
+    "from_mujoco",
     "learn",
     "load",
     "lognormal",

@@ -1,16 +1,18 @@
 """Swing Gymnasium's pendulum up within a budget on its torque, with no equations, and give a baseline the same test."""
 
+from typing import Any
+
 import gymnasium
 import numpy as np
 
 import dpgpd
 
 
-def effort(observation, action, info):
+def effort(observation: Any, action: Any, info: Any) -> Any:
     return action[0] ** 2
 
 
-def pump_then_hold(observation):
+def pump_then_hold(observation: Any) -> Any:
     cos, sin, speed = observation
     missing_energy = 15 * (1 - cos) - speed**2 / 2
     return np.clip(-10 * sin - 2 * speed if cos > 0.85 else missing_energy * speed, -2, 2)

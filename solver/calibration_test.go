@@ -176,6 +176,25 @@ func TestATablePastedTwiceCertifiesNothing(t *testing.T) {
 	}
 }
 
+func TestFingerprintsTellEqualEpisodesApart(t *testing.T) {
+	problem := oneStep(t, `value = "u + w > 9", over = "ever", at_most = 0.1`)
+	trained, err := solver.Train(t.Context(), problem, defaultCPU(t), solver.Settings{MaxSteps: 1e6, Features: "affine"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for heeded, want := range map[int32]string{1: solver.Feasible, 0: solver.Borderline} {
+		result, err := solver.Simulator(func(_ context.Context, _ *policy.Policy, count int, seed int32) (rows [][]float64, _ error) {
+			for i := range count {
+				rows = append(rows, []float64{500, 0, float64(heeded*seed) + float64(i)})
+			}
+			return rows, nil
+		}).Evaluate(t.Context(), problem, trained.Policy, solver.Settings{Episodes: 200})
+		if err != nil || result.Status != want || result.Objective.Mean != 500 {
+			t.Errorf("want %s, got %+v, %v", want, result, err)
+		}
+	}
+}
+
 func TestASimulatorThatIgnoresItsSeedCertifiesNothing(t *testing.T) {
 	problem := oneStep(t, `value = "u + w", at_most = 4`)
 	trained, err := solver.Train(t.Context(), problem, defaultCPU(t), solver.Settings{MaxSteps: 1e7, Features: "affine"})

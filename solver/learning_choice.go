@@ -149,7 +149,7 @@ func (k *learner) choose(ctx context.Context) (*trial, error) {
 	seed := k.nextSeed()
 	for _, t := range field {
 		var err error
-		if t.values, err = k.callWith(ctx, t.policy, episodes, seed); err != nil {
+		if t.values, err = k.values(ctx, t.policy, episodes, seed); err != nil {
 			return nil, err
 		}
 		if _, err := certify.Outside(k.spec, t.values, certify.Risk); err != nil {

@@ -21,6 +21,7 @@ const MaxSimulatorEpisodes = 1_000_000
 
 // Simulator runs a policy on another plant than the model. It returns that many episodes, each the
 // objective's value and then each constraint's, on noise that the seed decides. A fitted problem's outside_log is not among them.
+// Each may end with a fingerprint of its course, which shows that episodes with equal values are different ones.
 type Simulator func(ctx context.Context, p *policy.Policy, episodes int, seed int32) ([][]float64, error)
 
 // EvaluateTable judges episodes from a test rig or a log, each as a Simulator gives it.
@@ -105,11 +106,13 @@ func (c *caller) nextSeed() int32 {
 	return int32(c.seeds.Uint64() % (math.MaxInt32 - MaxSimulatorEpisodes))
 }
 
-func (c *caller) call(ctx context.Context, p *policy.Policy, episodes int) ([][]float64, error) {
-	return c.callWith(ctx, p, episodes, c.nextSeed())
+// values gives a call's episodes without their fingerprints.
+func (c *caller) values(ctx context.Context, p *policy.Policy, episodes int, seed int32) ([][]float64, error) {
+	rows, err := c.call(ctx, p, episodes, seed)
+	return c.spec.SignalsOf(rows), err
 }
 
-func (c *caller) callWith(ctx context.Context, p *policy.Policy, episodes int, seed int32) ([][]float64, error) {
+func (c *caller) call(ctx context.Context, p *policy.Policy, episodes int, seed int32) ([][]float64, error) {
 	rows, err := c.simulate(ctx, p, episodes, seed)
 	if c.used += episodes; err == nil && len(rows) != episodes {
 		err = fault.Input("the simulator was asked for %d episodes, and gave %d", episodes, len(rows))
@@ -123,13 +126,13 @@ func (c *caller) judge(ctx context.Context, p *policy.Policy, episodes int, twic
 	if twice {
 		half = episodes / 2
 	}
-	rows, err := c.call(ctx, p, episodes-half)
+	rows, err := c.call(ctx, p, episodes-half, c.nextSeed())
 	if err != nil {
 		return nil, err
 	}
 	repeated := false
 	if half > 0 {
-		more, err := c.call(ctx, p, half)
+		more, err := c.call(ctx, p, half, c.nextSeed())
 		if err != nil {
 			return nil, err
 		}

@@ -209,7 +209,7 @@ func (f *evalFlags) evaluateOutside(ctx context.Context, c *console, problem *en
 		result, err = solver.Simulator(func(ctx context.Context, p *policy.Policy, count int, seed int32) ([][]float64, error) {
 			c.note("running %s on the simulator", counted(int64(count), "episode"))
 			some, err := simulator.Command{Line: f.simulator, Patience: f.patience, Stderr: c}.For(spec)(ctx, p, count, seed)
-			rows = append(rows, some...)
+			rows = append(rows, spec.SignalsOf(some)...)
 			return some, err
 		}).Evaluate(ctx, problem, p, settings)
 	}

@@ -152,3 +152,21 @@ def test_an_interrupt_leaves_nothing_running(tmp_path, monkeypatch):
         certify(env, horizon=1000)
     assert env.steps < 500 and threading.active_count() == 1 and not list(tmp_path.glob("dpgpd-*"))
     assert str(tmp_path) not in subprocess.run("cat /proc/[0-9]*/cmdline", shell=True, capture_output=True, check=False).stdout.decode(errors="replace")
+
+
+def test_a_policy_that_always_succeeds_alike_is_certified():
+    costs = {"fell": Cost("terminated", 0.1, over="ever")}
+    verdict = dpgpd.certify(lambda o: int(o[2] + o[3] > 0), "CartPole-v1", horizon=10, episodes=80, costs=costs)
+    assert verdict.status == "feasible" and verdict.objective.mean == 10
+
+
+def test_a_policys_own_state_is_reset_for_each_episode():
+    class Counter:
+        def reset(self):
+            self.steps = 0
+
+        def __call__(self, observation):
+            self.steps += 1
+            return self.steps / 10
+
+    assert certify(Tank(), Counter(), costs={"last": Cost(lambda o, action, info: action, 1, over="max")}).constraints["last"].mean == pytest.approx(0.4)

@@ -79,7 +79,11 @@ def test_the_engines_errors_name_the_users_line_and_names():
         (lambda p, x, u: p.action("v", -1), "whole number"),
         (lambda p, x, u: (p.state("t", init=0), p.t), "hides the number of the step"),
         (lambda p, x, u: (p.next(p.state("y", 2, init=0)[0], 1), p.text()), r"y\[1\] has no next"),
-        (lambda p, x, u: (p.constrain("fast", u, at_most=1), p.check()), "fast"),
+        (lambda p, x, u: p.constrain("fast", u, at_most=1), "replace=True"),
+        (lambda p, x, u: p.rate(x, [u]), "needs 2 values, and got 1"),
+        (lambda p, x, u: p.state("θ", init=0), "ASCII"),
+        (lambda p, x, u: (p.minimize(pendulum()[2] ** 2), p.text()), "u belongs to another Problem"),
+        (lambda p, x, u: p.rate(pendulum()[1], 0), "this problem's state"),
         (lambda p, x, u: (p.minimize(x[0] + dpgpd.normal()), p.check()), "declare a"),
     ],
 )
@@ -132,6 +136,20 @@ def test_every_kind_of_entry_means_what_it_does_in_a_file():
     assert p.episodes(2, set={"gain": 0})["stock"][0].tolist() == [1, 5, 14] and p.check()["problem"] == 'the "shop"'
 
 
+def test_a_problem_can_be_changed_after_it_was_solved():
+    def fills(x, u):
+        rate = np.zeros(2)
+        rate[0], rate[1] = x[1], u
+        return rate
+
+    p, x, u = pendulum()
+    before = p.evaluate(episodes=100)
+    p.rate(x, fills(x, u))
+    p.constrain("fast", abs(x[1]), over="max", at_most=7, replace=True)
+    after = p.evaluate(episodes=100)
+    assert after.objective != before.objective and [(name, c.bound) for name, c in after.constraints.items()] == [("fast", 7)]
+
+
 def test_a_value_is_taken_as_it_is_at_the_call():
     p = dpgpd.Problem(discount=0.9)
     x, start = p.state("x", 2, init=0), np.ones(2)
@@ -147,10 +165,9 @@ def test_generated_lets_hide_no_name():
     x = p.state("x", init=2)
     p.action("u")
     t = x + 1
+    p.next(x, 2)
     x = x * t * t + p.t
     p.minimize(x * x, over="max")
-    p.next(p.state("y", init=0), 0)
-    p.next(dpgpd._trace.variable("x", ()), 2)
     p.policy(base=0)
     assert p.evaluate().objective.mean == 20**2
 

@@ -2,6 +2,7 @@
 
 import _thread
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -42,6 +43,7 @@ def test_a_run_has_the_closed_forms_policy_and_displays_its_verdict(run):
     assert run.status == "feasible" and run.objective.mean == pytest.approx(value * (1 + 0.9 * 0.01 / 0.1), rel=0.02)
     assert run.constraints["effort"].high < run.constraints["effort"].bound == 100 and run.json["seed"] == 1
     assert repr(run).startswith("problem: feasible.") and repr(dpgpd.Run(run.path)) == repr(run)
+    assert pickle.loads(pickle.dumps(run)).predict([2.0])[0] == action
     with pytest.raises(dpgpd.InputError, match="an observation has 1 numbers, x"):
         run.predict([1, 2])
 
@@ -138,6 +140,22 @@ def test_a_fit_takes_a_frame_with_lost_readings():
     assert dpgpd.load(fitted.save("fitted.toml")).check()["constraints"][0]["name"] == "outside_log"
     with pytest.raises(dpgpd.InputError, match="holds a fit"):
         p.save("fitted.toml")
+
+
+def test_a_frames_index_tells_of_gaps_and_experiments():
+    pandas = pytest.importorskip("pandas")
+    p, x, k, log = lag()
+    frame = pandas.DataFrame(log).rename(columns={"level": "level [m]"})
+
+    def fit(frame):
+        return p.fit(frame, free=[k], measured={"level [m]": 2 * x}, progress=False).params["k"]
+
+    timed = frame.set_index(pandas.date_range("2024", periods=400, freq="100ms"))
+    for whole in timed, frame.assign(time=pandas.to_timedelta(range(400), "s")), pandas.concat({"b": frame[200:], "a": frame[:200]}):
+        np.testing.assert_allclose(fit(whole), [0.8, 0.3], atol=0.005)
+    for broken in timed.drop(timed.index[40:60]), timed[::-1], frame.drop(range(40, 60)), pandas.concat([frame, frame]):
+        with pytest.raises(dpgpd.InputError, match="time|index"):
+            fit(broken)
 
 
 def test_a_fit_takes_columns_and_a_loaded_file():

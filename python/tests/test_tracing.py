@@ -36,7 +36,10 @@ def fills_arrays(x):
     like[like < 0] = 0.5
     total = x[0]
     total += 1
-    return rate, like, total, x[0], np.full(2, 3.0) * x[1], np.ones((2, 2)).sum() * x[0], np.linalg.inv(np.eye(2) * 2) @ x[:2]
+    given, force = np.array(A, like=x), np.array([0, -9.81])
+    given[0, 0] = x[3]
+    force += x[:2]
+    return given, force, rate, like, total, x[0], np.full(2, 3.0) * x[1], np.ones((2, 2)).sum() * x[0], np.linalg.inv(np.eye(2) * 2) @ x[:2]
 
 
 def compares_in_plain_arrays(x):
@@ -50,7 +53,33 @@ def conditions(x):
     return *counted, a + b, a * b, a & ~b, a | b, a ^ b, np.any(x > 1), np.all(x > -1), (x > 0).any(), np.logical_xor(x[0], b), np.select([a, b], [x[2], 1], -1)
 
 
+class Arm:
+    def __init__(self, x):
+        self.x = x
+
+    def rates(self):
+        rates, on = np.zeros(2), np.ones(2)[0] > 0
+        rates[0], rates[1] = self.x[1] * ~on, self.x[0] * (on + on)
+        return rates
+
+
+def reads_dicts_and_closures(x):
+    def row(i):
+        picked = np.zeros(2)
+        picked[i] = x[i]
+        return picked
+
+    def first(state):
+        picked = np.ones(2)
+        picked[0] = state["x"]
+        return picked
+
+    return row(0), row(1), first({"x": x[2]}), Arm(x).rates(), x[0] if np.isscalar(x[0]) else 0
+
+
 CASES = {
+    "methods, dicts and closures": reads_dicts_and_closures,
+    "lists of values": lambda x: (np.max([x[0], 0]), np.clip([x[0], 2], 0, 1), np.any([x[0] > 0, x[1] > 0]), np.linalg.solve([[2, 0], [x[0], 1]], [1, x[1]])),
     "cart-pole": cart_pole,
     "filled arrays": fills_arrays,
     "np.array of values": compares_in_plain_arrays,
@@ -72,6 +101,11 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_a_function_is_traced_unchanged(name):
     agrees(CASES[name])
+
+
+def test_scipy_takes_the_constants_of_a_traced_function():
+    linalg = pytest.importorskip("scipy.linalg")
+    agrees(lambda x: (linalg.solve_continuous_are(A, np.eye(4), np.eye(4), np.eye(4)) @ x, linalg.expm(A / 9 + np.eye(4)) @ x, linalg.inv(2 * np.eye(4)) @ x))
 
 
 def test_scipy_functions_are_traced():
@@ -116,12 +150,16 @@ def branches(x):
 
 
 def accumulates(x):
-    force = np.array([0.0, -9.81])
+    force = A[0, :2].copy()
     force += x[:2]
 
 
 def steps_in_place(x):
     x[:2] += 0.1 * x[2:]
+
+
+def gust():
+    return np.random.rayleigh()
 
 
 GENERATOR = np.random.default_rng(0)
@@ -143,6 +181,9 @@ class Noisy:
         (steps_in_place, "x[:2] +=", "x.copy()"),
         (lambda x: x + np.random.normal(0, 1), "np.random.normal", "problem.noise"),
         (lambda x: x + random.gauss(0, 1), "random.gauss", "problem.noise"),
+        (lambda x: x + gust(), "np.random.rayleigh()", "problem.noise"),
+        (lambda x: np.matrix(A) * x[0], "np.matrix(A)", "np.asarray(A), and @"),
+        (lambda x: A.copy().__setitem__((0, 0), x[0]), "x[0]", "like=x"),
         (accumulates, "force += x[:2]", "a = a + b"),
         (lambda x: max(x[0], 0), "max(x[0], 0)", "np.maximum"),
         (lambda x: math.sin(x[0]), "math.sin(x[0])", "np.sin for math.sin"),
@@ -179,11 +220,15 @@ def test_parts_that_differ_in_size_are_refused_unless_they_hold_one_value():
 
 
 def test_a_variable_with_no_size_is_a_scalar_or_a_vector_of_one():
-    def plant(x):
-        u, column = x[3] if isinstance(x[3], dpgpd._trace.Scalar) else x[3:], A[:, :1]
-        return column @ u, column.dot(u), np.concatenate([x[:1], u]), np.clip(u, -1, 1)[0], u[0], np.sum(u**2)
+    def plant(u):
+        column = A[:, :1]
+        return flat((column @ u, column.dot(u), np.concatenate([[1], u]), np.clip(u, -1, 1)[0], u[0], np.sum(u**2)))
 
-    agrees(plant)
+    p = dpgpd.Problem(discount=1, horizon=2)
+    p.next(p.state("y", 13, init=0), plant(p.action("u")))
+    p.minimize(0)
+    p.policy(base=1.5)
+    assert p.episodes(1)["y"][0, 1].tolist() == plant(np.array([1.5])).tolist()
 
 
 def test_a_traced_index_reads_a_param():
@@ -196,7 +241,7 @@ def test_a_traced_index_reads_a_param():
     assert p.episodes(2)["x"][0, 2].tolist() == [4, 6, 7, 8, 1, 4, 1, 2, 5]
 
 
-def test_numpy_is_as_it_was_for_other_code_and_after_writing():
+def test_numpy_is_as_it_was_for_other_code_and_after_solving():
     def drift(x, noisy):
         return x + np.random.normal() if noisy else x + 1
 
@@ -208,5 +253,8 @@ def test_numpy_is_as_it_was_for_other_code_and_after_writing():
     assert 0 <= np.random.uniform() < 1 and drift(x, noisy=False).shape == (2,)
     assert (vars(np)["array"], np.zeros) == before[:2]
     p.next(x, x)
-    p.text()
+    p.action("u")
+    p.minimize(0)
+    p.policy(base=0)
+    p.evaluate(episodes=2)
     assert (np.array, np.zeros, type(np)) == before

@@ -33,3 +33,14 @@ func (s *Spec) Stated() *Spec {
 func StatedVariables(variables []Variable) []Variable {
 	return slices.DeleteFunc(slices.Clone(variables), func(v Variable) bool { return strings.HasPrefix(v.Name, "(") })
 }
+
+// SignalsOf gives a simulator's episodes without the fingerprints that they may end with.
+func (s *Spec) SignalsOf(episodes [][]float64) [][]float64 {
+	values := slices.Clone(episodes)
+	for i, episode := range values {
+		if len(episode) == len(s.Signals)+1 {
+			values[i] = episode[:len(s.Signals)]
+		}
+	}
+	return values
+}

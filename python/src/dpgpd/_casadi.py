@@ -61,8 +61,8 @@ def _expanded(function: Any) -> Any:
     if function.has_free():
         raise InputError(f"{function.name()} reads symbols that are not among its inputs: {', '.join(function.get_free())}")
     refusal = InputError(
-        f"{function.name()} calls something that is no formula, such as an integrator, a rootfinder, an interpolant or a function "
-        "marked never_inline. Pass the equations themselves to rate or zero, and write a table with np.interp"
+        f"{function.name()} calls something that is no formula, such as an integrator, a rootfinder, an interpolant or MX's solve or inv. "
+        "Pass the equations themselves to rate or zero, write a table with np.interp, and solve with SX"
     )
     try:
         scalar = function if function.is_a("SXFunction") else function.expand()
@@ -109,6 +109,6 @@ def _evaluate(function: Any, inputs: list[Any]) -> list[list[Any]]:
             slots[writes[0]] = function.instruction_constant(k)
         else:
             result = slots[writes[0]] = _OPERATIONS[name](*(slots[slot] for slot in reads))
-            if type(result) is Scalar:
+            if isinstance(result, Scalar):
                 result.boolean = False
     return outputs

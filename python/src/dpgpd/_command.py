@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from ._errors import Error, InputError
-from ._trace import Site
+from ._trace import Site, wrappers
 
 _BAD_INPUT, _INFEASIBLE, _INTERRUPTED = 2, 3, 130
 _ERROR = "dpgpd: "
@@ -100,6 +100,8 @@ def training_flags(set: Mapping[str, Any] | None, settings: Mapping[str, Any]) -
 def call(name: str, options: Sequence[str], *arguments: str | os.PathLike[str], source: Source | None = None, progress: bool = False) -> Any:
     """Run a subcommand and return its JSON. Its warnings go to standard error, and with progress all else that it says."""
     line = [command(), name, "--json", *options, "--", *map(spell, arguments)]
+    if name != "check":
+        wrappers.restore()
     locate = source.locate if source else str
     # It writes to files, since a read from a pipe may lose a line to an interrupt, or not wake for one.
     with tempfile.TemporaryDirectory(prefix="dpgpd-") as folder:
@@ -121,7 +123,8 @@ def call(name: str, options: Sequence[str], *arguments: str | os.PathLike[str], 
         raise Interrupted(said)
     _, found, message = ("\n" + said).rpartition("\n" + _ERROR)
     message = message.split("\nSee '")[0].strip() if found else f"{line[0]} ended with status {status}\n{said[-2000:]}"
-    raise (InputError if found and status == _BAD_INPUT else Error)(locate(message))
+    message = re.sub(re.escape(os.path.join(tempfile.gettempdir(), "dpgpd-")) + r"\w+[/\\]", "", locate(message))
+    raise (InputError if found and status == _BAD_INPUT else Error)(message)
 
 
 def _follow(path: Path, process: "subprocess.Popen[bytes]") -> Iterator[str]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from ._errors import InputError
 from ._formulas import Formulas, number
-from ._trace import Scalar, Site, here, listed, wrappers
+from ._trace import Scalar, Site, here, listed
 from ._trace.functions import Table
 from ._trace.values import is_constant, plain
 
@@ -54,10 +54,9 @@ def formula(value: Any) -> Any:
     return elements.astype(float).tolist()
 
 
-def write(sections: list[Section], names: Iterable[str]) -> Document:
+def write(sections: list[Section], names: Iterable[str], owner: object) -> Document:
     """Write the sections, and the lets that they need under names that are not among the names."""
-    formulas = Formulas((x for section in sections for value, _ in section.keys.values() for x in _scalars(value)), names)
-    wrappers.restore()
+    formulas = Formulas((x for section in sections for value, _ in section.keys.values() for x in _scalars(value)), names, owner)
     lines: list[tuple[str, Site | None]] = [(HEADER.rstrip(), None)]
     for section in sections:
         is_let = section.header == "[let]"
@@ -71,7 +70,7 @@ def write(sections: list[Section], names: Iterable[str]) -> Document:
 
 
 def _scalars(value: Any) -> Iterator[Scalar]:
-    if type(value) is Scalar:
+    if isinstance(value, Scalar):
         yield value
     elif isinstance(value, list | dict):
         for item in value.values() if isinstance(value, dict) else value:
@@ -91,7 +90,7 @@ def _key(key: str) -> str:
 
 
 def _value(value: Any, formulas: Formulas) -> str:
-    if type(value) is Scalar:
+    if isinstance(value, Scalar):
         text, items = formulas.text(value), formulas.items(value)
         return '"""[\n  ' + ",\n  ".join(items) + ']"""' if items and len(text) > _WIDTH else f'"{text}"'
     if isinstance(value, str | bool):

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ._errors import TraceError
+from ._errors import InputError, TraceError
 from ._trace import Scalar, Site
 from ._trace.values import DRAWS
 
@@ -42,7 +42,8 @@ def number(value: float) -> str:
 class Formulas:
     """The text of some values, which share their lets."""
 
-    def __init__(self, values: Iterable[Scalar], taken: Iterable[str]) -> None:
+    def __init__(self, values: Iterable[Scalar], taken: Iterable[str], owner: object) -> None:
+        self._owner = owner
         self._terms: dict[int, _Term] = {}
         self._distinct: dict[tuple[Any, ...], _Term] = {}
         for value in values:
@@ -69,7 +70,7 @@ class Formulas:
         waiting = [value]  # a graph may be far deeper than Python's stack
         while waiting:
             scalar = waiting[-1]
-            unseen = [arg for arg in scalar.args if type(arg) is Scalar and id(arg) not in self._terms]
+            unseen = [arg for arg in scalar.args if isinstance(arg, Scalar) and id(arg) not in self._terms]
             if unseen:
                 waiting += reversed(unseen)
             elif id(waiting.pop()) not in self._terms:
@@ -77,7 +78,9 @@ class Formulas:
         return self._terms[id(value)]
 
     def _term_of(self, scalar: Scalar) -> _Term:
-        args = tuple(self._terms[id(arg)] if type(arg) is Scalar else arg for arg in scalar.args)
+        if scalar.op == "name" and scalar.owner is not self._owner:
+            raise InputError(f"{scalar.site}: {scalar!r} belongs to another Problem, perhaps from an earlier run of a cell. Make it again on this one")
+        args = tuple(self._terms[id(arg)] if isinstance(arg, Scalar) else arg for arg in scalar.args)
         key = (scalar.op, id(scalar) if scalar.op in DRAWS else 0, *args)
         if key not in self._distinct:
             self._distinct[key] = _Term(scalar, args)
@@ -106,7 +109,7 @@ def _refuse_shared_draws(value: Scalar) -> None:
     seen, waiting = set(), [value]
     while waiting:
         scalar = waiting.pop()
-        if type(scalar) is Scalar and scalar.random:
+        if isinstance(scalar, Scalar) and scalar.random:
             if id(scalar) in seen:
                 raise TraceError(
                     f"{scalar.site}: one draw is read twice. To share it, name it with problem.noise, "

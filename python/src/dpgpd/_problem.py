@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -13,10 +14,11 @@ from ._command import Source
 from ._document import Document, Section, formula, write
 from ._errors import InputError
 from ._solving import Solvable
-from ._trace import Scalar, as_array, here, listed, variable
+from ._trace import Scalar, as_array, here, listed, variable, wrappers
 from ._trace.functions import Table
 from ._trace.values import is_condition, plain
 
+_STATING = frozenset({"next", "rate", "zero", "let", "minimize", "maximize", "constrain", "observe", "policy"})
 _ORDER = ("", "[params]", "[data]", "[[state]]", "[[action]]", "[[noise]]", "[[algebraic]]", "[[network]]", "[let]")
 _ORDER_OF_GOALS = ("[objective]", "[[constraint]]", "[policy]", "[[policy.state]]", "[solver]")
 
@@ -38,12 +40,21 @@ class Problem(Solvable):
         numbers = {"discount": discount, "horizon": horizon, "dt": dt, "substeps": substeps}
         self._table("").set({"name": name, **_formulas(numbers), "runs_on": _flag(runs_on)})
 
+    def __getattribute__(self, name: str) -> Any:
+        # In p.rate(x, plant(x, u)) this comes before the plant runs, which after a training may start with np.zeros.
+        if name in _STATING:
+            wrappers.wrap()
+        return super().__getattribute__(name)
+
+    def __repr__(self) -> str:
+        return f"<Problem with {', '.join(self._names) or 'no variables'}>"
+
     @property
     def t(self) -> Any:
         """The number of the step, from 0."""
         if self._names.setdefault("t", self._table("")) is not self._table(""):
             raise _refusal('the problem\'s own "t" hides the number of the step; give it another name')
-        return variable("t", ())
+        return variable("t", (), self)
 
     def param(self, name: str, value: Any) -> Any:
         """A named constant, which `set=` can change, `fit` can estimate, and a traced index can read."""
@@ -56,7 +67,7 @@ class Problem(Solvable):
     def data(self, name: str, file: str | os.PathLike[str], **keys: Any) -> Table:
         """A table that is read from a CSV file, to be indexed. The keys are column, columns, decimal, skip and missing."""
         self._claim(name, self._table("[data]")).set({name: {"file": os.path.abspath(file), **{key: _setting(value) for key, value in keys.items()}}})
-        return Table(name)
+        return Table(variable(name, (), self))
 
     def state(self, name: str, size: int | None = None, *, init: Any, sample: Any = None) -> Any:
         """A state of the plant, which then needs `next` or `rate`."""
@@ -107,17 +118,20 @@ class Problem(Solvable):
 
     def constrain(
         self, name: str, value: Any, *, over: str | None = None, worst: Any = None,
-        at_most: Any = None, at_least: Any = None, equal_to: Any = None, within: Any = None,
+        at_most: Any = None, at_least: Any = None, equal_to: Any = None, within: Any = None, replace: bool = False,
     ) -> None:  # fmt: skip
-        """Add a budget on the expectation of a value."""
+        """Add a budget on the expectation of a value, or replace the one that has this name."""
+        others = [section for section in self._sections["[[constraint]]"] if section.keys["name"][0] != name]
+        if len(others) < len(self._sections["[[constraint]]"]) and not replace:
+            raise _refusal(f'there is a constraint "{name}" already. Give this one another name, or pass replace=True')
         bounds = _formulas({"worst": worst, "at_most": at_most, "at_least": at_least, "equal_to": equal_to, "within": within})
-        self._sections["[[constraint]]"].append(Section("[[constraint]]").set({"name": name, "value": _vector(value), "over": over, **bounds}))
+        self._sections["[[constraint]]"] = [*others, Section("[[constraint]]").set({"name": name, "value": _vector(value), "over": over, **bounds})]
 
     def observe(self, *values: Any) -> Any:
         """Say what the policy sees; by default it is every state. Returns its inputs, for `base` and the like to read."""
         self._table("[policy]").set({"observe": _entries(values)})
         self._names.setdefault("obs", self._table("[policy]"))
-        return None if any(isinstance(x, str) for x in _flat(values)) else variable("obs", (len(_flat(values)),))
+        return None if any(isinstance(x, str) for x in _flat(values)) else variable("obs", (len(_flat(values)),), self)
 
     def policy(
         self, *, observe: Any = None, features: Any = None, hidden: Sequence[int] | None = None,
@@ -150,7 +164,7 @@ class Problem(Solvable):
         for (name, key), elements in self._equations.items():
             if missing := [i for i, x in enumerate(elements.flat) if x is None]:
                 raise InputError(f"{self._names[name].site}: {name}[{missing[0]}] has no {key}, and other elements of {name} have one")
-        return write([*(section for sections in self._sections.values() for section in sections), *([fit] if fit else [])], self._names)
+        return write([*(section for sections in self._sections.values() for section in sections), *([fit] if fit else [])], self._names, self)
 
     def _table(self, header: str) -> Section:
         return self._sections[header][0]
@@ -158,6 +172,8 @@ class Problem(Solvable):
     def _claim(self, name: str, section: Section) -> Section:
         if not isinstance(name, str):
             raise _refusal(f'the first argument is a name, such as "x", and not {name!r}')
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
+            raise _refusal(f"{name!r} is not a name: use ASCII letters, digits and _, starting with a letter")
         if name in self._names or name == "inf":
             raise _refusal(f'the name "{name}" is taken. To state the problem again, start from a new Problem')
         self._names[name] = section
@@ -167,7 +183,7 @@ class Problem(Solvable):
         if np.ndim(value) > 2:
             raise _refusal(f'"{name}" must be a scalar, a vector or a matrix, of numbers or of traced values')
         self._claim(name, self._table(header)).set({name: formula(value)})
-        named = variable(name, np.shape(value))
+        named = variable(name, np.shape(value), self)
         for element, x in zip(plain(named).flat, plain(value).flat):
             element.boolean = is_condition(x)
         return named
@@ -180,20 +196,22 @@ class Problem(Solvable):
             raise _refusal(f'the size of "{name}" must be a whole number from 1 to 1,024, and not {size!r}')
         section = Section(header).set({"name": name, "size": formula(size), **{key: _vector(value) for key, value in sized.items()}, **keys})
         self._sections[header].append(self._claim(name, section))
-        return variable(name, () if size is None else (int(size),))
+        return variable(name, () if size is None else (int(size),), self, single=True)
 
     def _equate(self, key: str, target: Any, value: Any, headers: tuple[str, ...]) -> None:
         targets, values = _flat(target), _flat(value)
-        if not all(type(x) is Scalar and x.op == "name" and x.args[0] in self._names and self._names[x.args[0]].header in headers for x in targets):
+        if not all(isinstance(x, Scalar) and x.owner is self and self._names[x.args[0]].header in headers for x in targets):
             raise _refusal(f"{key} first takes a variable that this problem's {headers[0].strip('[]')}() returned")
-        if isinstance(value, str) and type(whole := listed(targets if len(targets) > 1 else targets[0])) is Scalar and whole.op == "name":
+        if isinstance(value, str) and isinstance(whole := listed(targets if len(targets) > 1 else targets[0]), Scalar) and whole.op == "name":
             self._equations.pop((whole.args[0], key), None)
             self._names[whole.args[0]].set({key: value})
             return
-        if len(values) not in (1, len(targets)) or any(isinstance(x, str | None) for x in values):
-            given = len(values) if len(values) not in (1, len(targets)) else repr(value)
+        if not isinstance(value, list | tuple) and not np.ndim(value):
+            values *= len(targets)
+        if len(values) != len(targets) or any(isinstance(x, str | None) for x in values):
+            given = len(values) if len(values) != len(targets) else repr(value)
             raise _refusal(f"the {key} of {targets[0].args[0]} needs {len(targets)} value{'s' * (len(targets) > 1)}, and got {given}")
-        for element, x in zip(targets, values * len(targets) if len(values) == 1 else values):
+        for element, x in zip(targets, values):
             name, shape, index = element.args
             self._equations.setdefault((name, key), np.empty(shape, dtype=object))[index] = x
         for name in dict.fromkeys(element.args[0] for element in targets):
@@ -235,4 +253,4 @@ def _entries(value: Any) -> list[Any]:
     if isinstance(value, list | tuple):
         return [entry for item in value for entry in _entries(item)]
     whole = formula(value)
-    return [whole] if type(whole) is Scalar and whole.op == "name" and len(whole.args[1]) < 2 else [formula(x) for x in _flat(value)]
+    return [whole] if isinstance(whole, Scalar) and whole.op == "name" and len(whole.args[1]) < 2 else [formula(x) for x in _flat(value)]

@@ -26,6 +26,14 @@ class Run(Verdict):
         self.path = Path(path).absolute()
         super().__init__(call("show", [], path))
 
+    def __repr__(self) -> str:
+        if self.status != "unfinished":
+            return super().__repr__()
+        return f"{self.path} has not finished. It has the best policy so far, which is not certified; resume() goes on."
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_policy"}  # a module does not pickle
+
     def __fspath__(self) -> str:
         return str(self.path)
 
@@ -109,7 +117,7 @@ def train(options: Sequence[str], source: Source | None, progress: bool, of: Cal
             raise
         run = of(began[1])
         if run.status == "unfinished":
-            print(f"Interrupted. {began[1]} keeps the best policy so far, which is not certified; resume() goes on.", file=sys.stderr)
+            print(f"Interrupted: {run}", file=sys.stderr)
         return run
 
 

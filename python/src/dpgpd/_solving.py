@@ -2,8 +2,8 @@
 
 import abc
 import contextlib
-import csv
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -15,6 +15,7 @@ import numpy as np
 from ._command import Source, call, flags, spell, training_flags
 from ._document import HEADER, Section, formula, write
 from ._errors import InputError
+from ._logs import log_files
 from ._results import Episodes, Verdict
 from ._run import Run, Sweep, simulate, train
 from ._trace import Scalar
@@ -85,19 +86,20 @@ class Solvable(abc.ABC):
         `measured` says what each column shows, and `map` gives the log's own name for a column. The fitted problem
         is written to `out`, by default a new file under runs/. Options are flags of `dpgpd fit`.
         """
+        names = {column: re.sub(r"[^A-Za-z0-9_]+", "_", column).strip("_") for column in measured or ()}  # as for "T [°C]"
+        columns = {name: column for column, name in names.items() if name != column} | dict(map or {})
         keys = {
             "free": None if free is None else [_param_name(x) for x in ([free] if isinstance(free, str | Scalar) else free)],
-            "measured": None if measured is None else {name: formula(value) for name, value in measured.items()},
+            "measured": None if measured is None else {names[column]: formula(value) for column, value in measured.items()},
             "limits": None if limits is None else {name: formula(value) for name, value in limits.items()},
         }
+        if len(set(names.values())) < len(names):
+            raise InputError("two measured names differ only in their signs: give them plain names, and their columns with map=")
         table = Section("[fit]").set(keys)
-        renamed = ",".join(f"{name}={column}" for name, column in (map or {}).items()) or None
+        renamed = ",".join(f"{name}={column}" for name, column in columns.items()) or None
         with self._source(table if table.keys else None) as source, tempfile.TemporaryDirectory(prefix="dpgpd-") as folder:
-            logs = [f"--{flag}={path}" for flag, given in (("log", log), ("validate", validate)) for path in _log_files(given, Path(folder), flag)]
-            try:
-                return Fitted(call("fit", [*logs, *flags(map=renamed, out=out or _new_fit_file(), **options)], source.path, source=source, progress=progress))
-            except InputError as error:
-                raise InputError(str(error).replace(folder + os.sep, "")) from None
+            logs = [f"--{flag}={path}" for flag, given in (("log", log), ("validate", validate)) for path in log_files(given, Path(folder), flag, columns)]
+            return Fitted(call("fit", [*logs, *flags(map=renamed, out=out or _new_fit_file(), **options)], source.path, source=source, progress=progress))
 
 
 class ProblemFile(Solvable):
@@ -117,7 +119,7 @@ class ProblemFile(Solvable):
         # The copy lies beside the file, where the paths of its tables lead.
         original = Path(self.path)
         with tempfile.NamedTemporaryFile(dir=original.parent, prefix=original.stem + "-", suffix=".toml", delete=False) as copy:
-            copy.write(original.read_bytes() + b"\n" + write([fit], []).text.removeprefix(HEADER).encode())
+            copy.write(original.read_bytes() + b"\n" + write([fit], [], None).text.removeprefix(HEADER).encode())
         try:
             yield Source(copy.name, copy_of=self.path)
         finally:
@@ -148,7 +150,7 @@ def load(path: str | os.PathLike[str]) -> ProblemFile:
 
 def _param_name(param: Any) -> str:
     named = formula(param)
-    if not isinstance(named, str) and not (type(named) is Scalar and named.op == "name"):
+    if not isinstance(named, str) and not (isinstance(named, Scalar) and named.op == "name"):
         raise InputError("free takes params, their elements, or the names of these")
     return named if isinstance(named, str) else repr(named)
 
@@ -159,29 +161,3 @@ def _new_fit_file() -> Path:
     while any(Path("runs").glob(f"fitted-{number}.*")):
         number += 1
     return Path("runs", f"fitted-{number}.toml")
-
-
-def _log_files(given: Any, folder: Path, stem: str) -> Iterator[str]:
-    for number, log in enumerate(given if isinstance(given, list | tuple) else [] if given is None else [given], 1):
-        if isinstance(log, str | os.PathLike):
-            yield os.fspath(log)
-            continue
-        path = folder / f"{stem}-{number}.csv"
-        if hasattr(log, "to_csv"):
-            log.to_csv(path, index=any(name is not None for name in log.index.names))
-        elif isinstance(log, Mapping):
-            _write_columns(log, path)
-        else:
-            raise InputError(f"a log is a DataFrame, a dict of columns or a path, and not {type(log).__name__}")
-        yield str(path)
-
-
-def _write_columns(log: Mapping[str, Any], path: Path) -> None:
-    columns: dict[str, Any] = {}
-    for name, values in log.items():
-        array = np.asarray(values)
-        columns.update({name: array} if array.ndim == 1 else {f"{name}[{i}]": column for i, column in enumerate(array.T)})
-    if len({len(column) for column in columns.values()}) > 1:
-        raise InputError("a log's columns differ in length: " + ", ".join(f"{name} has {len(column)}" for name, column in columns.items()))
-    with open(path, "w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([list(columns), *zip(*(column.tolist() for column in columns.values()))])

@@ -9,10 +9,10 @@ import (
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
 
-// Outside judges a simulator's episodes. Each is a value for each signal. If the model has no noise,
-// and the simulator gives the same on several seeds, that is exact.
+// Outside judges a simulator's episodes. Each is a value for each signal, and may end with a fingerprint, which counts
+// only in telling episodes apart. If the model has no noise, and the simulator gives the same on several seeds, that is exact.
 func Outside(spec *model.Spec, episodes [][]float64, risk float64) (*Verdict, error) {
-	return judgeOutside(spec, episodes, risk, len(episodes) > 1)
+	return judgeOutside(spec, episodes, risk, true)
 }
 
 // Trials is Outside for a rig or a log, which has noise whatever the model has.
@@ -21,13 +21,17 @@ func Trials(spec *model.Spec, episodes [][]float64, risk float64) (*Verdict, err
 }
 
 // judgeOutside trusts the model only for which signals are chances, and how far a condition moves each.
-func judgeOutside(spec *model.Spec, episodes [][]float64, risk float64, mayBeExact bool) (*Verdict, error) {
+func judgeOutside(spec *model.Spec, episodes [][]float64, risk float64, simulated bool) (*Verdict, error) {
 	t := newTally(spec)
 	if len(episodes) == 0 {
 		return nil, fault.Input("there are no episodes")
 	}
 	var rows []float64
-	for n, episode := range episodes {
+	values := episodes
+	if simulated {
+		values = spec.SignalsOf(episodes)
+	}
+	for n, episode := range values {
 		if len(episode) != len(spec.Signals) {
 			return nil, fault.Input("episode %d has %d values, and the problem has an objective and %d constraints", n+1, len(episode), len(spec.Constraints()))
 		}
@@ -52,7 +56,7 @@ func judgeOutside(spec *model.Spec, episodes [][]float64, risk float64, mayBeExa
 		}
 	}
 	identical := !slices.ContainsFunc(episodes, func(e []float64) bool { return !slices.Equal(e, episodes[0]) })
-	t.exact = t.exact && identical && mayBeExact
+	t.exact = t.exact && identical && simulated && len(episodes) > 1
 	t.add(rows)
 	v := t.verdict(risk)
 	// A count, such as the steps that a pole stayed up, may well be the same each time. No budget may rest on that.

@@ -34,6 +34,6 @@ func (c Command) Collector(spec *model.Spec, log string) solver.Collector {
 			return nil, nil, fault.Input("the simulator wrote no log, which a problem with [fit] needs. When DPGPD_LOG is set, it must write CSV to that file: " +
 				"a header, and a row for each step with episode, each action as applied, and each name of DPGPD_MEASURED. See docs/simulators.md")
 		}
-		return values, text, err
+		return spec.SignalsOf(values), text, err
 	}
 }

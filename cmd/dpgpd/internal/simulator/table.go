@@ -12,6 +12,9 @@ import (
 	"github.com/dpgpd/dpgpd/internal/tablekeys"
 )
 
+// fingerprint is the column that a simulator may add, to tell its episodes apart.
+const fingerprint = "episode.fingerprint"
+
 // ReadFile reads a table of trials whole. Any Columns are the objective's and then each constraint's.
 func ReadFile(path string, keys tablekeys.Keys, spec *model.Spec) ([][]float64, error) {
 	if keys.Trials = true; keys.Columns != nil && len(keys.Columns) != len(spec.Signals) {
@@ -25,7 +28,10 @@ func ReadFile(path string, keys tablekeys.Keys, spec *model.Spec) ([][]float64, 
 	if err != nil {
 		return nil, err
 	}
-	return rowsOf(table, keys.Columns, spec)
+	if keys.Columns == nil {
+		keys.Columns = columnsOf(table, spec)
+	}
+	return rowsOf(table, keys.Columns)
 }
 
 // parse reads what a simulator printed. A program means each number as it stands, and its rows are counted.
@@ -38,19 +44,25 @@ func parse(output []byte, spec *model.Spec) ([][]float64, error) {
 	if err != nil {
 		return nil, err
 	}
-	return rowsOf(table, nil, spec)
+	columns := columnsOf(table, spec)
+	if table.Find(fingerprint) != nil {
+		columns = append(columns, fingerprint)
+	}
+	return rowsOf(table, columns)
 }
 
-// rowsOf gives each row's objective and then each constraint, whose column is by default NAME or constraint.NAME.
-func rowsOf(table *csvtable.Table, columns []any, spec *model.Spec) ([][]float64, error) {
-	if columns == nil {
-		for i, name := range episodes.Columns(spec) {
-			if table.Find(name) == nil {
-				name = episodes.Names(spec)[i]
-			}
-			columns = append(columns, name)
+// columnsOf names the objective's column and then each constraint's, which is NAME or constraint.NAME.
+func columnsOf(table *csvtable.Table, spec *model.Spec) (columns []any) {
+	for i, name := range episodes.Columns(spec) {
+		if table.Find(name) == nil {
+			name = episodes.Names(spec)[i]
 		}
+		columns = append(columns, name)
 	}
+	return columns
+}
+
+func rowsOf(table *csvtable.Table, columns []any) ([][]float64, error) {
 	values, _, err := table.Select(columns...)
 	return slices.Collect(slices.Chunk(values, len(columns))), err
 }

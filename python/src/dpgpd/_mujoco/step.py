@@ -74,7 +74,7 @@ def _vector(value: Any, name: str, size: int) -> Vector:
 
 def _array(result: Vector, inputs: Sequence[Vector]) -> Any:
     given = [x for vector in inputs for x in vector]
-    if any(type(x) is Scalar for x in given):
+    if any(isinstance(x, Scalar) for x in given):
         return as_array(result.elements)
     shape = np.broadcast_shapes(*map(np.shape, given))
     return np.stack([np.broadcast_to(x, shape) for x in result], axis=-1)

@@ -208,8 +208,8 @@ def _store_where(array: Array, mask: Any, value: Any) -> None:
 class Table:
     """A table that the command reads from a file, so that its size is not known here."""
 
-    def __init__(self, name: str) -> None:
-        self.whole = Scalar("name", (name, (), ()))
+    def __init__(self, whole: Scalar) -> None:
+        self.whole = whole
 
     def __getitem__(self, index: Any) -> Any:
         return each(lambda *at: operation("index", self.whole, *at), *(index if isinstance(index, tuple) else (index,)))

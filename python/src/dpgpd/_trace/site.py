@@ -30,9 +30,9 @@ def in_library(frame: FrameType) -> bool:
 
 
 def users_frame() -> FrameType:
-    """The innermost call that is neither this package's nor NumPy's."""
+    """The innermost call that is none of this package's, NumPy's and SciPy's."""
     frame = sys._getframe(1)
-    while in_library(frame) and frame.f_back:
+    while (in_library(frame) or frame.f_globals.get("__name__", "").startswith("scipy.")) and frame.f_back:
         frame = frame.f_back
     return frame
 

@@ -13,7 +13,7 @@ from .values import UFUNCS, Scalar, is_condition, operation
 
 
 def _is(x: Any, number: float) -> bool:
-    return type(x) is not Scalar and isinstance(x, float | int | np.number) and x == number
+    return not isinstance(x, Scalar) and isinstance(x, float | int | np.number) and x == number
 
 
 def _as_number(x: Scalar) -> Scalar:
@@ -57,7 +57,7 @@ def power(x: Any, y: Any) -> Any:
 
 
 def where(condition: Any, then: Any, otherwise: Any) -> Any:
-    if type(condition) is not Scalar:
+    if not isinstance(condition, Scalar):
         return then if condition else otherwise
     chosen = operation("where", condition, then, otherwise)
     chosen.boolean = is_condition(then) and is_condition(otherwise)

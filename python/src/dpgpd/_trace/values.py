@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import numbers
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -28,13 +29,13 @@ class Scalar(NDArrayOperatorsMixin):
     Besides operators and functions there are "name", with a name and an element's indices; "list"; and "index".
     """
 
-    __slots__ = ("args", "boolean", "op", "random", "site")
+    __slots__ = ("args", "boolean", "op", "owner", "random", "site")
 
-    def __init__(self, op: str, args: tuple[Any, ...]) -> None:
-        frame = users_frame()
+    def __init__(self, op: str, args: tuple[Any, ...], owner: object = None) -> None:
+        frame, self.owner = users_frame(), owner  # a name belongs to one problem
         self.op, self.args, self.site = op, args, here(frame)
         self.boolean: bool = op in CONDITIONS
-        self.random: bool = op in DRAWS or any(type(arg) is Scalar and arg.random for arg in args)
+        self.random: bool = op in DRAWS or any(isinstance(arg, Scalar) and arg.random for arg in args)
         wrappers.wrap()
         if op != "name" and not self.random:
             wrappers.warn_of_generators(frame)
@@ -51,10 +52,6 @@ class Scalar(NDArrayOperatorsMixin):
 
     def __array_function__(self, function: Callable[..., Any], types: Any, args: Any, keywords: Any) -> Any:
         return _apply_function(function, args, keywords)
-
-    def __getitem__(self, index: Any) -> Any:
-        """A variable with no size may also be read as a vector of one."""
-        return self if isinstance(index, tuple) and not index else as_array([self])[index]
 
     def __getattr__(self, name: str) -> Any:
         if name in UFUNCS:  # how NumPy applies a function to a plain array of objects
@@ -78,12 +75,27 @@ class Scalar(NDArrayOperatorsMixin):
 
     def __float__(self) -> NoReturn:
         raise refusal(
-            "a traced value is not one number. Leave out float(), write np.sin for math.sin and so on, "
-            "and store values only in an array that np.zeros or np.zeros_like made in this function"
+            "a traced value is not one number. Leave out float(), and write np.sin for math.sin and so on. To store it in an array, "
+            "make that with np.zeros(shape, like=x) or np.array(numbers, like=x), where x is traced. Compiled code cannot be traced"
         )
 
     def __index__(self) -> NoReturn:
         raise refusal('a traced value is not one whole number. For int(x), write np.trunc(x); to look it up, write problem.param("table", table)[x]')
+
+
+class Single(Scalar):
+    """A variable with no size, or what comes of only such, which may also be read as a vector of one.
+
+    Other Scalars may not, since NumPy hides the errors of whatever can be indexed behind one of its own.
+    """
+
+    __slots__ = ()
+
+    def __getitem__(self, index: Any) -> Any:
+        return self if isinstance(index, tuple) and not index else as_array([self])[index]
+
+
+numbers.Real.register(Scalar)  # for np.isscalar
 
 
 class Array(np.ndarray[Any, np.dtype[np.object_]]):
@@ -96,7 +108,11 @@ class Array(np.ndarray[Any, np.dtype[np.object_]]):
         return _apply_function(function, args, keywords)
 
     def __getitem__(self, index: Any) -> Any:
-        return FUNCTIONS[Array.__getitem__](self, index) if holds_traced(index) else super().__getitem__(index)
+        if holds_traced(index):
+            return FUNCTIONS[Array.__getitem__](self, index)
+        wrappers.wrap()
+        element: Any = super().__getitem__(index)
+        return np.float64(element) if type(element) in (float, int) else element  # Python's own compare and divide otherwise
 
     def __setitem__(self, index: Any, value: Any) -> None:
         if not self.flags.writeable:
@@ -138,7 +154,8 @@ class Array(np.ndarray[Any, np.dtype[np.object_]]):
 
 
 def operation(op: str, *args: Any) -> Scalar:
-    return Scalar(op, tuple(arg if type(arg) is Scalar else _number(arg) for arg in args))
+    kind = Single if {type(arg) for arg in args if isinstance(arg, Scalar)} == {Single} else Scalar
+    return kind(op, tuple(arg if isinstance(arg, Scalar) else _number(arg) for arg in args))
 
 
 def _number(value: Any) -> float:
@@ -147,12 +164,11 @@ def _number(value: Any) -> float:
     return float(value)
 
 
-def variable(name: str, shape: tuple[int, ...]) -> Any:
+def variable(name: str, shape: tuple[int, ...], owner: object, single: bool = False) -> Any:
     """The elements of something that the problem has named."""
-    elements = [Scalar("name", (name, shape, index)) for index in np.ndindex(shape)]
     if not shape:
-        return elements[0]
-    array = as_array(elements).reshape(shape)
+        return (Single if single else Scalar)("name", (name, (), ()), owner)
+    array = as_array([Scalar("name", (name, shape, index), owner) for index in np.ndindex(shape)]).reshape(shape)
     array.flags.writeable = False  # or later lines would read something else under its name
     return array
 
@@ -162,11 +178,14 @@ def listed(value: Any) -> Any:
     array = plain(value)
     first = array.flat[0] if array.size else None
     if not array.shape:
-        return first if type(first) is Scalar else _number(first)
-    if type(first) is Scalar and first.op == "name" and first.args[1] == array.shape:
+        return first if isinstance(first, Scalar) else _number(first)
+    if isinstance(first, Scalar) and first.op == "name" and first.args[1] == array.shape:
         name = first.args[:2]
-        if all(type(x) is Scalar and x.op == "name" and x.args == (*name, index) for x, index in zip(array.flat, np.ndindex(array.shape))):
-            return Scalar("name", (*name, ()))
+        if all(
+            isinstance(x, Scalar) and x.op == "name" and x.args == (*name, index) and x.owner is first.owner
+            for x, index in zip(array.flat, np.ndindex(array.shape))
+        ):
+            return Scalar("name", (*name, ()), first.owner)
     return operation("list", *(map(listed, array) if array.ndim > 1 else array))
 
 
@@ -195,17 +214,17 @@ def is_constant(value: Any) -> bool:
     if isinstance(value, list | tuple):
         return all(map(is_constant, value))
     if isinstance(value, np.ndarray) and value.dtype == object:
-        return not any(type(x) is Scalar for x in value.flat)
-    return type(value) is not Scalar
+        return not any(isinstance(x, Scalar) for x in value.flat)
+    return not isinstance(value, Scalar)
 
 
 def is_condition(x: Any) -> bool:
-    return x.boolean if type(x) is Scalar else isinstance(x, bool | np.bool_)
+    return x.boolean if isinstance(x, Scalar) else isinstance(x, bool | np.bool_)
 
 
-def _numeric(value: Any) -> Any:
+def numeric(value: Any) -> Any:
     if isinstance(value, list | tuple):
-        return type(value)(map(_numeric, value))
+        return type(value)(map(numeric, value))
     return numpy_array(value.tolist()) if isinstance(value, Array) else value
 
 
@@ -224,7 +243,7 @@ def _rule(ufunc: np.ufunc) -> Callable[..., Any]:
     rule = UFUNCS.get(ufunc.__name__)
 
     def apply(*inputs: Any) -> Any:
-        if not any(type(x) is Scalar for x in inputs):
+        if not any(isinstance(x, Scalar) for x in inputs):
             return ufunc(*inputs)
         if rule is None:
             raise refusal(f"dpgpd has no function {ufunc.__name__}. Write it with others, or as a table for np.interp")
@@ -242,19 +261,25 @@ def _broadcast_draws(inputs: list[Any]) -> list[Any]:
     """As in a problem file, a single draw that meets a vector is drawn for each element."""
 
     def redraw(x: Any) -> Any:
-        return Scalar(x.op, tuple(map(redraw, x.args))) if type(x) is Scalar and x.random else x
+        return Scalar(x.op, tuple(map(redraw, x.args))) if isinstance(x, Scalar) and x.random else x
 
     shape = np.broadcast_shapes(*(x.shape for x in inputs))
-    single = [bool(shape) and not x.shape and type(x.item()) is Scalar and x.item().random for x in inputs]
+    single = [bool(shape) and not x.shape and isinstance(x.item(), Scalar) and x.item().random for x in inputs]
     return [np.frompyfunc(redraw, 1, 1)(np.broadcast_to(x, shape)) if is_single else x for x, is_single in zip(inputs, single)]
 
 
+def _refuse_matrices(operands: Any) -> None:
+    if any(isinstance(x, np.matrix) for x in operands):
+        raise refusal("np.matrix gives * and ** meanings that a traced value does not keep. Write np.asarray(A), and @ for its products")
+
+
 def _apply_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    _refuse_matrices(inputs)
     (out, *_), where = keywords.pop("out", (None,)), keywords.pop("where", True)
     keywords.pop("casting", None)
     if is_constant([inputs, where]) and method != "at":
         masked = {} if where is True or method == "__call__" else {"where": where}
-        result = _traceable(getattr(ufunc, method)(*_numeric(inputs), **keywords, **masked))
+        result = _traceable(getattr(ufunc, method)(*numeric(inputs), **keywords, **masked))
     elif ufunc.signature:  # a product of matrices, which NumPy spells out for objects
         result = _traceable(ufunc(*(np.atleast_1d(plain(x)) for x in inputs), **keywords))
     elif method == "__call__":
@@ -274,11 +299,12 @@ def _apply_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], keywords
     if out.dtype != object and not is_constant([result, where]):
         raise refusal("an array of numbers cannot take traced values in place. For a += b, write a = a + b")
     stored = result if where is True or method != "__call__" else np.where(where, result, out)
-    out[...] = stored if out.dtype == object else _numeric(stored)
+    out[...] = stored if out.dtype == object else numeric(stored)
     return out
 
 
 def _apply_function(function: Callable[..., Any], args: Any, keywords: Any) -> Any:
+    _refuse_matrices(args)
     constant = is_constant([args, list(keywords.values())])
     if function in FUNCTIONS and not constant:
         return FUNCTIONS[function](*args, **keywords)
@@ -287,12 +313,13 @@ def _apply_function(function: Callable[..., Any], args: Any, keywords: Any) -> A
             return by_objects(function, *args, **keywords)
     except (TypeError, AttributeError) as error:
         if not constant:
-            advice = f"np.{function.__name__} cannot be traced. Write it with np.where, np.minimum and arithmetic, or as a table for np.interp"
+            name = f"{function.__module__.replace('numpy', 'np')}.{function.__name__}"
+            advice = f"{name} cannot be traced. Write it with others, such as np.where, np.minimum, np.interp and np.linalg.solve"
             raise refusal(advice) from (None if isinstance(error, TraceError) else error)
-    return _traceable(function(*_numeric(args), **{key: _numeric(value) for key, value in keywords.items()}))
+    return _traceable(function(*numeric(args), **{key: numeric(value) for key, value in keywords.items()}))
 
 
 def by_objects(function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
     """Run NumPy's own code for a function, which for most only moves, adds and multiplies elements."""
-    arrays = tuple(as_array(arg) if type(arg) is Scalar else arg for arg in args)
+    arrays = tuple(as_array(arg) if isinstance(arg, Scalar) else arg for arg in args)
     return _traceable(np.ndarray.__array_function__(numpy_array(0), function, (np.ndarray,), arrays, keywords))

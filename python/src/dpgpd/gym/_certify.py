@@ -24,6 +24,7 @@ def certify(
     """Test whether a policy keeps its budgets, on episodes that depend only on the seed.
 
     The policy is a function of one observation, a Run or its folder, or an object with Stable-Baselines3's `predict`.
+    One that keeps a state of its own needs a `reset()`, which is called at the start of each episode.
     `env`, `costs`, `horizon` and `copies` are as for `learn`. Options are flags of `dpgpd eval`, such as save_episodes.
     """
     policy = Run(policy) if isinstance(policy, str | os.PathLike) and not isinstance(policy, Run) else policy
@@ -50,6 +51,8 @@ def _policy_of(policy: Any) -> Policy:
         raise InputError(f"a policy is a function of an observation, a Run, or an object with predict, and not {policy!r}")
 
     def act(observations: list[Any], rows: Floats, memory: Any) -> tuple[Floats, Any]:
+        if memory is None and hasattr(policy, "reset"):
+            policy.reset()
         if hasattr(policy, "predict"):
             action, state = policy.predict(observations[0], state=memory and memory[0], episode_start=np.array([memory is None]), deterministic=True)
         else:

@@ -4,6 +4,7 @@ import contextlib
 import csv
 import itertools
 import json
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -32,14 +33,15 @@ class Judge:
         """Write the lines of the table, and the log if one is asked for. heed is called before each step, and may raise."""
         horizon, discount = int(request["DPGPD_HORIZON"]), float(request["DPGPD_DISCOUNT"])
         with open(request["DPGPD_LOG"], "w", newline="", encoding="utf-8") if "DPGPD_LOG" in request else contextlib.nullcontext() as log:
-            write(",".join(self.scorer.signals) + "\n")
+            write(",".join([*self.scorer.signals, "episode.fingerprint"]) + "\n")
             if log:
                 csv.writer(log, lineterminator="\n").writerow(self._log_header(request))
             for number, episode in enumerate(self._episodes(request, heed)):
                 self.watch(episode)
                 if log:
                     self._log(log, number, episode)
-                write(",".join(map(repr, self.scorer.totals(episode.values, horizon, discount))) + "\n")
+                fingerprint = zlib.crc32(episode.observations.tobytes())
+                write(",".join(map(repr, [*self.scorer.totals(episode.values, horizon, discount), fingerprint])) + "\n")
         self.scorer.check_keys()
 
     def _episodes(self, request: Mapping[str, str], heed: Callable[[], None]) -> Iterator[Episode]:

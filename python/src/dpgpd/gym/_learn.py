@@ -21,9 +21,9 @@ from ._judge import Judge
 
 
 class Learned(Run):
-    """A run that knows its environment."""
+    """A run that knows its environment's spaces. `Learned(path, env)` opens one again."""
 
-    def __init__(self, path: str | os.PathLike[str], judge: Judge, env: Any) -> None:
+    def __init__(self, path: str | os.PathLike[str], env: Any, judge: Judge | None = None) -> None:
         super().__init__(path)
         self._judge, self._observation_space, self._action_space = judge, env.observation_space, env.action_space
 
@@ -34,8 +34,13 @@ class Learned(Run):
         actions = _spaces.actions(self._action_space, np.atleast_2d(chosen))
         return actions[0] if inputs.ndim == 1 else np.asarray(actions), memory
 
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_judge": None}  # an environment may not pickle
+
     def resume(self, *, progress: bool = True, **options: Any) -> Run:
         """Go on from the logs so far, on the same environment."""
+        if self._judge is None:
+            raise InputError("this run was opened again, so go on with dpgpd.learn(env, costs=..., resume=run)")
         with bridge(self._judge) as simulator:
             return super().resume(progress=progress, simulator=simulator, **options)
 
@@ -53,7 +58,7 @@ def learn(
 
     `steps` bounds the steps that are learned from; `simulator_episodes` bounds the further episodes that choose and certify the policy.
     The first steps show whether episodes can terminate, unless `terminates` says. `resume` names a run to go on with.
-    The other keywords are those of `Problem.train`, and an interrupt returns the unfinished run.
+    The other keywords are those of `Problem.train`, and once there is a policy an interrupt returns the unfinished run.
     """
     steps = None if steps is None else count_of("steps", steps)
     judge = Judge(env, Scorer(costs_of(costs)), copies)
@@ -71,7 +76,7 @@ def learn(
             _check_resumed(resume, judge.scorer, horizon)
     with bridge(judge) as simulator, box.source() if resume is None else contextlib.nullcontext() as source:
         options += flags(simulator=simulator, resume=resume)
-        return cast(Learned, train(options, source, progress, lambda path: Learned(path, judge, first)))
+        return cast(Learned, train(options, source, progress, lambda path: Learned(path, first, judge)))
 
 
 def _check_resumed(run: str | os.PathLike[str], scorer: Scorer, horizon: int) -> None:

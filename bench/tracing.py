@@ -15,7 +15,7 @@ import numpy as np
 import dpgpd
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-REPEATS = 5
+REPEATS = 7
 LINEAR = np.random.default_rng(0).normal(size=(12, 15)) / 6
 
 

@@ -407,7 +407,7 @@ def test_planar_models_stay_small(name, most):
     from dpgpd._trace import listed, variable
 
     step = gymnasium_case(name)[0]
-    assert len(Formulas([listed(flat(step)(variable("x", (2 * step.nq + step.nu,))))], [])._distinct) < most
+    assert len(Formulas([listed(flat(step)(variable("x", (2 * step.nq + step.nu,), None)))], [], None)._distinct) < most
 
 
 @pytest.mark.slow

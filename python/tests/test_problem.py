@@ -38,6 +38,13 @@ def test_a_saved_file_reads_like_the_function_and_means_the_same():
     assert dpgpd.load("plant.toml").evaluate(episodes=500).objective == p.evaluate(episodes=500).objective
 
 
+def test_a_large_matrix_stays_whole():
+    p = dpgpd.Problem(discount=0.9)
+    x = p.state("x", 5, init=0)
+    p.next(x, p.param("A", np.eye(5)) @ x)
+    assert '= "A @ x"' in p.text()
+
+
 def test_saving_replaces_only_what_python_wrote():
     p, _, _ = pendulum()
     Path("mine.toml").write_text("discount = 0.9  # an hour's work\n")

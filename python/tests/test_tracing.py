@@ -1,5 +1,6 @@
 """A traced function, as the command computes it, equals the same function on numbers."""
 
+import copy
 import math
 import random
 
@@ -34,7 +35,7 @@ def fills_arrays(x):
     turn[0, 1] = x[2]
     like[::2] = turn @ x[:2]
     like[like < 0] = 0.5
-    total = x[0]
+    total = copy.deepcopy(x)[0]
     total += 1
     given, force = np.array(A, like=x), np.array([0, -9.81])
     given[0, 0] = x[3]
@@ -79,6 +80,7 @@ def reads_dicts_and_closures(x):
 
 CASES = {
     "methods, dicts and closures": reads_dicts_and_closures,
+    "wide products": lambda x: (np.vstack([A, A * x]) @ x, x @ np.hstack([A, A]), np.dot(A, x > 0), (A * x) @ A, (A * x) @ np.arange(4)),
     "lists of values": lambda x: (np.max([x[0], 0]), np.clip([x[0], 2], 0, 1), np.any([x[0] > 0, x[1] > 0]), np.linalg.solve([[2, 0], [x[0], 1]], [1, x[1]])),
     "cart-pole": cart_pole,
     "filled arrays": fills_arrays,

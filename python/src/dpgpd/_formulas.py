@@ -17,7 +17,9 @@ _RESERVED = {"and", "or", "not", "t", "pi", "inf", "horizon", "dt", "obs"}
 _ASSIGNED = re.compile(r"([A-Za-z][A-Za-z0-9_]{0,31})(\[[^=]*\])?\s*[-+*/]?=[^=]")
 
 _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SIGN, _POWER, _ATOM = range(9)
-_INFIX = {"or": _OR, "and": _AND, "+": _SUM, "-": _SUM, "*": _PRODUCT, "/": _PRODUCT} | dict.fromkeys(("<", "<=", ">", ">=", "==", "!="), _COMPARISON)
+_INFIX = {"or": _OR, "and": _AND, "+": _SUM, "-": _SUM, "*": _PRODUCT, "/": _PRODUCT, "@": _PRODUCT} | dict.fromkeys(
+    ("<", "<=", ">", ">=", "==", "!="), _COMPARISON
+)
 
 
 @dataclass(eq=False)
@@ -97,7 +99,8 @@ class Formulas:
             size = 1 if term.scalar.op == "name" else sum(sizes[arg] if type(arg) is _Term else 1 for arg in term.args) + (len(term.args) == 1)
             is_element = term.scalar.op == "index" and size <= len(term.args) and all(type(arg) is float for arg in term.args[1:])
             shared = term.readers > 1 and term.scalar.op != "name" and not is_element
-            long = size > _MOST_TERMS and term.scalar.op != "list"
+            is_table = term.scalar.op == "list" and all(type(arg) is _Term and arg.scalar.op == "list" for arg in term.args)
+            long = size > _MOST_TERMS and (term.scalar.op != "list" or is_table)
             if (shared or long) and not term.scalar.random:  # a draw cannot stand in a let
                 lets.append(term)
                 size = 1
@@ -155,7 +158,7 @@ def _spell(term: _Term) -> tuple[str, int]:
         # A product keeps its sign, since the CPU runs a row of a matrix faster if it is all additions.
         if binding == _SUM and type(args[1]) is float and args[1] < 0:
             op, right = "-" if op == "+" else "+", right[1:]
-        return (f"{left}{op}{right}" if binding == _PRODUCT else f"{left} {op} {right}"), binding
+        return (f"{left}{op}{right}" if op in "*/" else f"{left} {op} {right}"), binding
     if op == "^":
         return f"{_operand(args[0], _ATOM)}^{_operand(args[1], _POWER)}", _POWER
     if op == "neg":

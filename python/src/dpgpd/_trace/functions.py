@@ -8,7 +8,7 @@ import numpy as np
 
 from . import ufuncs
 from .site import refusal
-from .values import FUNCTIONS, Array, Scalar, as_array, by_objects, each, is_condition, is_constant, listed, operation, plain
+from .values import FUNCTIONS, Array, Scalar, as_array, each, is_condition, is_constant, listed, operation, plain, product
 
 _LARGEST_DETERMINANT = 8  # its expansion doubles with each row
 
@@ -112,7 +112,7 @@ def _dot(a: Any, b: Any) -> Any:
     a, b = plain(a), plain(b)
     if not b.shape and a.ndim == 2 and a.shape[1] == 1:  # a matrix of one column, times a variable with no size
         b = b.reshape(1)
-    return by_objects(np.dot, a, b)
+    return product(np.dot, a, b)
 
 
 def _filled_like(fill: Any, a: Any, dtype: Any = None, *, shape: Any = None) -> Any:

@@ -20,6 +20,7 @@ UFUNCS: dict[str, Callable[..., Any]] = {}
 FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {}
 
 CONDITIONS = frozenset({"<", "<=", ">", ">=", "==", "!=", "and", "or", "not"})
+_LARGE_MATRIX = 16
 DRAWS = frozenset({"uniform", "normal", "lognormal", "exponential", "bernoulli", "poisson", "choice"})
 
 
@@ -62,6 +63,9 @@ class Scalar(NDArrayOperatorsMixin):
 
     @property
     def real(self) -> Scalar:
+        return self
+
+    def __deepcopy__(self, _: Any) -> Scalar:
         return self
 
     def __round__(self, decimals: int = 0) -> Any:
@@ -268,6 +272,16 @@ def _broadcast_draws(inputs: list[Any]) -> list[Any]:
     return [np.frompyfunc(redraw, 1, 1)(np.broadcast_to(x, shape)) if is_single else x for x, is_single in zip(inputs, single)]
 
 
+def product(multiply: Callable[..., Any], a: Any, b: Any) -> Any:
+    """NumPy spells a product out for objects. A large matrix times a vector stays whole, which reads better and builds faster."""
+    matrix = a if a.ndim == 2 else b
+    is_large = {a.ndim, b.ndim} == {1, 2} and a.shape[-1] == len(b) and min(matrix.shape) > 1 and matrix.size >= _LARGE_MATRIX
+    if multiply not in (np.matmul, np.dot) or not is_large:
+        return _traceable(multiply(a, b))
+    whole = operation("@", listed(a), listed(b))
+    return as_array([operation("index", whole, i) for i in range(len(a) if matrix is a else b.shape[1])])
+
+
 def _refuse_matrices(operands: Any) -> None:
     if any(isinstance(x, np.matrix) for x in operands):
         raise refusal("np.matrix gives * and ** meanings that a traced value does not keep. Write np.asarray(A), and @ for its products")
@@ -280,8 +294,8 @@ def _apply_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], keywords
     if is_constant([inputs, where]) and method != "at":
         masked = {} if where is True or method == "__call__" else {"where": where}
         result = _traceable(getattr(ufunc, method)(*numeric(inputs), **keywords, **masked))
-    elif ufunc.signature:  # a product of matrices, which NumPy spells out for objects
-        result = _traceable(ufunc(*(np.atleast_1d(plain(x)) for x in inputs), **keywords))
+    elif ufunc.signature:
+        result = product(functools.partial(ufunc, **keywords) if keywords else ufunc, *(np.atleast_1d(plain(x)) for x in inputs))
     elif method == "__call__":
         result = each(_rule(ufunc), *inputs)
     elif method == "at" or where is not True:
@@ -310,7 +324,7 @@ def _apply_function(function: Callable[..., Any], args: Any, keywords: Any) -> A
         return FUNCTIONS[function](*args, **keywords)
     try:
         if function not in FUNCTIONS:
-            return by_objects(function, *args, **keywords)
+            return _by_objects(function, *args, **keywords)
     except (TypeError, AttributeError) as error:
         if not constant:
             name = f"{function.__module__.replace('numpy', 'np')}.{function.__name__}"
@@ -319,7 +333,7 @@ def _apply_function(function: Callable[..., Any], args: Any, keywords: Any) -> A
     return _traceable(function(*numeric(args), **{key: numeric(value) for key, value in keywords.items()}))
 
 
-def by_objects(function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
+def _by_objects(function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
     """Run NumPy's own code for a function, which for most only moves, adds and multiplies elements."""
     arrays = tuple(as_array(arg) if isinstance(arg, Scalar) else arg for arg in args)
     return _traceable(np.ndarray.__array_function__(numpy_array(0), function, (np.ndarray,), arrays, keywords))

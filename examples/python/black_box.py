@@ -19,7 +19,7 @@ def pump_then_hold(observation: Any) -> Any:
 
 
 costs = {"effort": (effort, 70)}  # its sum over an episode, on average
-run = dpgpd.learn("Pendulum-v1", steps=4000, costs=costs, seed=0, simulator_episodes=1000)
+run = dpgpd.learn("Pendulum-v1", steps=10_000, costs=costs, seed=0, simulator_episodes=1000)
 print(run)
 
 env = gymnasium.make("Pendulum-v1")  # an environment of your own works as an id does

@@ -1,5 +1,6 @@
 """What a Problem writes, and how the command's errors come back."""
 
+import copy
 import sys
 from pathlib import Path
 
@@ -135,12 +136,12 @@ def test_every_kind_of_entry_means_what_it_does_in_a_file():
     p.policy(base=seen[1] + total + 4, features="affine")
     p.maximize(flow, worst=0.5)
     p.constrain("both", [stock, order], over="max", at_most=[100, 50])
-    p.solver(seed=3)
+    p.solver(seed=3, hidden=[8, 8])
     episode = p.episodes(2)
     assert episode["order"][0].tolist() == [4, 9, 9] and episode["stock"][0].tolist() == [1, 2, 6]
     np.testing.assert_allclose(episode.objective[0], 18)
     assert episode.inputs[0].tolist() == [[11, 0], [12, 1], [16, 2]] and list(episode.constraints) == ["both[0]", "both[1]"]
-    assert p.episodes(2, set={"gain": 0})["stock"][0].tolist() == [1, 5, 14] and p.check()["problem"] == 'the "shop"'
+    assert p.episodes(2, set={"gain": np.False_})["stock"][0].tolist() == [1, 5, 14] and p.check()["problem"] == 'the "shop"'
 
 
 def test_a_problem_can_be_changed_after_it_was_solved():
@@ -155,6 +156,39 @@ def test_a_problem_can_be_changed_after_it_was_solved():
     p.constrain("fast", abs(x[1]), over="max", at_most=7, replace=True)
     after = p.evaluate(episodes=100)
     assert after.objective != before.objective and [(name, c.bound) for name, c in after.constraints.items()] == [("fast", 7)]
+
+
+def test_inputs_are_named_by_their_formulas_or_their_places():
+    p, x, _ = pendulum()
+    pull = np.sin(x[0])
+    p.minimize(pull * pull)
+    p.policy(observe=[pull, x[1], x[1], pull * np.cos(pull)], base=0)
+    assert 'observe = ["sin(x[0])", "x[1]", "x[1]", "input_3"]' in p.text()
+    episodes = p.episodes(2)
+    angle, spin = np.moveaxis(episodes["x"], -1, 0)
+    np.testing.assert_allclose(episodes.inputs, np.stack([np.sin(angle), spin, spin, np.sin(angle) * np.cos(np.sin(angle))], -1))
+
+
+def test_what_would_be_lost_or_ignored_is_refused():
+    Path("d").mkdir()
+    Path("d/p.toml").write_text('[data]\nload = { file = "load.csv" }\n[fit]\n')
+    for attempt, message in (
+        (lambda: dpgpd.load("d/p.toml").save("moved.toml"), "relative paths"),
+        (lambda: dpgpd.load("d/p.toml").fit({}, free="k"), "table of its own"),
+        (lambda: dpgpd.load("nav-abs").save("nav.toml"), "built-in"),
+    ):
+        with pytest.raises(dpgpd.InputError, match=message):
+            attempt()
+    for key in "horizon", "discount":
+        with pytest.raises(AttributeError):
+            setattr(pendulum()[0], key, 0.5)
+
+
+def test_a_copy_takes_the_originals_variables_and_leaves_it_alone():
+    p, x, _ = pendulum()
+    before, q = p.text(), copy.deepcopy(p)
+    q.constrain("far", x[0], at_most=3)
+    assert p.text() == before and [c["name"] for c in q.check()["constraints"]] == ["fast", "far"]
 
 
 def test_a_value_is_taken_as_it_is_at_the_call():

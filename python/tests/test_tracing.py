@@ -81,6 +81,7 @@ def reads_dicts_and_closures(x):
 CASES = {
     "methods, dicts and closures": reads_dicts_and_closures,
     "wide products": lambda x: (np.vstack([A, A * x]) @ x, x @ np.hstack([A, A]), np.dot(A, x > 0), (A * x) @ A, (A * x) @ np.arange(4)),
+    "signed zeros": lambda x: (np.copysign(x, -0.0), np.copysign(x, 0.0), np.arctan2(-0.0, -abs(x))),
     "lists of values": lambda x: (np.max([x[0], 0]), np.clip([x[0], 2], 0, 1), np.any([x[0] > 0, x[1] > 0]), np.linalg.solve([[2, 0], [x[0], 1]], [1, x[1]])),
     "cart-pole": cart_pole,
     "filled arrays": fills_arrays,

@@ -77,7 +77,7 @@ def spell(value: Any) -> str:
         return str(os.fspath(value))
     if np.ndim(value):
         return f"[{', '.join(map(spell, value))}]"
-    return format(value, "d") if isinstance(value, bool | int) else str(np.asarray(value).item()).removesuffix(".0")
+    return str(int(value)) if isinstance(value, int | np.bool_) else str(np.asarray(value).item()).removesuffix(".0")
 
 
 def flags(**keywords: Any) -> list[str]:

@@ -38,7 +38,7 @@ class _Term:
 def number(value: float) -> str:
     if math.isnan(value):
         return "(0/0)"
-    return str(int(value)) if value.is_integer() and abs(value) < 1e15 else repr(value)
+    return repr(value) if value == 0 and math.copysign(1, value) < 0 else repr(value).removesuffix(".0")
 
 
 class Formulas:
@@ -80,10 +80,10 @@ class Formulas:
         return self._terms[id(value)]
 
     def _term_of(self, scalar: Scalar) -> _Term:
-        if scalar.op == "name" and scalar.owner is not self._owner:
+        if scalar.op == "name" and scalar.owner != self._owner:
             raise InputError(f"{scalar.site}: {scalar!r} belongs to another Problem, perhaps from an earlier run of a cell. Make it again on this one")
         args = tuple(self._terms[id(arg)] if isinstance(arg, Scalar) else arg for arg in scalar.args)
-        key = (scalar.op, id(scalar) if scalar.op in DRAWS else 0, *args)
+        key = (scalar.op, id(scalar) if scalar.op in DRAWS else 0, *(arg or repr(arg) for arg in args))  # as numbers, the two zeros are equal
         if key not in self._distinct:
             self._distinct[key] = _Term(scalar, args)
             for arg in args:
@@ -143,7 +143,8 @@ def _operand(arg: Any, least: int = _OR) -> str:
     if type(arg) is _Term:
         text, binding = arg.text, arg.binding
     else:
-        text, binding = number(arg), _SIGN if arg < 0 else _ATOM
+        text = number(arg)
+        binding = _SIGN if text.startswith("-") else _ATOM
     return text if binding >= least else f"({text})"
 
 

@@ -54,7 +54,7 @@ def _write_columns(log: Mapping[str, Any], path: Path) -> None:
     columns: dict[str, Any] = {}
     for name, values in log.items():
         array = np.asarray(values)
-        columns.update({name: array} if array.ndim == 1 else {f"{name}[{i}]": column for i, column in enumerate(array.T)})
+        columns.update({name: array.ravel()} if array.size == len(array) else {f"{name}[{i}]": column for i, column in enumerate(array.T)})
     if len({len(column) for column in columns.values()}) > 1:
         raise InputError("a log's columns differ in length: " + ", ".join(f"{name} has {len(column)}" for name, column in columns.items()))
     with open(path, "w", newline="", encoding="utf-8") as file:

@@ -4,15 +4,17 @@ import contextlib
 import os
 import re
 import tempfile
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ._command import Source
+from ._command import Source, spell
 from ._document import Document, Section, formula, write
 from ._errors import InputError
+from ._formulas import Formulas
 from ._solving import Solvable
 from ._trace import Scalar, as_array, here, listed, variable, wrappers
 from ._trace.functions import Table
@@ -30,10 +32,13 @@ class Problem(Solvable):
     be read as a vector of one. Wherever a value is wanted, a string in the file's language may stand.
     """
 
+    __slots__ = ("_dt", "_equations", "_horizon", "_identity", "_names", "_sections")  # so that p.discount = 0.9 cannot seem to work
+
     def __init__(
         self, *, discount: Any, horizon: Any = None, dt: Any = None, substeps: int | None = None, runs_on: bool | None = None, name: str | None = None
     ) -> None:
-        self.discount, self.horizon, self.dt = discount, horizon, dt
+        self._horizon, self._dt = horizon, dt
+        self._identity = uuid.uuid4()  # its variables carry it, and so does a copy
         self._names: dict[str, Section] = {}
         self._equations: dict[tuple[str, str], Any] = {}  # the elements given so far, by variable and key
         self._sections = {header: [] if header.startswith("[[") else [Section(header)] for header in _ORDER + _ORDER_OF_GOALS}
@@ -50,11 +55,19 @@ class Problem(Solvable):
         return f"<Problem with {', '.join(self._names) or 'no variables'}>"
 
     @property
+    def horizon(self) -> Any:
+        return self._horizon
+
+    @property
+    def dt(self) -> Any:
+        return self._dt
+
+    @property
     def t(self) -> Any:
         """The number of the step, from 0."""
         if self._names.setdefault("t", self._table("")) is not self._table(""):
             raise _refusal('the problem\'s own "t" hides the number of the step; give it another name')
-        return variable("t", (), self)
+        return variable("t", (), self._identity)
 
     def param(self, name: str, value: Any) -> Any:
         """A named constant, which `set=` can change, `fit` can estimate, and a traced index can read."""
@@ -67,7 +80,7 @@ class Problem(Solvable):
     def data(self, name: str, file: str | os.PathLike[str], **keys: Any) -> Table:
         """A table that is read from a CSV file, to be indexed. The keys are column, columns, decimal, skip and missing."""
         self._claim(name, self._table("[data]")).set({name: {"file": os.path.abspath(file), **{key: _setting(value) for key, value in keys.items()}}})
-        return Table(variable(name, (), self))
+        return Table(variable(name, (), self._identity))
 
     def state(self, name: str, size: int | None = None, *, init: Any, sample: Any = None) -> Any:
         """A state of the plant, which then needs `next` or `rate`."""
@@ -129,9 +142,9 @@ class Problem(Solvable):
 
     def observe(self, *values: Any) -> Any:
         """Say what the policy sees; by default it is every state. Returns its inputs, for `base` and the like to read."""
-        self._table("[policy]").set({"observe": _entries(values)})
+        self._table("[policy]").set({"observe": [self._input(i, entry) for i, entry in enumerate(_entries(values))]})
         self._names.setdefault("obs", self._table("[policy]"))
-        return None if any(isinstance(x, str) for x in _flat(values)) else variable("obs", (len(_flat(values)),), self)
+        return None if any(isinstance(x, str) for x in _flat(values)) else variable("obs", (len(_flat(values)),), self._identity)
 
     def policy(
         self, *, observe: Any = None, features: Any = None, hidden: Sequence[int] | None = None,
@@ -146,7 +159,7 @@ class Problem(Solvable):
 
     def solver(self, **settings: Any) -> None:
         """Store defaults for the settings of `train` in the problem."""
-        self._table("[solver]").set({key: _setting(value) for key, value in settings.items()})
+        self._table("[solver]").set({key: spell(value) if np.ndim(value) else _setting(value) for key, value in settings.items()})
 
     def text(self) -> str:
         """The problem file."""
@@ -164,7 +177,20 @@ class Problem(Solvable):
         for (name, key), elements in self._equations.items():
             if missing := [i for i, x in enumerate(elements.flat) if x is None]:
                 raise InputError(f"{self._names[name].site}: {name}[{missing[0]}] has no {key}, and other elements of {name} have one")
-        return write([*(section for sections in self._sections.values() for section in sections), *([fit] if fit else [])], self._names, self)
+        return write([*(section for sections in self._sections.values() for section in sections), *([fit] if fit else [])], self._names, self._identity)
+
+    def _input(self, place: int, entry: Any) -> Any:
+        """Policies are matched to problems by their inputs' text, so that must not rest on how other lets are numbered."""
+        if not isinstance(entry, Scalar):
+            return entry
+        alone = Formulas([entry], self._names, self._identity)
+        if not alone.lets:
+            return alone.text(entry)
+        name = f"input_{place}"
+        while self._names.setdefault(name, self._table("[policy]")) is not self._table("[policy]"):
+            name += "_"
+        self._table("[let]").set({name: entry})
+        return name
 
     def _table(self, header: str) -> Section:
         return self._sections[header][0]
@@ -183,7 +209,7 @@ class Problem(Solvable):
         if np.ndim(value) > 2:
             raise _refusal(f'"{name}" must be a scalar, a vector or a matrix, of numbers or of traced values')
         self._claim(name, self._table(header)).set({name: formula(value)})
-        named = variable(name, np.shape(value), self)
+        named = variable(name, np.shape(value), self._identity)
         for element, x in zip(plain(named).flat, plain(value).flat):
             element.boolean = is_condition(x)
         return named
@@ -196,11 +222,11 @@ class Problem(Solvable):
             raise _refusal(f'the size of "{name}" must be a whole number from 1 to 1,024, and not {size!r}')
         section = Section(header).set({"name": name, "size": formula(size), **{key: _vector(value) for key, value in sized.items()}, **keys})
         self._sections[header].append(self._claim(name, section))
-        return variable(name, () if size is None else (int(size),), self, single=True)
+        return variable(name, () if size is None else (int(size),), self._identity, single=True)
 
     def _equate(self, key: str, target: Any, value: Any, headers: tuple[str, ...]) -> None:
         targets, values = _flat(target), _flat(value)
-        if not all(isinstance(x, Scalar) and x.owner is self and self._names[x.args[0]].header in headers for x in targets):
+        if not all(isinstance(x, Scalar) and x.owner == self._identity and self._names[x.args[0]].header in headers for x in targets):
             raise _refusal(f"{key} first takes a variable that this problem's {headers[0].strip('[]')}() returned")
         if isinstance(value, str) and isinstance(whole := listed(targets if len(targets) > 1 else targets[0]), Scalar) and whole.op == "name":
             self._equations.pop((whole.args[0], key), None)

@@ -77,7 +77,10 @@ class Columns(dict[str, npt.NDArray[Any]]):
         with open(path, newline="", encoding="utf-8") as file:
             header, *rows = csv.reader(file)
         rows = [row for row in rows if len(row) == len(header)]  # a table may still be growing
-        return cls({name: _column([row[i] for row in rows], name in text) for i, name in enumerate(header)})
+        table = cls()
+        for i, name in enumerate(header):
+            table[f"{name} ({i})" if name in table else name] = _column([row[i] for row in rows], name in text)  # two inputs may be alike
+        return table
 
     def frame(self) -> "pandas.DataFrame":
         import pandas
@@ -94,7 +97,7 @@ def _column(cells: list[str], is_text: bool) -> npt.NDArray[Any]:
 
 @dataclass(frozen=True, repr=False)
 class Episodes:
-    """Simulated episodes. `episodes["x"]` is a state or an action, by episode, step and element."""
+    """Simulated episodes. `episodes["x"]` is a state or an action, by episode, step and, if it has several, element."""
 
     states: dict[str, Floats]
     actions: dict[str, Floats]

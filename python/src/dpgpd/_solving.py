@@ -20,11 +20,14 @@ from ._results import Episodes, Verdict
 from ._run import Run, Sweep, simulate, train
 from ._trace import Scalar
 
+_RELATIVE_TABLE = re.compile(rb"""\bfile\s*=\s*["'](?![/\\]|[A-Za-z]:)""")
 _FITTED = b"# dpgpd fit wrote this table"
 
 
 class Solvable(abc.ABC):
     """A problem that the command can take."""
+
+    __slots__ = ()
 
     @abc.abstractmethod
     def _source(self, fit: Section | None = None) -> AbstractContextManager[Source]:
@@ -33,7 +36,9 @@ class Solvable(abc.ABC):
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> Path:
         """Write the problem file. Without force, it replaces only one that dpgpd wrote."""
         with self._source() as source:
-            text = Path(source.path).read_bytes()
+            text = _text_of(source.path)
+        if _RELATIVE_TABLE.search(text) and Path(path).resolve().parent != Path(source.path).resolve().parent:
+            raise InputError(f"{source.path} finds its tables by relative paths, so save it in its own folder")
         old = Path(path).read_bytes() if Path(path).exists() else b""
         if not (force or old in (b"", text) or old.startswith(HEADER.encode()) and (_FITTED in text or _FITTED not in old)):
             raise InputError(f"{path} holds a fit, or was not written from Python. Choose another name, or pass force=True")
@@ -117,9 +122,11 @@ class ProblemFile(Solvable):
             yield Source(self.path)
             return
         # The copy lies beside the file, where the paths of its tables lead.
-        original = Path(self.path)
+        original, text = Path(self.path), _text_of(self.path)
+        if re.search(rb"^\s*\[fit\]", text, re.MULTILINE):
+            raise InputError(f"{self.path} has a [fit] table of its own, so leave out free, measured and limits")
         with tempfile.NamedTemporaryFile(dir=original.parent, prefix=original.stem + "-", suffix=".toml", delete=False) as copy:
-            copy.write(original.read_bytes() + b"\n" + write([fit], [], None).text.removeprefix(HEADER).encode())
+            copy.write(text + b"\n" + write([fit], [], None).text.removeprefix(HEADER).encode())
         try:
             yield Source(copy.name, copy_of=self.path)
         finally:
@@ -146,6 +153,12 @@ def load(path: str | os.PathLike[str]) -> ProblemFile:
     if not os.path.isfile(problem.path):
         problem.check()  # the command knows its built-in problems, and words the error
     return problem
+
+
+def _text_of(path: str) -> bytes:
+    if not os.path.isfile(path):
+        raise InputError(f"there is no file {path}; a built-in problem cannot be saved or fitted")
+    return Path(path).read_bytes()
 
 
 def _param_name(param: Any) -> str:

@@ -186,7 +186,7 @@ def listed(value: Any) -> Any:
     if isinstance(first, Scalar) and first.op == "name" and first.args[1] == array.shape:
         name = first.args[:2]
         if all(
-            isinstance(x, Scalar) and x.op == "name" and x.args == (*name, index) and x.owner is first.owner
+            isinstance(x, Scalar) and x.op == "name" and x.args == (*name, index) and x.owner == first.owner
             for x, index in zip(array.flat, np.ndindex(array.shape))
         ):
             return Scalar("name", (*name, ()), first.owner)

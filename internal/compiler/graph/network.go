@@ -40,16 +40,17 @@ func checkInputs(shape lane.Network, inputs Expr) error {
 // evaluateNetwork serves constants, which have one lane. A Machine multiplies matrices instead.
 func evaluateNetwork[T float32 | float64](o *op, operands [][]T, out []T) {
 	pass := o.Network.NewPass()
-	copy(pass.Inputs, convert[float64](operands[len(operands)-1]))
+	copy(pass.Inputs, Convert[float64](operands[len(operands)-1]))
 	if o.Table != nil {
 		pass.Forward(o.Table.Values)
 	} else {
-		pass.Forward(convert[float64](operands[0][o.First:][:o.Network.Weights()]))
+		pass.Forward(Convert[float64](operands[0][o.First:][:o.Network.Weights()]))
 	}
-	copy(out, convert[T](pass.Outputs))
+	copy(out, Convert[T](pass.Outputs))
 }
 
-func convert[To, From float32 | float64](values []From) []To {
+// Convert copies numbers into another precision.
+func Convert[To, From float32 | float64](values []From) []To {
 	converted := make([]To, len(values))
 	for i, value := range values {
 		converted[i] = To(value)

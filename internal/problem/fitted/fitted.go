@@ -7,6 +7,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/dpgpd/dpgpd/internal/compiler/graph"
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
 )
 
@@ -91,15 +92,7 @@ func (m *Model) TOML() ([]byte, error) {
 }
 
 // Wide converts numbers for use.
-func Wide(values []float32) []float64 { return convert[float64](values) }
+func Wide(values []float32) []float64 { return graph.Convert[float64](values) }
 
 // Narrow converts numbers for storing.
-func Narrow(values []float64) []float32 { return convert[float32](values) }
-
-func convert[To, From float32 | float64](values []From) []To {
-	converted := make([]To, len(values))
-	for i, value := range values {
-		converted[i] = To(value)
-	}
-	return converted
-}
+func Narrow(values []float64) []float32 { return graph.Convert[float32](values) }

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ._errors import InputError
-from ._trace import Scalar, as_array, here, operation, ufuncs
+from ._trace import Scalar, as_array, bad_input, operation, ufuncs
 from ._trace.values import is_constant, plain
 
 # By CasADi's name for an operation, less its "OP_". Its conditions are numbers, which NumPy's are not.
@@ -44,7 +44,7 @@ def from_casadi(function: Any) -> Callable[..., Any]:
 
     def call(*given: Any, **named: Any) -> Any:
         if len(given) > len(names) or set(named) != set(names[len(given) :]):
-            raise InputError(f"{here()}: {function.name()} takes the inputs {', '.join(names)}")
+            raise bad_input(f"{function.name()} takes the inputs {', '.join(names)}")
         inputs = [_shaped(value, function, i) for i, value in enumerate([*given, *(named[name] for name in names[len(given) :])])]
         if is_constant(inputs):
             matrices = [output.full() for output in function.call([casadi.DM(matrix.astype(float)) for matrix in inputs])]
@@ -83,7 +83,7 @@ def _names() -> dict[int, str]:
 def _shaped(value: Any, function: Any, i: int) -> Any:
     matrix, shape = plain(value), function.size_in(i)
     if matrix.shape != shape and (matrix.size != shape[0] * shape[1] or min(shape) > 1):
-        raise InputError(f"{here()}: the input {function.name_in(i)} of {function.name()} has the shape {shape}, and was given {matrix.shape}")
+        raise bad_input(f"the input {function.name_in(i)} of {function.name()} has the shape {shape}, and was given {matrix.shape}")
     return matrix.reshape(shape)
 
 

@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ._errors import InputError
 from ._formulas import Formulas, number
-from ._trace import Scalar, Site, here, listed
+from ._trace import Scalar, Site, bad_input, here, listed
 from ._trace.functions import Table
 from ._trace.values import is_constant, plain
 
@@ -50,7 +49,7 @@ def formula(value: Any) -> Any:
     for element in elements.flat:
         if not isinstance(element, numbers.Real | np.bool_):
             advice = "; call the function on the problem's variables, and pass its result" if callable(element) else ""
-            raise InputError(f"{here()}: a number or a traced value belongs here, and not {element!r:.60}{advice}")
+            raise bad_input(f"a number or a traced value belongs here, and not {element!r:.60}{advice}")
     return elements.astype(float).tolist()
 
 

@@ -8,8 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ._errors import InputError, TraceError
-from ._trace import Scalar, Site
+from ._trace import Scalar, Site, bad_input, refusal
 from ._trace.values import DRAWS
 
 _MOST_TERMS = 16  # in one expression, which keeps it near a line long
@@ -81,7 +80,7 @@ class Formulas:
 
     def _term_of(self, scalar: Scalar) -> _Term:
         if scalar.op == "name" and scalar.owner != self._owner:
-            raise InputError(f"{scalar.site}: {scalar!r} belongs to another Problem, perhaps from an earlier run of a cell. Make it again on this one")
+            raise bad_input(f"{scalar!r} belongs to another Problem, perhaps from an earlier run of a cell. Make it again on this one", scalar.site)
         args = tuple(self._terms[id(arg)] if isinstance(arg, Scalar) else arg for arg in scalar.args)
         key = (scalar.op, id(scalar) if scalar.op in DRAWS else 0, *(arg or repr(arg) for arg in args))  # as numbers, the two zeros are equal
         if key not in self._distinct:
@@ -114,10 +113,8 @@ def _refuse_shared_draws(value: Scalar) -> None:
         scalar = waiting.pop()
         if isinstance(scalar, Scalar) and scalar.random:
             if id(scalar) in seen:
-                raise TraceError(
-                    f"{scalar.site}: one draw is read twice. To share it, name it with problem.noise, "
-                    f'with per="episode" for an init; for two draws, call the function twice\n    {scalar.site.source()}'
-                )
+                advice = 'To share it, name it with problem.noise, with per="episode" for an init; for two draws, call the function twice'
+                raise refusal(f"one draw is read twice. {advice}", scalar.site)
             seen.add(id(scalar))
             waiting += scalar.args
 

@@ -13,16 +13,17 @@ import numpy as np
 
 from ._command import Source, spell
 from ._document import Document, Section, formula, write
-from ._errors import InputError
 from ._formulas import Formulas
 from ._solving import Solvable
-from ._trace import Scalar, as_array, here, listed, variable, wrappers
+from ._trace import Scalar, as_array, bad_input, listed, variable, wrappers
 from ._trace.functions import Table
 from ._trace.values import is_condition, plain
 
 _STATING = frozenset({"next", "rate", "zero", "let", "minimize", "maximize", "constrain", "observe", "policy"})
-_ORDER = ("", "[params]", "[data]", "[[state]]", "[[action]]", "[[noise]]", "[[algebraic]]", "[[network]]", "[let]")
-_ORDER_OF_GOALS = ("[objective]", "[[constraint]]", "[policy]", "[[policy.state]]", "[solver]")
+_ORDER = (
+    "", "[params]", "[data]", "[[state]]", "[[action]]", "[[noise]]", "[[algebraic]]", "[[network]]", "[let]",
+    "[objective]", "[[constraint]]", "[policy]", "[[policy.state]]", "[solver]",
+)  # fmt: skip
 
 
 class Problem(Solvable):
@@ -41,7 +42,7 @@ class Problem(Solvable):
         self._identity = uuid.uuid4()  # its variables carry it, and so does a copy
         self._names: dict[str, Section] = {}
         self._equations: dict[tuple[str, str], Any] = {}  # the elements given so far, by variable and key
-        self._sections = {header: [] if header.startswith("[[") else [Section(header)] for header in _ORDER + _ORDER_OF_GOALS}
+        self._sections = {header: [] if header.startswith("[[") else [Section(header)] for header in _ORDER}
         numbers = {"discount": discount, "horizon": horizon, "dt": dt, "substeps": substeps}
         self._table("").set({"name": name, **_formulas(numbers), "runs_on": _flag(runs_on)})
 
@@ -66,7 +67,7 @@ class Problem(Solvable):
     def t(self) -> Any:
         """The number of the step, from 0."""
         if self._names.setdefault("t", self._table("")) is not self._table(""):
-            raise _refusal('the problem\'s own "t" hides the number of the step; give it another name')
+            raise bad_input('the problem\'s own "t" hides the number of the step; give it another name')
         return variable("t", (), self._identity)
 
     def param(self, name: str, value: Any) -> Any:
@@ -123,11 +124,11 @@ class Problem(Solvable):
 
     def minimize(self, value: Any, *, over: str | None = None, worst: Any = None) -> None:
         """Make a scalar of each step the objective. `over` says how the steps make up an episode."""
-        self._sections["[objective]"] = [Section("[objective]").set({"minimize": _vector(value), "over": over, "worst": formula(worst)})]
+        self._set_objective("minimize", value, over, worst)
 
     def maximize(self, value: Any, *, over: str | None = None, worst: Any = None) -> None:
         """Like `minimize`."""
-        self._sections["[objective]"] = [Section("[objective]").set({"maximize": _vector(value), "over": over, "worst": formula(worst)})]
+        self._set_objective("maximize", value, over, worst)
 
     def constrain(
         self, name: str, value: Any, *, over: str | None = None, worst: Any = None,
@@ -136,7 +137,7 @@ class Problem(Solvable):
         """Add a budget on the expectation of a value, or replace the one that has this name."""
         others = [section for section in self._sections["[[constraint]]"] if section.keys["name"][0] != name]
         if len(others) < len(self._sections["[[constraint]]"]) and not replace:
-            raise _refusal(f'there is a constraint "{name}" already. Give this one another name, or pass replace=True')
+            raise bad_input(f'there is a constraint "{name}" already. Give this one another name, or pass replace=True')
         bounds = _formulas({"worst": worst, "at_most": at_most, "at_least": at_least, "equal_to": equal_to, "within": within})
         self._sections["[[constraint]]"] = [*others, Section("[[constraint]]").set({"name": name, "value": _vector(value), "over": over, **bounds})]
 
@@ -176,8 +177,11 @@ class Problem(Solvable):
     def _document(self, fit: Section | None) -> Document:
         for (name, key), elements in self._equations.items():
             if missing := [i for i, x in enumerate(elements.flat) if x is None]:
-                raise InputError(f"{self._names[name].site}: {name}[{missing[0]}] has no {key}, and other elements of {name} have one")
+                raise bad_input(f"{name}[{missing[0]}] has no {key}, and other elements of {name} have one", self._names[name].site)
         return write([*(section for sections in self._sections.values() for section in sections), *([fit] if fit else [])], self._names, self._identity)
+
+    def _set_objective(self, sense: str, value: Any, over: str | None, worst: Any) -> None:
+        self._sections["[objective]"] = [Section("[objective]").set({sense: _vector(value), "over": over, "worst": formula(worst)})]
 
     def _input(self, place: int, entry: Any) -> Any:
         """Policies are matched to problems by their inputs' text, so that must not rest on how other lets are numbered."""
@@ -197,17 +201,17 @@ class Problem(Solvable):
 
     def _claim(self, name: str, section: Section) -> Section:
         if not isinstance(name, str):
-            raise _refusal(f'the first argument is a name, such as "x", and not {name!r}')
+            raise bad_input(f'the first argument is a name, such as "x", and not {name!r}')
         if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
-            raise _refusal(f"{name!r} is not a name: use ASCII letters, digits and _, starting with a letter")
+            raise bad_input(f"{name!r} is not a name: use ASCII letters, digits and _, starting with a letter")
         if name in self._names or name == "inf":
-            raise _refusal(f'the name "{name}" is taken. To state the problem again, start from a new Problem')
+            raise bad_input(f'the name "{name}" is taken. To state the problem again, start from a new Problem')
         self._names[name] = section
         return section
 
     def _define(self, header: str, name: str, value: Any) -> Any:
         if np.ndim(value) > 2:
-            raise _refusal(f'"{name}" must be a scalar, a vector or a matrix, of numbers or of traced values')
+            raise bad_input(f'"{name}" must be a scalar, a vector or a matrix, of numbers or of traced values')
         self._claim(name, self._table(header)).set({name: formula(value)})
         named = variable(name, np.shape(value), self._identity)
         for element, x in zip(plain(named).flat, plain(value).flat):
@@ -219,7 +223,7 @@ class Problem(Solvable):
         if size is None and shapes:
             size = int(np.prod(shapes[0]))
         if size is not None and not (isinstance(size, int | np.integer) and 0 < size <= 1024):
-            raise _refusal(f'the size of "{name}" must be a whole number from 1 to 1,024, and not {size!r}')
+            raise bad_input(f'the size of "{name}" must be a whole number from 1 to 1,024, and not {size!r}')
         section = Section(header).set({"name": name, "size": formula(size), **{key: _vector(value) for key, value in sized.items()}, **keys})
         self._sections[header].append(self._claim(name, section))
         return variable(name, () if size is None else (int(size),), self._identity, single=True)
@@ -227,7 +231,7 @@ class Problem(Solvable):
     def _equate(self, key: str, target: Any, value: Any, headers: tuple[str, ...]) -> None:
         targets, values = _flat(target), _flat(value)
         if not all(isinstance(x, Scalar) and x.owner == self._identity and self._names[x.args[0]].header in headers for x in targets):
-            raise _refusal(f"{key} first takes a variable that this problem's {headers[0].strip('[]')}() returned")
+            raise bad_input(f"{key} first takes a variable that this problem's {headers[0].strip('[]')}() returned")
         if isinstance(value, str) and isinstance(whole := listed(targets if len(targets) > 1 else targets[0]), Scalar) and whole.op == "name":
             self._equations.pop((whole.args[0], key), None)
             self._names[whole.args[0]].set({key: value})
@@ -236,17 +240,13 @@ class Problem(Solvable):
             values *= len(targets)
         if len(values) != len(targets) or any(isinstance(x, str | None) for x in values):
             given = len(values) if len(values) != len(targets) else repr(value)
-            raise _refusal(f"the {key} of {targets[0].args[0]} needs {len(targets)} value{'s' * (len(targets) > 1)}, and got {given}")
+            raise bad_input(f"the {key} of {targets[0].args[0]} needs {len(targets)} value{'s' * (len(targets) > 1)}, and got {given}")
         for element, x in zip(targets, values):
             name, shape, index = element.args
             self._equations.setdefault((name, key), np.empty(shape, dtype=object))[index] = x
         for name in dict.fromkeys(element.args[0] for element in targets):
             if not any(x is None for x in self._equations[name, key].flat):
                 self._names[name].set({key: _vector(as_array(self._equations[name, key]))})
-
-
-def _refusal(message: str) -> InputError:
-    return InputError(f"{here()}: {message}")
 
 
 def _flag(value: Any) -> bool | None:

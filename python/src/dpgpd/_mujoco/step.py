@@ -6,8 +6,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from .._errors import InputError
-from .._trace import Scalar, as_array, here
+from .._trace import Scalar, as_array, bad_input
 from .._trace.values import is_constant, plain
 from .algebra import Vector
 from .kinematics import Pose
@@ -48,16 +47,16 @@ class MujocoStep:
         tree = self._physics.tree
         kinds = {"body": (range(tree.model.nbody), tree.rest.xpos), "site": (tree.model.site_bodyid, tree.rest.site_xpos)}
         if kind not in (None, *kinds):
-            raise InputError(f'{here()}: kind is "body" or "site", and not {kind!r}')
+            raise bad_input(f'kind is "body" or "site", and not {kind!r}')
         kinds = {each: places for each, places in kinds.items() if kind in (None, each)}
         found = [
             (bodies[i], points[i]) for each, (bodies, points) in kinds.items() if (i := mujoco.mj_name2id(tree.model, mujoco.mju_str2Type(each), name)) >= 0
         ]
         if not found:
             names = (name_of(tree.model, each, i) for each, (bodies, _) in kinds.items() for i in range(len(bodies)))
-            raise InputError(f'{here()}: the model has no {" or ".join(kinds)} "{name}". It has {", ".join(filter(None, names)) or "none with a name"}')
+            raise bad_input(f'the model has no {" or ".join(kinds)} "{name}". It has {", ".join(filter(None, names)) or "none with a name"}')
         if len(found) > 1:
-            raise InputError(f'{here()}: both a body and a site are named "{name}". Pass kind="body" or kind="site"')
+            raise bad_input(f'both a body and a site are named "{name}". Pass kind="body" or kind="site"')
         (body, point), joints = found[0], _vector(qpos, "qpos", self.nq)
         link = tree.link_of(body)
         frame = Pose(tree, joints).frames[link]
@@ -68,7 +67,7 @@ def _vector(value: Any, name: str, size: int) -> Vector:
     is_traced = not is_constant(value)
     array = np.atleast_1d(plain(value) if is_traced else plain(value).astype(float))
     if array.shape[-1] != size or is_traced and array.ndim > 1:
-        raise InputError(f"{here()}: {name} has {size} element{'s' * (size != 1)} in this model, and was given the shape {array.shape}")
+        raise bad_input(f"{name} has {size} element{'s' * (size != 1)} in this model, and was given the shape {array.shape}")
     return Vector(x * 1.0 for x in np.moveaxis(array, -1, 0))  # a condition becomes a number
 
 

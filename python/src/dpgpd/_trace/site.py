@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._errors import TraceError
+from .._errors import InputError, TraceError
 
 _LIBRARIES = (os.path.dirname(os.path.dirname(__file__)) + os.sep, os.path.dirname(np.__file__) + os.sep, "<__array_function__")
 
@@ -42,6 +42,10 @@ def here(frame: FrameType | None = None) -> Site:
     return Site(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
 
 
-def refusal(advice: str) -> TraceError:
-    site = here()
+def bad_input(message: str, site: Site | None = None) -> InputError:
+    return InputError(f"{site or here()}: {message}")
+
+
+def refusal(advice: str, site: Site | None = None) -> TraceError:
+    site = site or here()
     return TraceError(f"{site}: {advice}\n    {site.source()}".rstrip())

@@ -185,5 +185,6 @@ func (k *learner) conclude(ctx context.Context) (*Result, error) {
 	for i, multiplier := range best.multipliers {
 		r.Constraints[i].Multiplier = Number(multiplier)
 	}
-	return r, nil
+	r.Review, err = reviewQuickly(ctx, k.fitted, nil, on, r)
+	return r, err
 }

@@ -127,6 +127,8 @@ type Result struct {
 	SimulatorSteps int `json:"simulator_steps,omitempty"`
 	// Choice comes from a training.
 	Choice *Choice `json:"policy,omitempty"`
+	// Review is the quick one that ends a training. Its steps are not among EnvSteps.
+	Review *Margins `json:"review,omitempty"`
 	// BestPossible is nil where it is not known.
 	BestPossible *BestPossible  `json:"best_possible"`
 	Policy       *policy.Policy `json:"-"`

@@ -186,9 +186,10 @@ func (t *Trainer) Finish(ctx context.Context) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := newResult(t.spec, engine.In(cmp.Or(outcome.Precision, t.backend.Info().Precision), t.backend), p, outcome.Verdict)
+	searchedOn := engine.In(cmp.Or(outcome.Precision, t.backend.Info().Precision), t.backend)
+	r := newResult(t.spec, searchedOn, p, outcome.Verdict)
 	r.Method, r.Seed, r.Iterations, r.EnvSteps = t.settings.Method, *t.settings.Seed, progress.Iterations, progress.Steps+steps
-	r.Seconds, r.Notes = t.soFar().Seconds(), slices.Concat(outcome.Notes, r.Notes, remarks, t.spec.Advice())
+	r.Notes = slices.Concat(outcome.Notes, r.Notes, remarks, t.spec.Advice())
 	if r.Stop = progress.Stop; r.Stop == "" {
 		r.Stop = method.TimeLimit
 	}
@@ -199,5 +200,9 @@ func (t *Trainer) Finish(ctx context.Context) (*Result, error) {
 	for i, best := range outcome.Best {
 		r.Constraints[i].Best = new(Number(best))
 	}
+	if r.Review, err = reviewQuickly(ctx, t.spec, outcome.Searched, searchedOn, r); err != nil {
+		return nil, err
+	}
+	r.Seconds = t.soFar().Seconds()
 	return r, nil
 }

@@ -31,11 +31,11 @@ import (
 const usualEpisodes = 100_000
 
 type evalFlags struct {
-	set                     *[]string
+	*subjectFlags
 	solver                  *solverFlags
 	backend                 *backendFlags
 	asJSON                  *bool
-	policy, simulator, from string
+	simulator, from         string
 	saveEpisodes, saveSteps string
 	everyEpisode            bool
 	keys                    tablekeys.Keys // of the table from
@@ -55,10 +55,8 @@ The episodes come from the model, from a simulator, or from a table.`,
   dpgpd eval runs/first --simulator 'python plant.py'`,
 		Args: takes("RUN or a PROBLEM"),
 	}
-	f := &evalFlags{set: setFlag(command), solver: addSolverFlags(command, "episodes", "seed"), backend: addBackendFlags(command), asJSON: jsonFlag(command)}
-	command.Flags().Lookup("set").Usage = "change param.NAME, bound.CONSTRAINT or data.NAME.KEY, as `KEY=VALUE` (repeatable)"
+	f := &evalFlags{subjectFlags: addSubjectFlags(command), solver: addSolverFlags(command, "episodes", "seed"), backend: addBackendFlags(command), asJSON: jsonFlag(command)}
 	command.Flags().Lookup("precision").Usage = "the rollouts' floating-point type: f32 or f64 (default f64)"
-	textFlag(command, &f.policy, "policy", "judge the policy of this `run`, or of a policy.json")
 	textFlag(command, &f.simulator, "simulator", "judge on the episodes that this shell `command` prints")
 	textFlag(command, &f.from, "from", "judge on the episodes in this CSV `file`")
 	textFlag(command, &f.saveEpisodes, "save-episodes", "write each episode's values to this CSV `file`")
@@ -141,7 +139,7 @@ func (f *evalFlags) run(ctx context.Context, c *console, arg string) error {
 		printVerdict(c, result)
 		printSpread(c, result, spreads)
 		printNotes(c, result.Notes)
-	}, func(summary string) any { return resultJSON{result, s.dir, spreads, summary} })
+	}, func(summary string) any { return resultJSON{result, s.dir(), spreads, summary} })
 }
 
 func (f *evalFlags) outside() bool { return f.simulator != "" || f.from != "" }

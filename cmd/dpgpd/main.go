@@ -27,6 +27,7 @@ var commands = []func(*console) *cobra.Command{
 	trainCommand,
 	showCommand,
 	evalCommand,
+	reviewCommand,
 	exportCommand,
 	reportCommand,
 	benchCommand,

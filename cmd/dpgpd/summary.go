@@ -54,6 +54,9 @@ func printTraining(c *console, result *solver.Result, r *run.Run) {
 	if len(lines) > 0 {
 		c.print("\n%s", strings.Join(lines, "\n"))
 	}
+	if result.Review != nil && result.Review.Broken == "" {
+		c.print("\n%s\nThat is a quick look at the inputs and actions. For all the margins: dpgpd review %s", report.Tightest(result.Review), run.ShellWord(r.Dir))
+	}
 	printNotes(c, result.Notes)
 	if lines := choiceLines(result, r); len(lines) > 0 {
 		c.print("\n%s", strings.Join(lines, "\n"))

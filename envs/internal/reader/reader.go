@@ -44,7 +44,10 @@ type reader struct {
 
 // Read builds the problem of a file. Every error matches fault.ErrInput.
 func Read(filename string, text []byte, set map[string]string, sources Sources) (*model.Spec, error) {
-	f := file{filename, text, set, sources}
+	return file{name: filename, text: text, set: set, sources: sources}.build()
+}
+
+func (f file) build() (*model.Spec, error) {
 	r := f.read(false)
 	if r.err != nil {
 		return nil, r.err
@@ -56,6 +59,7 @@ func Read(filename string, text []byte, set map[string]string, sources Sources) 
 	if r.checkModel(err); r.err != nil {
 		return nil, r.err
 	}
+	spec.Params, spec.Varying = r.listParams(), f.varying(spec)
 	return spec, nil
 }
 
@@ -65,6 +69,7 @@ type file struct {
 	text    []byte
 	set     map[string]string
 	sources Sources
+	varied  []string // params that are to be per-episode noises
 }
 
 // read makes a draft, in which a fit's unknowns may be left open.
@@ -80,7 +85,7 @@ func (f file) read(open bool) *reader {
 	r.draft.Tolerate, r.open = sources.Tolerate, open
 	r.evaluator = formula.Evaluator{Draft: r.draft, Lookup: func(name string) formula.Value { return r.names[name].value }, Has: func(name string) bool { return r.names[name] != nil }}
 	for _, step := range []func(){
-		func() { r.readDocument(text) }, r.readNames, func() { r.override(set) }, r.loadData, r.readFree, r.readConstants,
+		func() { r.readDocument(text) }, r.readNames, func() { r.override(set) }, r.loadData, r.readFree, func() { r.varyParams(f.varied) }, r.readConstants,
 		r.readVariables, r.readSignals, r.readMeasured, r.readPolicy, r.readSolver, r.refuseStrayKeys,
 	} {
 		if step(); r.err != nil {

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"maps"
 	"math"
 	"slices"
 
@@ -49,11 +50,7 @@ func (d *Draft) bindSeen(seen graph.Expr) graph.Binding {
 	for _, e := range d.withRole(RolePolicyState) {
 		b.Bind(e.Value, parts.Take(e.Size))
 	}
-	for _, e := range d.entries {
-		if given(e.nominal) {
-			b.Bind(e.Value, e.nominal)
-		}
-	}
+	maps.Copy(b, d.atNominal())
 	return b
 }
 

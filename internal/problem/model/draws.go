@@ -44,6 +44,9 @@ func (d *Draft) settleDraws(s *Spec) (err error) {
 	if s.Init, err = d.sampler(init, d.fullState()); err != nil {
 		return err
 	}
+	if err = d.settlePins(s, init); err != nil {
+		return err
+	}
 	if s.Sample, err = d.sampler(sample, append(d.fullState(), d.withRole(RoleAction)...)); err != nil {
 		return err
 	}

@@ -15,22 +15,10 @@ func (d *Draft) settleRunsOn(s *Spec) error {
 		s.RunsOn = *d.RunsOn
 		return nil
 	}
-	read := []graph.Expr{d.Objective.Value}
-	for _, c := range d.Constraints {
-		read = append(read, c.Value)
-	}
-	for _, item := range d.observed() {
-		read = append(read, item.Value)
-	}
-	for _, e := range d.entries {
-		if e.Role != RolePolicyState {
-			read = append(read, e.Next, e.Rate, e.Draw)
-		}
-	}
 	objective := s.Signals[0].Over
 	s.RunsOn = (objective == Average || objective == Sum && s.Discount < 1) && !d.ReadsHorizon &&
 		!slices.ContainsFunc(s.Signals, func(g Signal) bool { return g.Over == Final }) &&
-		!slices.ContainsFunc(read, func(x graph.Expr) bool { return d.reads(x, roleTime) })
+		!slices.ContainsFunc(d.plantParts(), func(x graph.Expr) bool { return d.reads(x, roleTime) })
 	return nil
 }
 

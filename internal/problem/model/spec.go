@@ -180,6 +180,14 @@ type Spec struct {
 	Indexes     []Index
 	IndexValues *graph.Func
 
+	// Pins is nil if the plant reads no per-episode noise.
+	Pins *Pins
+	// Params lists those of a file. Varying reads it again, with some of them as per-episode noises that keep their values.
+	Params  []Variable
+	Varying func(params []string) (*Spec, error)
+	// Errors is nil but for a search that is WithErrors.
+	Errors *Errors
+
 	// Fit is nil unless the problem is a file with a [fit] table, and Fitted until that has been fitted.
 	Fit    *Fit
 	Fitted *fitted.Model

@@ -60,9 +60,19 @@ func (d *Draft) add(role Role, name string, size int) *Entry {
 // Vary makes a param differ between episodes by some offsets, which may be drawn. A controller's own parts keep to its value.
 func (d *Draft) Vary(name string, value, offsets graph.Expr) graph.Expr {
 	e := d.add(RoleEpisodeNoise, name, value.Size())
-	e.nominal = graph.Reshape(value, 0)
-	e.Draw = e.nominal.Add(offsets)
+	e.nominal, e.Draw = d.atNominal().Rebuild(graph.Reshape(value, 0)), graph.Reshape(value, 0).Add(offsets)
 	return graph.Reshape(e.Value, graph.Columns(value))
+}
+
+// atNominal gives each param that varies its own value.
+func (d *Draft) atNominal() graph.Binding {
+	b := graph.Binding{}
+	for _, e := range d.entries {
+		if given(e.nominal) {
+			b.Bind(e.Value, e.nominal)
+		}
+	}
+	return b
 }
 
 // OpenNetwork stands for the outputs of a network that is being fitted.

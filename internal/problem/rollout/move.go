@@ -40,9 +40,20 @@ type Move struct {
 // Decide draws the noise of step t, and asks the policy. Every scan takes its steps through here.
 func (l *Loop) Decide(params graph.Expr, s State, t, uniforms, normals graph.Expr) Move {
 	noise := l.Noise.Call(s.X, t, uniforms, normals)
-	m := l.Respond(params, graph.Concat(l.Observe.Call(s.X, noise, t), s.Own), s.Memory)
+	m := l.respondTo(params, l.Observe.Call(s.X, noise, t), s, normals)
 	m.Noise = noise
 	return m
+}
+
+// respondTo adds the problem's Errors, if any. The limits read the true inputs, since no policy could mend what they do with false ones.
+func (l *Loop) respondTo(params, inputs graph.Expr, s State, normals graph.Expr) Move {
+	if l.Errors == nil {
+		return l.Respond(params, graph.Concat(inputs, s.Own), s.Memory)
+	}
+	onInputs, onActions := l.Errors.Of(normals)
+	m := l.Respond(params, graph.Concat(inputs.Add(onInputs), s.Own), s.Memory)
+	m.Min, m.Max = l.own.limits(graph.Concat(inputs, s.Own))
+	return m.Wanting(m.Wanted.Add(onActions))
 }
 
 // Respond is the policy alone: a Move without its noise.

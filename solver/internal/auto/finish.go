@@ -50,7 +50,7 @@ func (a *Auto) Finish(ctx context.Context) (outcome method.Outcome, err error) {
 		return outcome, err
 	}
 	outcome.Notes, outcome.Precision = slices.Concat(t.Notes, outcome.Notes), t.On().Info().Precision
-	outcome.BestPossible = t.bestPossible(outcome.Verdict)
+	outcome.BestPossible, outcome.Searched = t.bestPossible(outcome.Verdict), t.Stepped
 	return outcome, t.save(0)
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/internal/problem/feedback"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
 	"github.com/dpgpd/dpgpd/solver/internal/certify"
 )
 
@@ -42,6 +43,8 @@ type Outcome struct {
 	Notes []string
 	// Precision is that of the search, if it may differ from the backend's.
 	Precision engine.Precision
+	// Searched is the problem with the stepping of the search, if that may differ from its own.
+	Searched *model.Spec
 	// Kinds lists those that were compared, if any, with the one that won first.
 	Kinds []Kind
 	// BestPossible is nil where it is not known.

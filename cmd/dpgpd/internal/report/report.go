@@ -20,6 +20,7 @@ type Run struct {
 	Spec     *model.Spec
 	Law      *feedback.Law  // nil where there is no policy yet
 	Result   *solver.Result // nil for an unfinished run
+	Margins  *solver.Margins
 	Settings solver.Settings
 	Set      map[string]string // the overrides of --set
 	History  []solver.Iterate
@@ -52,7 +53,7 @@ func Write(ctx context.Context, w io.Writer, runs ...Run) error {
 		return err
 	}
 	return render(w, "run.html", runPage{
-		Spread: spread, Beside: sideBySide(run.Result),
+		Spread: spread, Beside: sideBySide(run.Result), Margins: drawMargins(run.Margins),
 		Name: run.Name, Problem: run.Spec.Name, Verdict: newVerdict(run), Curves: drawCurves(runs, 1), Samples: samples,
 		Policy: describePolicy(run.Law), Map: drawPolicyMap(ctx, run), Training: trainingFacts(run), Settings: settingFacts(run), Model: problemFacts(run.Spec),
 	})
@@ -61,6 +62,7 @@ func Write(ctx context.Context, w io.Writer, runs ...Run) error {
 type runPage struct {
 	Spread                    *spread
 	Beside                    grid
+	Margins                   *marginsView
 	Name, Problem             string
 	Verdict                   verdict
 	Curves                    curves

@@ -87,7 +87,7 @@ func (r *Run) readCopy(file, sum string) ([]byte, error) {
 // Files lists the paths that the run is made of, which nothing else may be written over.
 func (r *Run) Files() []string {
 	files := r.Source.Files()
-	for _, name := range []string{RecordFile, ProblemFile, FittedFile, InitFile, CheckpointFile, MetricsFile, PolicyFile, ResultFile} {
+	for _, name := range []string{RecordFile, ProblemFile, FittedFile, InitFile, CheckpointFile, MetricsFile, PolicyFile, ResultFile, ReviewFile} {
 		files = append(files, r.Path(name))
 	}
 	for _, sum := range r.tables {
@@ -105,5 +105,5 @@ func Owns(path string) bool {
 	if folder := filepath.Base(dir); (folder == roundsFolder || folder == logsFolder) && StateOf(filepath.Dir(dir)) != Absent {
 		return true
 	}
-	return StateOf(dir) != Absent && (isCopy(name) || slices.Contains([]string{RecordFile, FittedFile, CheckpointFile, previousFile, inheritedFile, MetricsFile, PolicyFile, ResultFile, ReportFile}, name))
+	return StateOf(dir) != Absent && (isCopy(name) || slices.Contains([]string{RecordFile, FittedFile, CheckpointFile, previousFile, inheritedFile, MetricsFile, PolicyFile, ResultFile, ReviewFile, ReportFile}, name))
 }

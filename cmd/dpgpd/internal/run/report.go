@@ -25,7 +25,7 @@ func (r *Run) Report() (report.Run, error) {
 	if err != nil && !errors.Is(err, ErrUnfinished) {
 		return page, err
 	}
-	page.Law = feedback.Of(p)
+	page.Law, page.Margins = feedback.Of(p), r.margins(page.Result)
 	if page.History, err = r.History(); r.Learns() { // an earlier fit's budget has a column, and is gone from the model
 		for i, it := range page.History {
 			page.History[i] = withConstraints(it, len(page.Spec.Constraints()))

@@ -30,6 +30,7 @@ const (
 	MetricsFile    = "metrics.csv"
 	PolicyFile     = "policy.json"
 	ResultFile     = "result.json" // a run has finished once it has this
+	ReviewFile     = "review.json" // once dpgpd review has been run on it
 	ReportFile     = "report.html"
 
 	previousFile = "checkpoint.previous"

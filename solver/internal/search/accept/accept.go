@@ -50,7 +50,12 @@ func (t *Trial) Run(ctx context.Context, from *polish.Climb) (policy lab.Candida
 		if err := t.prepare(ctx); err != nil {
 			return policy, nil, err
 		}
-		stuck := func() bool { return t.tries > 0 && t.climb.Same(policy) && nearest.Status == certify.Violated }
+		if t.tries == 0 {
+			if hardened, verdict, err := t.tryHardened(ctx); verdict != nil || err != nil {
+				return hardened, verdict, err
+			}
+		}
+		stuck := func() bool { return nearest != nil && t.climb.Same(policy) && nearest.Status == certify.Violated }
 		// The search's own simulation cannot show why the policy fails.
 		if broken && (stuck() || t.tries+1 == len(riskShares)) {
 			if err := t.retreat(ctx, t.passesVerdict); err != nil {
@@ -58,10 +63,10 @@ func (t *Trial) Run(ctx context.Context, from *polish.Climb) (policy lab.Candida
 			}
 		}
 		t.Work = float64(t.Steps) // aiming would be wasted if its derivatives, which count for several steps, left no try
-		if stuck() || t.tries > 0 && !t.leavesATry(-t.tryCost()/2) {
+		if stuck() || nearest != nil && !t.leavesATry(-t.tryCost()/2) {
 			break
 		}
-		verdict, err := t.try(ctx)
+		verdict, err := t.try(ctx, t.climb.Candidate)
 		if err != nil {
 			return policy, nil, err
 		}
@@ -84,8 +89,8 @@ func (t *Trial) Run(ctx context.Context, from *polish.Climb) (policy lab.Candida
 }
 
 // try draws noise that neither the search nor another try sees.
-func (t *Trial) try(ctx context.Context) (*certify.Verdict, error) {
-	return t.judge(ctx, t.climb.Candidate, philox.Stream{Seed: t.Seed, Purpose: engine.PurposeCertificate, Iteration: uint32(t.tries << 20)}, t.Episodes, t.tries)
+func (t *Trial) try(ctx context.Context, c lab.Candidate) (*certify.Verdict, error) {
+	return t.judge(ctx, c, philox.Stream{Seed: t.Seed, Purpose: engine.PurposeCertificate, Iteration: uint32(t.tries << 20)}, t.Episodes, t.tries)
 }
 
 func (t *Trial) judge(ctx context.Context, c lab.Candidate, stream philox.Stream, episodes, try int) (*certify.Verdict, error) {

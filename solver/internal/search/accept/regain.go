@@ -58,14 +58,19 @@ func (t *Trial) descendInside(ctx context.Context, from lab.Candidate, effort fl
 	for i := 1; i < len(aim.Margins); i++ {
 		aim.Margins[i] = min(2*aim.Margins[i], room(t.Lab, aim, i))
 	}
-	descents := race.New(effort, 1, vec.Each(descend.FromLeader, func(r descend.Recipe) search.Searcher {
+	return t.race(ctx, aim, effort, vec.Each(descend.FromLeader, func(r descend.Recipe) search.Searcher {
 		r.Rate, r.Noise = gentleness*r.Rate, gentleness*r.Noise
 		return descend.New(from, from, r, effort)
-	})...)
-	for !descents.Over() {
-		if _, err := descents.Advance(ctx, t.Lab, aim, func(c lab.Candidate, reach goal.Reach) []float64 { return aim.Rank(c.At, c.Prices, reach) }); err != nil {
-			return from, err
+	}))
+}
+
+// race gives the winner of a field.
+func (t *Trial) race(ctx context.Context, aim goal.Aim, effort float64, field []search.Searcher) (lab.Candidate, error) {
+	r := race.New(effort, 1, field...)
+	for !r.Over() {
+		if _, err := r.Advance(ctx, t.Lab, aim, func(c lab.Candidate, reach goal.Reach) []float64 { return aim.Rank(c.At, c.Prices, reach) }); err != nil {
+			return lab.Candidate{}, err
 		}
 	}
-	return descents.Entrants[0].Best(), nil
+	return r.Entrants[0].Best(), nil
 }

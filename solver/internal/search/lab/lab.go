@@ -34,6 +34,8 @@ type Rigour struct {
 	// Stretches, if not 0, is how many horizons an episode lasts. The objective counts in the first, or in them all.
 	Stretches      int
 	WholeObjective bool
+	// Errors, if not nil, are added to the policy's inputs and actions.
+	Errors *model.Errors
 }
 
 // watchedStretches are the later ones in which a search keeps its budgets. It would swing out in any wide gap.
@@ -75,6 +77,9 @@ func (s Setup) Simulate(r Rigour) (sim *Simulation, err error) {
 		sim.Spec, err = sim.Stepped.Extended(sim.Windows, r.Stretches)
 	} else {
 		sim.Spec, err = sim.Stepped.AfterTheStart()
+	}
+	if err == nil && r.Errors != nil {
+		sim.Spec, err = sim.Spec.WithErrors(*r.Errors)
 	}
 	if err != nil {
 		return nil, err

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/spf13/cobra"
+
 	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/problemarg"
 	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/run"
 	"github.com/dpgpd/dpgpd/envs"
@@ -19,17 +21,30 @@ import (
 // stopUnfinished is the stop of a run that has yet to end.
 const stopUnfinished = "unfinished"
 
-// subject is what eval judges.
+// subjectFlags change what a RUN or a PROBLEM stands for.
+type subjectFlags struct {
+	set    *[]string
+	policy string
+}
+
+func addSubjectFlags(command *cobra.Command) *subjectFlags {
+	f := &subjectFlags{set: setFlag(command)}
+	command.Flags().Lookup("set").Usage = "change param.NAME, bound.CONSTRAINT or data.NAME.KEY, as `KEY=VALUE` (repeatable)"
+	textFlag(command, &f.policy, "policy", "judge the policy of this `run`, or of a policy.json")
+	return f
+}
+
+// subject is what eval judges, and what review reviews.
 type subject struct {
 	problem *envs.Problem
 	policy  *policy.Policy
-	dir     string        // of the run, if any
+	run     *run.Run      // if any
 	trained solver.Result // zero unless the policy is the run's
 	files   []string      // that it is made of
 }
 
 // subject takes a folder for a run, and a file or a built-in name for a problem.
-func (f *evalFlags) subject(c *console, arg string) (*subject, error) {
+func (f *subjectFlags) subject(c *console, arg string) (*subject, error) {
 	s := &subject{}
 	var from problemarg.Source
 	info, err := os.Stat(arg)
@@ -80,8 +95,8 @@ func (s *subject) openRun(c *console, dir string, withPolicy bool) (problemarg.S
 		return problemarg.Source{}, err
 	}
 	r.Source.Warn = c.warnOfSlip
-	if s.dir, s.files = r.Dir, r.Files(); r.FileChanged() {
-		c.note("%s has changed since the run began; eval uses the run's own copy, which --set can change", r.Source.File)
+	if s.run, s.files = r, r.Files(); r.FileChanged() {
+		c.note("%s has changed since the run began; this uses the run's own copy, which --set can change", r.Source.File)
 	}
 	if !withPolicy {
 		return r.ModelSource()
@@ -101,6 +116,13 @@ func (s *subject) openRun(c *console, dir string, withPolicy bool) (problemarg.S
 		s.trained = *trained
 	}
 	return r.ModelSource()
+}
+
+func (s *subject) dir() string {
+	if s.run == nil {
+		return ""
+	}
+	return s.run.Dir
 }
 
 // addTraining fills in the keys that an evaluation leaves empty. A multiplier is a fact of the plant that was trained on.

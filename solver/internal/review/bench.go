@@ -1,0 +1,158 @@
+package review
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/dpgpd/dpgpd/internal/compiler/engine"
+	"github.com/dpgpd/dpgpd/internal/problem/model"
+	"github.com/dpgpd/dpgpd/internal/problem/rollout"
+)
+
+const (
+	// A plant that runs on is also judged in this stretch of one horizon, on one episode in so many.
+	laterStretch, laterShare = 8, 16
+	// A change counts only if it moves a value by so many standard errors.
+	clearly = 1.5
+	// mostRows bounds the episodes whose rows one call returns.
+	mostRows = 1 << 20
+)
+
+// bench runs cases of one closed loop, all on the same noise, and judges them in one stretch.
+type bench struct {
+	*Review
+	loop     changedLoop
+	kernel   engine.Kernel
+	episodes int
+	later    bool
+	// signals has the problem's own for each of the loop's.
+	signals []int
+	// unchanged holds the rows of the model itself.
+	unchanged []float64
+}
+
+// trial is a case: one quantity that deviates.
+type trial struct {
+	*Margin
+	deviation float64
+}
+
+// benches has that of the horizon, and then any for a later stretch.
+func (r *Review) benches(ctx context.Context, spec *model.Spec) ([]*bench, error) {
+	first := &bench{Review: r, episodes: r.Episodes}
+	for i := range spec.Signals {
+		first.signals = append(first.signals, i)
+	}
+	later := &bench{Review: r, episodes: max(r.Episodes/laterShare, min(r.Episodes, fewestEpisodes)), later: true}
+	var windows []model.Window
+	for _, i := range spec.Lasting() {
+		later.signals, windows = append(later.signals, i), append(windows, model.Window{Signal: i, Stretch: laterStretch})
+	}
+	if err := first.load(ctx, spec); err != nil || windows == nil || !r.Depth.later || laterStretch*spec.Horizon > model.MaxHorizon {
+		return []*bench{first}, err
+	}
+	long, err := spec.Extended(windows, laterStretch)
+	if err == nil {
+		err = later.load(ctx, long)
+	}
+	if err != nil || later.diverged(later.unchanged) { // the verdict has found that this does not count
+		return []*bench{first}, err
+	}
+	return []*bench{first, later}, nil
+}
+
+func (b *bench) load(ctx context.Context, spec *model.Spec) error {
+	loop, err := rollout.OfLaw(spec, b.Law)
+	if err != nil {
+		return err
+	}
+	b.loop = changedLoop{loop, b.longestDelay()}
+	if b.kernel, err = rollout.Load(ctx, b.Backend, b.loop.scan()); err != nil {
+		return err
+	}
+	return b.run(ctx, []trial{{}}, func(_ trial, rows []float64) { b.unchanged = rows })
+}
+
+// run takes all the trials in one call, unless their rows would be too many. Each row has an episode's signals, and then 1 if it diverged.
+func (b *bench) run(ctx context.Context, trials []trial, each func(t trial, rows []float64)) error {
+	for some := range slices.Chunk(trials, max(mostRows/b.episodes, 1)) {
+		tasks := make([]engine.Task, len(some))
+		for i, t := range some {
+			tasks[i] = engine.Task{Stream: b.Stream, Lanes: b.episodes, Params: slices.Concat(b.Law.Weights, b.loop.params(t)), Rows: true}
+			if b.loop.Deterministic() && (t.Margin == nil || t.Kind != Noise) {
+				tasks[i].Lanes = 1
+			}
+		}
+		results, err := b.kernel.Run(ctx, tasks)
+		if err != nil {
+			return err
+		}
+		for i, r := range results {
+			b.Steps += r.Steps
+			each(some[i], b.loop.CountedRows(rollout.Leading(r.Rows, tasks[i].Lanes, b.width()), b.width()))
+		}
+	}
+	return nil
+}
+
+func (b *bench) width() int { return len(b.signals) + 1 }
+
+func (b *bench) column(rows []float64, i int) (values []float64) {
+	for row := range slices.Chunk(rows, b.width()) {
+		values = append(values, row[i])
+	}
+	return values
+}
+
+func (b *bench) diverged(rows []float64) bool { return slices.Max(b.column(rows, len(b.signals))) != 0 }
+
+// judge marks the trials that break a budget, and returns the others.
+func (b *bench) judge(ctx context.Context, trials []trial) (kept []trial, err error) {
+	err = b.run(ctx, trials, func(t trial, rows []float64) {
+		if name := b.givesWay(rows); name == "" {
+			kept = append(kept, t)
+		} else {
+			t.broken, t.GivesWay = t.deviation, name
+		}
+	})
+	return kept, err
+}
+
+// givesWay names the budget that a case breaks by most, for the room that it had, and is empty if all are kept.
+func (b *bench) givesWay(rows []float64) (name string) {
+	if b.diverged(rows) {
+		return Divergence
+	}
+	most := 0.0
+	for i, signal := range b.signals {
+		if used := b.shareUsed(b.Standings[signal], b.column(b.unchanged, i), b.column(rows, i)); used > max(most, 1) {
+			name, most = b.Standings[signal].Name, used
+		}
+	}
+	return name
+}
+
+// shareUsed is how far a change moves a signal on the same episodes, over the room that the verdict left it. That room is
+// taken to be no less than the episodes can tell, or a single one that changed by chance would end every margin.
+func (b *bench) shareUsed(s Standing, before, after []float64) float64 {
+	for i := range after {
+		after[i] -= before[i%len(before)]
+	}
+	shift, spread := stat.PopMeanStdDev(after, nil)
+	own, ownSpread := stat.PopMeanStdDev(before, nil)
+	if !s.Chance { // a few episodes that run away would hide in their own spread
+		spread = min(spread, ownSpread)
+	}
+	room, noise := s.Above, spread/math.Sqrt(float64(len(after)))
+	if shift < 0 {
+		room = s.Below
+	}
+	if !b.later {
+		return math.Abs(shift) / max(room, clearly*noise)
+	}
+	// A later stretch may have more room than the first, and its few episodes show only what is plain.
+	return math.Abs(shift) / (room + max(math.Copysign(1, shift)*(s.Value-own), 0) + 2*clearly*noise)
+}

@@ -1,6 +1,6 @@
 // Package grid finds the best that any policy can do, where a grid can hold the state. These problems have no duality gap,
 // so that is the least value of the dual function, each value of which is one dynamic program. The backend takes the
-// single steps, and the host interpolates. docs/best-possible.md describes it.
+// single steps, and the host interpolates. docs/auto.md describes it.
 package grid
 
 import (

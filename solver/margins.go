@@ -48,7 +48,9 @@ type InputMargins struct {
 
 // ActionMargins are those of what the plant gets.
 type ActionMargins struct {
-	Name     string   `json:"name"`
+	Name string `json:"name"`
+	// Scale is the change of gain that moves the action by its spread: 1 for an action around 0, and less for one far from it.
+	Scale    float64  `json:"scale"`
 	GainLow  *float64 `json:"gain_low"`
 	GainHigh *float64 `json:"gain_high"`
 	// Delay is in whole steps.
@@ -72,7 +74,7 @@ type Margin struct {
 	// Kind is the limit's key in JSON, and Nominal the value in the model.
 	Name, Kind     string
 	Limit, Nominal float64
-	// Share is the distance between them over the input's spread, the param's scale or a gain of 1.
+	// Share is the distance between them over the input's Spread, or the action's or the param's Scale.
 	// For a delay it is a tenth for each step, up to the first that breaks.
 	Share    float64
 	GivesWay string
@@ -99,7 +101,7 @@ func (m *Margins) Ranked() (ranked []Margin) {
 		add(in.Name, in.GivesWay, 0, in.Spread, map[review.Kind]*float64{review.Noise: in.Noise, review.BiasLow: in.BiasLow, review.BiasHigh: in.BiasHigh})
 	}
 	for _, a := range m.Actions {
-		add(a.Name, a.GivesWay, 1, 1, map[review.Kind]*float64{review.GainLow: a.GainLow, review.GainHigh: a.GainHigh})
+		add(a.Name, a.GivesWay, 1, a.Scale, map[review.Kind]*float64{review.GainLow: a.GainLow, review.GainHigh: a.GainHigh})
 		add(a.Name, a.GivesWay, 0, 1, map[review.Kind]*float64{review.Delay: a.Delay})
 	}
 	for _, p := range m.Params {

@@ -135,7 +135,7 @@ func marginsOf(ctx context.Context, r review.Review, judged *Result, start time.
 	}
 	for _, s := range r.Actions {
 		limits, why := limitsOf(s)
-		m.Actions = append(m.Actions, ActionMargins{s.Name, limits[review.GainLow], limits[review.GainHigh], limits[review.Delay], why})
+		m.Actions = append(m.Actions, ActionMargins{s.Name, s.Scale, limits[review.GainLow], limits[review.GainHigh], limits[review.Delay], why})
 	}
 	for _, s := range r.Params {
 		limits, why := limitsOf(s)

@@ -69,7 +69,7 @@ func (m *Margin) toTry(share float64) float64 {
 // Subject is an input, an action or a param, with its margins. An action that takes separate values has no gain, and one that is decided once no delay.
 type Subject struct {
 	Name string
-	// Scale is the spread of an input or of a per-episode noise, and the size of a param.
+	// Scale is the spread of an input or of a per-episode noise, the size of a param, and the change of gain that moves an action by its spread.
 	Scale   float64
 	Margins []*Margin
 }
@@ -143,9 +143,12 @@ func inputsOf(spec *model.Spec, visits []rollout.Visit) (inputs []Subject) {
 	return inputs
 }
 
-func actionsOf(spec *model.Spec, longestDelay int) (actions []Subject) {
+func actionsOf(spec *model.Spec, visits []rollout.Visit, longestDelay int) (actions []Subject) {
 	for i, name := range model.ElementNames(spec.Actions) {
-		s, choice := Subject{Name: name}, spec.Choices.At(i)
+		s, choice := Subject{Name: name, Scale: 1}, spec.Choices.At(i)
+		if centre, spread, varies := centreOf(finiteOf(visits, func(v rollout.Visit) float64 { return v.Action[i] })); varies {
+			s.Scale = spread / math.Hypot(centre, spread)
+		}
 		if !choice.Discrete() {
 			s.Margins = []*Margin{
 				{Kind: GainLow, Nominal: 1, element: i, ladder: smoothLadder(1, 1)},

@@ -74,7 +74,7 @@ func (r *Review) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.Inputs, r.Actions, r.Steps = inputsOf(r.Spec, visits), actionsOf(r.Spec, r.longestDelay()), steps
+	r.Inputs, r.Actions, r.Steps = inputsOf(r.Spec, visits), actionsOf(r.Spec, visits, r.longestDelay()), steps
 	spec := r.Spec
 	if r.Depth.params {
 		if spec, err = r.openParams(ctx); err != nil {

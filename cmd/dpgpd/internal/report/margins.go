@@ -97,8 +97,8 @@ func drawMargins(m *solver.Margins) *marginsView {
 	for _, share := range []float64{0.001, 0.01, 0.1, 1} {
 		view.Ticks = append(view.Ticks, marginTick{place(share), significant(100*share, 3) + "%"})
 	}
-	view.Caption = fmt.Sprintf("The %d tightest of %d limits, each for one change alone, on %s episodes. A bar is the change as a share of the input's spread, "+
-		"of the gain or of the param; a step of delay counts as 10%%.", len(view.Bars), len(ranked), count(m.Episodes))
+	view.Caption = fmt.Sprintf("The %d tightest of %d limits, each for one change alone, on %s episodes. A bar is the change as a share of the spread of the input, "+
+		"action or noise, or of the param's value; a step of delay counts as 10%%.", len(view.Bars), len(ranked), count(m.Episodes))
 	if m.Quick {
 		view.Caption += " This is the quick review, which is rough: dpgpd review sharpens it, and adds the params."
 	}

@@ -80,7 +80,7 @@ func TestDamageToFormat2IsRefusedByCause(t *testing.T) {
 // Users diff exports between releases, so a change to these should be meant.
 func TestExportsOfFormat2KeepTheirText(t *testing.T) {
 	p, _ := wholeSample(t)
-	for format, want := range map[string]uint32{"c": 0xd86c0188, "python": 0x7c6bc3ab, "onnx": 0x18d82386} {
+	for format, want := range map[string]uint32{"c": 0x5c000409, "python": 0x3ef1e3a2, "onnx": 0xc3965935} {
 		var text bytes.Buffer
 		err := p.Export(&text, format, "")
 		if got := crc32.ChecksumIEEE(bytes.ReplaceAll(text.Bytes(), []byte("\r\n"), []byte("\n"))); err != nil || got != want {

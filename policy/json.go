@@ -17,7 +17,7 @@ import (
 
 const (
 	// format is the latest version of the JSON form. A policy is written in the earliest that holds it.
-	format = 3
+	format = 4
 	// maxFileSize holds the largest network beside the largest table.
 	maxFileSize = 512 << 20
 )
@@ -57,6 +57,15 @@ func (p *Policy) MarshalJSON() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	stamp, err := storeCertificate(l, feedback.CertificateOf(p))
+	if err != nil {
+		return nil, err
+	}
+	return marshal(l, stamp)
+}
+
+// marshal takes a nil certificate for none.
+func marshal(l *feedback.Law, stamp *certificate) (_ []byte, err error) {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
@@ -76,8 +85,11 @@ func (p *Policy) MarshalJSON() ([]byte, error) {
 			text.WriteString("\n  ]")
 		}
 	}
-	write("{\n  \"format\": ", formatOf(l))
+	write("{\n  \"format\": ", formatOf(l, stamp))
 	write(key("problem"), l.Problem)
+	if stamp != nil {
+		write(key("certificate"), stamp)
+	}
 	write(key("inputs"), l.Inputs)
 	if len(l.Definitions) > 0 {
 		write(key("definitions"), l.Definitions)
@@ -150,7 +162,11 @@ func (p *Policy) UnmarshalJSON(data []byte) error {
 	if err != nil {
 		return damaged(data, err)
 	}
-	*p = *feedback.Wrap[Policy](l)
+	c, err := s.Certificate.restore(l)
+	if err != nil {
+		return damaged(data, err)
+	}
+	*p = *feedback.Certified[Policy](l, c)
 	return nil
 }
 

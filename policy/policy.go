@@ -61,8 +61,8 @@ func (p *Policy) Act(input []float64) ([]float64, error) {
 	return p.Start().Act(input)
 }
 
-// Export writes the policy as code that needs nothing of this module. The format is c, python or
-// onnx. The name is that of the function, or of the ONNX graph; "" means policy. If either is
+// Export writes the policy as code that needs nothing of this module. The format is c, python, onnx, or
+// onnx-status, which adds the output status. The name is that of the function, or of the ONNX graph; "" means policy. If either is
 // refused, nothing is written.
 func (p *Policy) Export(w io.Writer, format, name string) error {
 	return p.write(w, export.Encode, format, name)
@@ -74,7 +74,7 @@ func (p *Policy) ExportFloat32(w io.Writer, format, name string) error {
 	return p.write(w, export.EncodeFloat32, format, name)
 }
 
-func (p *Policy) write(w io.Writer, encode func(*feedback.Law, string, string) ([]byte, error), format, name string) error {
+func (p *Policy) write(w io.Writer, encode func(*feedback.Law, feedback.Certificate, string, string) ([]byte, error), format, name string) error {
 	l, err := p.verified()
 	if err != nil {
 		return err
@@ -82,7 +82,7 @@ func (p *Policy) write(w io.Writer, encode func(*feedback.Law, string, string) (
 	if w == nil {
 		return fault.Input("there is nothing to export to: the writer is nil")
 	}
-	data, err := encode(l, format, name)
+	data, err := encode(l, feedback.CertificateOf(p), format, name)
 	if err != nil {
 		return err
 	}
@@ -95,7 +95,11 @@ func (p *Policy) verified() (*feedback.Law, error) {
 	if l == nil {
 		return nil, errEmpty
 	}
-	if err := l.Verify(); err != nil {
+	err := l.Verify()
+	if c := feedback.CertificateOf(p); err == nil && c.Status != "" {
+		err = c.Verify(len(l.Inputs))
+	}
+	if err != nil {
 		return nil, fault.Input("the policy is unusable: %w", err)
 	}
 	return l, nil

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -88,7 +89,7 @@ func TestBadFilesAreRefusedByCause(t *testing.T) {
 	_, text := loadSample(t)
 	edit := func(old, new string) string { return strings.Replace(text, old, new, 1) }
 	for _, c := range [][2]string{
-		{`{"format": 4, "weights": "of another shape"}`, "format 4, and this dpgpd reads up to format 3: upgrade"},
+		{`{"format": 5, "weights": "of another shape"}`, "format 5, and this dpgpd reads up to format 4: upgrade"},
 		{"", "damaged"},
 		{text[:len(text)/2], "damaged, or is not JSON: line 9"},
 		{text + "}", "line 16"},
@@ -120,8 +121,8 @@ func TestBadFilesAreRefusedByCause(t *testing.T) {
 
 func TestActRefusesWhatNoActuatorShouldGet(t *testing.T) {
 	p, _ := loadSample(t)
-	for want, input := range map[string][]float64{"takes 2 inputs, not 1": {1}, `"torque" is NaN`: {math.NaN(), 0}, `"torque" is +Inf`: {0, math.Inf(-1)}} {
-		if action, err := p.Act(input); action != nil || err == nil || !strings.Contains(err.Error(), want) {
+	for want, input := range map[string][]float64{"takes 2 inputs, not 1": {1}, `"angle" is NaN`: {math.NaN(), 0}, `"spin" is +Inf`: {0, math.Inf(1)}, `"torque" is +Inf`: {0, -1e308}} {
+		if action, err := p.Act(input); !slices.Equal(action, make([]float64, len(input)-1)) || err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, %v, want %q", action, err, want)
 		}
 	}
@@ -145,7 +146,7 @@ func TestEmptyPoliciesFailWithoutPanic(t *testing.T) {
 func FuzzUnmarshal(f *testing.F) {
 	_, text := loadSample(f)
 	f.Add([]byte(text))
-	for _, path := range []string{"testdata/format2.json", "testdata/format3.json"} {
+	for _, path := range []string{"testdata/format2.json", "testdata/format3.json", "testdata/format4.json"} {
 		whole, _ := os.ReadFile(path)
 		f.Add(whole)
 	}

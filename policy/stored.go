@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -26,8 +27,9 @@ type stored struct {
 	Weights     [][]*float64 `json:"weights"`
 	program
 
-	// Format 3 adds this, and format 2 the rest.
-	Choices []choice `json:"choices"`
+	// Format 4 adds the certificate, format 3 the choices, and format 2 the rest.
+	Certificate *certificate `json:"certificate"`
+	Choices     []choice     `json:"choices"`
 
 	Hidden        []int        `json:"hidden"`
 	HiddenWeights [][]*float64 `json:"hidden_weights"`
@@ -40,7 +42,10 @@ type stored struct {
 	Tables        []table      `json:"tables"`
 }
 
-func formatOf(l *feedback.Law) int {
+func formatOf(l *feedback.Law, stamp *certificate) int {
+	if stamp != nil {
+		return 4
+	}
 	if l.Choices != nil {
 		return 3
 	}
@@ -85,10 +90,45 @@ func (s *stored) law() (*feedback.Law, error) {
 	if err := l.Verify(); err != nil {
 		return nil, err
 	}
-	if formatOf(l) > s.Format {
-		return nil, fmt.Errorf("it says format %d, but has parts of format %d", s.Format, formatOf(l))
+	if needed := formatOf(l, s.Certificate); needed > s.Format {
+		return nil, fmt.Errorf("it says format %d, but has parts of format %d", s.Format, needed)
 	}
 	return l, nil
+}
+
+// certificate is a feedback.Certificate, with the digest of the law that it speaks of.
+type certificate struct {
+	Status   string     `json:"status"`
+	JudgedOn string     `json:"judged_on"`
+	Low      []*float64 `json:"low,omitempty"`
+	High     []*float64 `json:"high,omitempty"`
+	Policy   string     `json:"policy_sha256"`
+}
+
+// digestOf hashes the law as it is written with no certificate, so the layout of a file does not count.
+func digestOf(l *feedback.Law) (string, error) {
+	data, err := marshal(l, nil)
+	return fmt.Sprintf("%x", sha256.Sum256(data)), err
+}
+
+func storeCertificate(l *feedback.Law, c feedback.Certificate) (stamp *certificate, err error) {
+	if c.Status != "" {
+		stamp = &certificate{Status: c.Status, JudgedOn: c.JudgedOn, Low: nullIfInfinite(c.Low), High: nullIfInfinite(c.High)}
+		stamp.Policy, err = digestOf(l)
+	}
+	return stamp, err
+}
+
+// restore drops the certificate of a law that has been edited since.
+func (s *certificate) restore(l *feedback.Law) (none feedback.Certificate, err error) {
+	if s == nil {
+		return none, nil
+	}
+	if digest, err := digestOf(l); err != nil || digest != s.Policy {
+		return none, err
+	}
+	c := feedback.Certificate{Status: s.Status, JudgedOn: s.JudgedOn, Low: orElse(s.Low, math.NaN()), High: orElse(s.High, math.NaN())}
+	return c, c.Verify(len(l.Inputs))
 }
 
 // choice is a feedback.Choice.

@@ -228,5 +228,5 @@ func (k *calibrator) conclude(v *certify.Verdict, onModel *Result) *Result {
 	for _, note := range onModel.Notes {
 		r.Notes = append(r.Notes, "on the model, "+note)
 	}
-	return r
+	return r.stamped(certify.Inputs{})
 }

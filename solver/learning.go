@@ -207,7 +207,7 @@ func (k *learner) gather(ctx context.Context, p *policy.Policy, explore float64,
 		}
 		b, before := Batch{Policy: p, Explore: explore, Log: Log{Name: "the simulator's log"}}, k.logged
 		var err error
-		if b.Values, b.Log.Text, err = k.Collector(ctx, p, episodes, k.nextSeed(), explore); err == nil {
+		if b.Values, b.Log.Text, err = k.Collector(ctx, onTrial(p), episodes, k.nextSeed(), explore); err == nil {
 			err = k.take(b)
 		}
 		if err == nil && k.Collected != nil {

@@ -185,6 +185,8 @@ func (k *learner) conclude(ctx context.Context) (*Result, error) {
 	for i, multiplier := range best.multipliers {
 		r.Constraints[i].Multiplier = Number(multiplier)
 	}
-	r.Review, err = reviewQuickly(ctx, k.fitted, nil, on, r)
-	return r, err
+	if r.Review, err = reviewQuickly(ctx, k.fitted, nil, on, r); err != nil {
+		return nil, err
+	}
+	return r.stamped(certify.Inputs{}), nil
 }

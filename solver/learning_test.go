@@ -78,6 +78,9 @@ func TestLearningKeepsTheRealBudgetAndLosesNoSteps(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	if r.Policy.Verdict() != r.Status {
+		t.Errorf("the status is %s, and the policy says %q", r.Status, r.Policy.Verdict())
+	}
 	// The budget allows actions as far as 0.974, and the reward wants them negative.
 	if u := actionAtRest(r.Policy); r.Status != solver.Feasible || r.JudgedOn != "simulator" || u < -0.974 || u > -0.9 {
 		t.Errorf("got %s with an action of %v", r.Status, u)

@@ -12,7 +12,7 @@ import (
 func Match(problem *envs.Problem, p *policy.Policy) *policy.Policy {
 	if spec := model.Of(problem); spec != nil {
 		if law := matchedLaw(spec, p); law != feedback.Of(p) {
-			return feedback.Wrap[policy.Policy](law)
+			return feedback.Certified[policy.Policy](law, feedback.CertificateOf(p).Matched(p.Inputs(), model.ElementNames(spec.Observations)))
 		}
 	}
 	return p

@@ -22,6 +22,7 @@ const MaxSimulatorEpisodes = 1_000_000
 // Simulator runs a policy on another plant than the model. It returns that many episodes, each the
 // objective's value and then each constraint's, on noise that the seed decides. A fitted problem's outside_log is not among them.
 // Each may end with a fingerprint of its course, which shows that episodes with equal values are different ones.
+// The policy that it gets, and its exports, give NaN in place of the safe action, so that a NaN cannot pass unseen.
 type Simulator func(ctx context.Context, p *policy.Policy, episodes int, seed int32) ([][]float64, error)
 
 // EvaluateTable judges episodes from a test rig or a log, each as a Simulator gives it.
@@ -113,7 +114,7 @@ func (c *caller) values(ctx context.Context, p *policy.Policy, episodes int, see
 }
 
 func (c *caller) call(ctx context.Context, p *policy.Policy, episodes int, seed int32) ([][]float64, error) {
-	rows, err := c.simulate(ctx, p, episodes, seed)
+	rows, err := c.simulate(ctx, onTrial(p), episodes, seed)
 	if c.used += episodes; err == nil && len(rows) != episodes {
 		err = fault.Input("the simulator was asked for %d episodes, and gave %d", episodes, len(rows))
 	}

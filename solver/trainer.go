@@ -204,5 +204,5 @@ func (t *Trainer) Finish(ctx context.Context) (*Result, error) {
 		return nil, err
 	}
 	r.Seconds = t.soFar().Seconds()
-	return r, nil
+	return t.withInputs(ctx, r, outcome.Verdict)
 }

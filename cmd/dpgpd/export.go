@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,6 +15,7 @@ import (
 	"github.com/dpgpd/dpgpd/cmd/dpgpd/internal/run"
 	"github.com/dpgpd/dpgpd/internal/atomicfile"
 	"github.com/dpgpd/dpgpd/internal/fault"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/policy"
 	"github.com/dpgpd/dpgpd/solver"
 )
@@ -25,7 +25,7 @@ const standardOutput = "-"
 
 var formatOfExtension = map[string]string{".h": "c", ".hpp": "c", ".py": "python", ".onnx": "onnx"}
 
-var exportFormats = slices.Compact(slices.Sorted(maps.Values(formatOfExtension)))
+var exportFormats = []string{"c", "onnx", "onnx-status", "python"}
 
 var exportPrecisions = []string{"f32", "f64"}
 
@@ -52,7 +52,7 @@ RUN may also be a policy.json.`,
 		ValidArgsFunction: completeRun,
 	}
 	var e exported
-	command.Flags().StringVar(&e.Format, "format", "", "c, python or onnx (default: by the ending of --out)")
+	command.Flags().StringVar(&e.Format, "format", "", "c, python, onnx, or onnx-status for ONNX with the output status (default: by the ending of --out)")
 	command.Flags().StringVar(&e.File, "out", "", "the `file` to write, or - for standard output")
 	command.Flags().StringVar(&e.Name, "name", "policy", "the name of the function, so that two can be linked")
 	command.Flags().StringVar(&e.Precision, "precision", "f64", "f64, or f32 for C or ONNX that computes in float32 alone, once the budgets are checked")
@@ -108,11 +108,13 @@ func (e *exported) write(ctx context.Context, c *console, from string, out *outp
 	return atomicfile.WriteBytes(e.File, code.Bytes())
 }
 
-// policyAt reads the policy of a run or of a file, and warns where it is not certified.
-// It also returns the files that the policy came from.
+// policyAt reads the policy of a run or of a file, and warns where it is not certified. A run's verdict is that
+// of its result, since an earlier version stored none in the policy. It also returns the files that the policy came from.
 func policyAt(c *console, path string) (p *policy.Policy, sources []string, err error) {
 	if info, err := os.Stat(path); err == nil && !info.IsDir() {
-		p, err = policy.Load(path)
+		if p, err = policy.Load(path); err == nil && p.Verdict() != solver.Feasible {
+			c.note("warning: the status of %s is %s: this policy is not certified to keep its budgets", path, cmp.Or(p.Verdict(), "not known"))
+		}
 		return p, []string{path}, err
 	}
 	r, err := run.Open(path)
@@ -122,6 +124,7 @@ func policyAt(c *console, path string) (p *policy.Policy, sources []string, err 
 	if p, err = r.Policy(); err != nil {
 		return nil, nil, err
 	}
+	var certificate feedback.Certificate
 	switch result, err := r.Result(); {
 	case errors.Is(err, run.ErrUnfinished):
 		c.note("warning: %s has not finished: this is the policy of its last checkpoint, and is not certified", r.Dir)
@@ -129,10 +132,15 @@ func policyAt(c *console, path string) (p *policy.Policy, sources []string, err 
 		c.note("warning: %s has changed since it was judged, and is not certified; judge it with dpgpd eval", r.Path(run.PolicyFile))
 	case err != nil:
 		return nil, nil, err
-	case result.Status != solver.Feasible:
-		c.note("warning: the status of %s is %s: this policy is not certified to keep its budgets", r.Dir, result.Status)
+	case r.IsRound():
+		c.note("warning: %s is a round of a simulator's run, trained to other bounds than the problem's, and is not certified", r.Dir)
+	default:
+		certificate = feedback.CertificateOf(p)
+		if certificate.Status, certificate.JudgedOn = result.Status, cmp.Or(result.JudgedOn, "model"); result.Status != solver.Feasible {
+			c.note("warning: the status of %s is %s: this policy is not certified to keep its budgets", r.Dir, result.Status)
+		}
 	}
-	return p, r.Files(), nil
+	return feedback.Certified[policy.Policy](feedback.Of(p), certificate), r.Files(), nil
 }
 
 // someOf joins the first names of a list.

@@ -35,7 +35,7 @@ func (e *exported) inFloat32(ctx context.Context, c *console, w io.Writer, from 
 		return err
 	}
 	var coarser []arithmetic
-	if e.Format == "onnx" {
+	if e.Format != "c" {
 		coarser = onnxArithmetics
 	}
 	l := *feedback.Of(p)
@@ -43,7 +43,7 @@ func (e *exported) inFloat32(ctx context.Context, c *console, w io.Writer, from 
 	if l.HoldsIn, l.FailsIn, err = checkFloat32(ctx, c, from, feedback.Of(p), coarser); err != nil {
 		return err
 	}
-	return feedback.Wrap[policy.Policy](&l).ExportFloat32(w, e.Format, e.Name)
+	return feedback.Certified[policy.Policy](&l, feedback.CertificateOf(p)).ExportFloat32(w, e.Format, e.Name)
 }
 
 // checkFloat32 judges a law in float64, float32 and the coarser arithmetics, on one noise and a plant

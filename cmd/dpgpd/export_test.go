@@ -61,17 +61,35 @@ func TestExportAndReportRefuseBadInputAndLoseNothing(t *testing.T) {
 	if textOf(t, out) != "old" || textOf(t, stored) != before {
 		t.Error("a refused command changed a file")
 	}
-	putText(t, stored, strings.Replace(before, `"format": 1`, `"format": 4`, 1))
+	putText(t, stored, strings.Replace(before, `"format": 4`, `"format": 5`, 1))
 	mentions(t, dpgpd(t, exitBadInput, "export", dir, "--out", out).stderr, run.PolicyFile, "upgrade")
 }
 
 func TestExportWarnsOfAPolicyThatIsNotCertified(t *testing.T) {
 	dir, _ := trainCart(t, exitDone, append([]string{"--set", "effort=1e-12"}, briefly...)...)
-	mentions(t, dpgpd(t, exitDone, "export", dir, "--format", "c", "--out", "-").stderr, "violated", "not certified")
+	for _, from := range []string{dir, filepath.Join(dir, run.PolicyFile)} {
+		got := dpgpd(t, exitDone, "export", from, "--format", "c", "--out", "-")
+		mentions(t, got.stderr, "violated", "not certified")
+		mentions(t, got.stdout, "Verdict: violated, on the model. This controller is NOT CERTIFIED", "judged from")
+	}
 	if err := os.Remove(filepath.Join(dir, run.ResultFile)); err != nil {
 		t.Fatal(err)
 	}
-	mentions(t, dpgpd(t, exitDone, "export", dir, "--format", "c", "--out", "-").stderr, "has not finished")
+	got := dpgpd(t, exitDone, "export", dir, "--format", "c", "--out", "-")
+	mentions(t, got.stderr, "has not finished")
+	mentions(t, got.stdout, "Verdict: not known")
+}
+
+func TestAnEarlierVersionsRunIsExportedWithItsVerdict(t *testing.T) {
+	for from, verdict := range map[string]string{
+		storedCopy(t, "auto", "finished"):                            "Verdict: feasible, on the model.",
+		storedCopy(t, "auto", "interrupted"):                         "Verdict: not known",
+		filepath.Join(storedFolder, "auto/finished", run.PolicyFile): "Verdict: not known",
+	} {
+		for _, format := range exportFormats {
+			mentions(t, dpgpd(t, exitDone, "export", from, "--format", format, "--out", "-").stdout, verdict, "never outside")
+		}
+	}
 }
 
 func TestAnEditedPolicyLosesItsCertificate(t *testing.T) {
@@ -80,7 +98,11 @@ func TestAnEditedPolicyLosesItsCertificate(t *testing.T) {
 	judged := textOf(t, stored)
 	putText(t, stored, strings.ReplaceAll(judged, "\n", "\r\n"))
 	dpgpd(t, exitDone, "report", dir)
-	putText(t, stored, strings.Replace(judged, "0.", "0.1", 1))
+	head, weights, _ := strings.Cut(judged, `"weights"`)
+	putText(t, stored, head+`"weights"`+strings.Replace(weights, ".", ".1", 1))
+	for _, from := range []string{dir, stored} {
+		mentions(t, dpgpd(t, exitDone, "export", from, "--format", "c", "--out", "-").stdout, "Verdict: not known")
+	}
 	mentions(t, dpgpd(t, exitDone, "export", dir, "--format", "c", "--out", "-").stderr, "has changed", "not certified")
 	mentions(t, dpgpd(t, exitDone, "eval", dir, "--episodes=100").stderr, "as it is now")
 	mentions(t, dpgpd(t, exitBadInput, "report", dir).stderr, "not the policy that was judged", "--resume")
@@ -124,7 +146,7 @@ func TestFloat32IsExportedOnlyIfTheBudgetsHold(t *testing.T) {
 	}
 	dpgpd(t, exitDone, "train", problem, "--out", sound, "--set", "epoch=0")
 	mentions(t, dpgpd(t, exitDone, "export", sound, "--out", out, "--precision", "f32").stderr, "checked in float32")
-	if text := textOf(t, out); strings.Contains(text, "double") || !strings.Contains(text, "float *action") {
+	if text := textOf(t, out); strings.Contains(text, "double") || !strings.Contains(text, "float *action") || !strings.Contains(text, "feasible, on the model.\n// The verdict on its budgets holds in float32.") {
 		t.Errorf("got %s", text)
 	}
 	mentions(t, dpgpd(t, exitDone, "export", filepath.Join(sound, run.PolicyFile), "--out", out, "--precision", "f32").stderr, "not checked")

@@ -57,6 +57,11 @@ func TestTrainingOnASimulatorResumesAfterItFails(t *testing.T) {
 	if u := result.Objective.Mean; result.JudgedOn != "simulator" || u < 1.9 || u > 2 || result.Model.Constraints[0].Mean > 2.1 {
 		t.Errorf("got %+v", result.Result)
 	}
+	mentions(t, textOf(t, "run", run.PolicyFile), `"status":"`+result.Status+`","judged_on":"simulator","policy_sha256"`)
+	rounds, _ := filepath.Glob("run/rounds/1-*")
+	for _, from := range []string{rounds[0], filepath.Join(rounds[0], run.PolicyFile)} {
+		mentions(t, dpgpd(t, exitDone, "export", from, "--format", "c", "--out", "-").stdout, "Verdict: not known")
+	}
 	if calls := strings.Fields(textOf(t, "calls")); strings.Join(calls, " ") != "100 200 300 300 400 500 500" {
 		t.Errorf("the calls took %v episodes, of which the third failed", calls)
 	}

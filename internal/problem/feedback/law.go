@@ -38,7 +38,12 @@ type Law struct {
 	// Limits gives each action's min and then each max, all between Min and Max.
 	Limits *lane.Program
 
-	// The rest serves the check of a float32 export, and is never stored.
+	// The rest is never stored.
+
+	// NoSafeAction makes Safe give NaN.
+	NoSafeAction bool
+
+	// These serve the check of a float32 export.
 
 	// OperandBits, unless 0, is what a rollout rounds the network's units to. Step does not read it.
 	OperandBits int
@@ -110,14 +115,33 @@ func TableNumber(tables []*lane.Table, table *lane.Table) int {
 }
 
 // Handle is the underlying type of policy.Policy, which keeps the Law out of the public API.
-type Handle struct{ law *Law }
+type Handle struct {
+	law         *Law
+	certificate *Certificate
+}
 
-type handle interface{ ~struct{ law *Law } }
+type handle interface {
+	~struct {
+		law         *Law
+		certificate *Certificate
+	}
+}
 
-// Wrap returns the public face of a law: feedback.Wrap[policy.Policy](l).
-func Wrap[P handle](l *Law) *P {
-	p := P(Handle{l})
+// Wrap returns the public face of a law, with no verdict: feedback.Wrap[policy.Policy](l).
+func Wrap[P handle](l *Law) *P { return Certified[P](l, Certificate{}) }
+
+// Certified is Wrap with what was found of that very law.
+func Certified[P handle](l *Law, c Certificate) *P {
+	p := P(Handle{l, &c})
 	return &p
+}
+
+// CertificateOf returns a policy's, which may be the zero one.
+func CertificateOf[P handle](p *P) Certificate {
+	if Of(p) == nil {
+		return Certificate{}
+	}
+	return *Handle(*p).certificate
 }
 
 // Of returns the law behind a policy, and nil for a nil or zero policy.

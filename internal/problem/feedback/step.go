@@ -18,7 +18,8 @@ func (l *Law) Act(input []float64) []float64 {
 	return action
 }
 
-// Step returns the clipped action for one input, and what to keep for the next. NaN spreads through the clip.
+// Step returns the clipped action for one input, and what to keep for the next. NaN spreads through the clip,
+// as it does in a rollout. Only a deployed controller goes on to Safe.
 func (l *Law) Step(input, kept []float64) (action, next []float64) {
 	seen, actions := slices.Concat(input, kept[:len(l.States)]), len(l.Actions)
 	pass := l.Network().NewPass()

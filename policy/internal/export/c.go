@@ -22,19 +22,20 @@ var cOps = [lane.NumOps]string{
 	lane.Select: "%s != 0.0# ? %s : %s",
 }
 
-func encodeC(l *feedback.Law, name string, bits int) ([]byte, error) {
+func encodeC(l subject) ([]byte, error) {
+	name := l.Name
 	if l.Kept() > 0 && reservedInC(name+"_start") {
 		return nil, fault.Input("%q cannot name a c export, since the library has names like %s_start", name, name)
 	}
 	real, suffix, tables := "double", "", l.Tables()
-	if bits == 32 {
-		inner := *l
+	if l.bits == 32 {
+		inner := *l.Law
 		inner.Min, inner.Max = l.BoundsInFloat32()
-		real, suffix, l = "float", "f", &inner
+		real, suffix, l.Law = "float", "f", &inner
 	}
 	dialect := &lane.Dialect{
 		Assign: "    const " + real + " %s = %s;\n",
-		Const:  literals("NAN", "INFINITY", bits, suffix),
+		Const:  literals("NAN", "INFINITY", l.bits, suffix),
 		Input: func(port, index int) string {
 			switch {
 			case port == actionPort:
@@ -56,18 +57,33 @@ func encodeC(l *feedback.Law, name string, bits int) ([]byte, error) {
 		*source
 		Real   string
 		Digest uint32
-	}{source: newSource(l, name, dialect), Real: real}
+		Hiding []int
+	}{source: newSource(l, dialect), Real: real, Hiding: hidingInputs(l.Law)}
 	// With the contents in the guard, two policies of one name clash loudly, and none is skipped.
 	digest := crc32.NewIEEE()
-	fmt.Fprint(digest, name, real, l.Weights, l.Min, l.Max, l.Initial, l.Hidden)
+	fmt.Fprint(digest, name, real, l.Weights, l.Min, l.Max, l.Initial, l.Hidden, l.Certificate)
 	for _, key := range partNames {
-		if key != "choose" || l.Choices != nil { // a policy with no choices keeps the guard that it always had
-			fmt.Fprint(digest, page.Parts[key])
-		}
+		fmt.Fprint(digest, page.Parts[key])
 	}
 	for _, table := range tables {
 		digest.Write(table.Digest[:])
 	}
 	page.Digest = digest.Sum32()
 	return render("c.tmpl", page)
+}
+
+// hidingInputs lists the inputs that are not features themselves. Any other leaves no sum of the network finite unless it is.
+func hidingInputs(l *feedback.Law) (hiding []int) {
+	isFeature := map[int]bool{}
+	for _, out := range l.Features.Outputs {
+		if in := l.Features.Code[out]; in.Op == lane.Input {
+			isFeature[int(in.Index)] = true
+		}
+	}
+	for i := range l.Inputs {
+		if !isFeature[i] {
+			hiding = append(hiding, i)
+		}
+	}
+	return hiding
 }

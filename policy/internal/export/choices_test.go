@@ -58,7 +58,7 @@ func shopLaw(t *testing.T, weight func() float64, parts ...any) *feedback.Law {
 	return l
 }
 
-// deciders are a base law alone, on inputs that tie, and a network with all that a law can have. Each ends on a NaN.
+// deciders are a base law alone, on inputs that tie, and a network with all that a law can have. Some inputs are not finite.
 func deciders(t *testing.T) []trial {
 	t.Helper()
 	const varying = `, min = "-abs(x[1])", max = "-x[1]"`
@@ -77,7 +77,7 @@ func deciders(t *testing.T) []trial {
 	}
 	all := []trial{ties, whole}
 	for i := range all {
-		all[i].inputs = append(all[i].inputs, []float64{math.NaN(), math.NaN()})
+		spoil(all[i].inputs[20:])
 	}
 	return all
 }
@@ -93,13 +93,10 @@ func (tr trial) checkDecisions(t *testing.T, runtime string, raw []byte, round f
 	for k, action := range got {
 		step, i := k/len(tr.law.Actions), k%len(tr.law.Actions)
 		c, same := tr.law.Choices[i], math.Abs(action-want[k]) < 1e-4
-		switch {
-		case step == len(tr.inputs)-1:
-			same = math.IsNaN(action) && math.IsNaN(want[k])
-		case c.Discrete() || c.Gated && want[k] == 0:
+		if c.Discrete() || c.Gated && want[k] == 0 {
 			same = math.Float64bits(action) == math.Float64bits(round(want[k])) && c.Allows(want[k]) && fmt.Sprint(action) != "-0"
 		}
-		if !same || c.Held && single(action) != single(got[i]) && !math.IsNaN(action) {
+		if !same || c.Held && single(action) != single(got[i]) {
 			t.Fatalf("%s in %s: at step %d, %s is %v, want %v", tr.name, runtime, step, tr.law.Actions[i], action, want[k])
 		}
 	}
@@ -162,7 +159,7 @@ func TestPythonAndONNXMakeTheSameDecisions(t *testing.T) {
 func TestExportsSayWhatEachActionMayBe(t *testing.T) {
 	l := deciders(t)[1].law
 	for _, format := range []string{"c", "python"} {
-		data, err := Encode(l, format, "")
+		data, err := Encode(l, unjudged, format, "")
 		for _, want := range []string{
 			`"price", one of [-2, -1, 0.1, 1.3, 2.5]`, `"order", a whole number, from 0 to 4`,
 			`"crew", a whole number, within bounds that vary, decided at the first step`, `"tank", decided at the first step`,

@@ -19,25 +19,37 @@ import (
 
 var formats = map[string]struct {
 	reserved func(name string) bool
-	encode   func(l *feedback.Law, name string, bits int) ([]byte, error)
+	encode   func(subject) ([]byte, error)
 }{
-	"c":      {reservedInC, encodeC},
-	"onnx":   {func(string) bool { return false }, encodeONNX},
-	"python": {reservedInPython, encodePython},
+	"c":    {reservedInC, encodeC},
+	"onnx": {reservedInONNX, func(s subject) ([]byte, error) { return encodeONNX(s, false), nil }},
+	// It is a format apart, since programs unpack all of a model's outputs.
+	"onnx-status": {reservedInONNX, func(s subject) ([]byte, error) { return encodeONNX(s, true), nil }},
+	"python":      {reservedInPython, encodePython},
 }
 
 // Formats lists what Encode writes.
 func Formats() []string { return slices.Sorted(maps.Keys(formats)) }
 
-// Encode returns a verified law in a format, under a name that defaults to policy.
-func Encode(l *feedback.Law, format, name string) ([]byte, error) { return encode(l, format, name, 64) }
-
-// EncodeFloat32 is Encode for code that computes in float32 alone.
-func EncodeFloat32(l *feedback.Law, format, name string) ([]byte, error) {
-	return encode(l, format, name, 32)
+// subject is what is exported.
+type subject struct {
+	*feedback.Law
+	Certificate feedback.Certificate
+	Name        string
+	bits        int
 }
 
-func encode(l *feedback.Law, format, name string, bits int) ([]byte, error) {
+// Encode returns a verified law and its certificate in a format, under a name that defaults to policy.
+func Encode(l *feedback.Law, c feedback.Certificate, format, name string) ([]byte, error) {
+	return encode(l, c, format, name, 64)
+}
+
+// EncodeFloat32 is Encode for code that computes in float32 alone.
+func EncodeFloat32(l *feedback.Law, c feedback.Certificate, format, name string) ([]byte, error) {
+	return encode(l, c, format, name, 32)
+}
+
+func encode(l *feedback.Law, c feedback.Certificate, format, name string, bits int) ([]byte, error) {
 	f, ok := formats[format]
 	if !ok {
 		return nil, fault.Unknown("export format", format, Formats())
@@ -52,7 +64,7 @@ func encode(l *feedback.Law, format, name string, bits int) ([]byte, error) {
 	if bits == 32 && slices.ContainsFunc(slices.Concat(l.Weights, l.Initial), func(x float64) bool { return math.Abs(x) > math.MaxFloat32 }) {
 		return nil, fault.Input("the policy has a number that is too large for float32")
 	}
-	return f.encode(l, name, bits)
+	return f.encode(subject{l, c, name, bits})
 }
 
 //go:embed *.tmpl
@@ -60,18 +72,31 @@ var templateFiles embed.FS
 
 // Users' text reaches code only through quote, whose result is one line of ASCII that ends in a
 // quotation mark: a string in Python, and harmless in a line comment of C.
-var functions = template.FuncMap{"quote": strconv.QuoteToASCII, "upper": strings.ToUpper, "join": strings.Join, "memoryLimit": func() int { return feedback.MemoryLimit }}
+var functions = template.FuncMap{
+	"quote": strconv.QuoteToASCII, "upper": strings.ToUpper, "join": strings.Join, "indent": indented,
+	"statuses": func() []string { return statuses }, "memoryLimit": func() int { return feedback.MemoryLimit },
+}
+
+func indented(spaces int, lines string) string {
+	var text strings.Builder
+	for line := range strings.Lines(lines) {
+		text.WriteString(strings.Repeat(" ", spaces) + line)
+	}
+	return text.String()
+}
+
+// statuses names what an export's status gives.
+var statuses = []string{feedback.InputOK: "OK", feedback.InputOutside: "OUTSIDE", feedback.InputNotANumber: "NOT_A_NUMBER"}
 
 // actionPort is where a law's Advance reads the clipped actions, and its choices read the network's outputs.
 const actionPort = 1
 
 // partNames are those of a law's programs in the templates.
-var partNames = []string{"features", "base", "limits", "advance", "choose"}
+var partNames = []string{"features", "base", "limits", "advance", "choose", "safe"}
 
 // source is what the template of a language sees.
 type source struct {
-	*feedback.Law
-	Name    string
+	subject
 	Parts   map[string]*part
 	dialect *lane.Dialect
 }
@@ -82,9 +107,9 @@ type part struct {
 	Outputs    []string // an expression for each
 }
 
-func newSource(l *feedback.Law, name string, dialect *lane.Dialect) *source {
-	s := &source{Law: l, Name: name, Parts: map[string]*part{}, dialect: dialect}
-	for i, p := range []*lane.Program{l.Features, l.Base, l.Limits, l.Advance, choosing(l)} {
+func newSource(of subject, dialect *lane.Dialect) *source {
+	s := &source{subject: of, Parts: map[string]*part{}, dialect: dialect}
+	for i, p := range []*lane.Program{s.Features, s.Base, s.Limits, s.Advance, choosing(s.Law), s.Safe(math.Inf(1))} {
 		if p != nil {
 			statements, outputs := dialect.Print(p, partNames[i][:1])
 			s.Parts[partNames[i]] = &part{statements, outputs}

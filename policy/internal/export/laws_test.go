@@ -108,9 +108,34 @@ func ofCode(name string, inputs [][]float64, code ...lane.Instr) trial {
 	}, inputs}
 }
 
+// specials are what these inputs stand for, since a controller would not compute on the values themselves.
+var specials = [][2]float64{{101, math.Inf(1)}, {102, math.Inf(-1)}, {103, math.NaN()}}
+
+// unmasked lets specials into the code, and out of it: a NaN as it is, and an infinity at a bound.
+func unmasked(tr trial) trial {
+	l, p := tr.law, &lane.Program{Ports: []int{3}}
+	add := func(in lane.Instr) lane.Ref {
+		p.Code = append(p.Code, in)
+		return lane.Ref(len(p.Code) - 1)
+	}
+	moved := make([]lane.Ref, len(l.Features.Code))
+	for i, in := range l.Features.Code {
+		moved[i] = add(in.Renamed(func(arg lane.Ref) lane.Ref { return moved[arg] }))
+		for j := 0; in.Op == lane.Input && j < len(specials); j++ {
+			is := add(lane.Instr{Op: lane.Equal, Args: [3]lane.Ref{moved[i], add(lane.Instr{Op: lane.Const, Value: specials[j][0]})}})
+			// In this order, onnxruntime keeps the sign of a zero.
+			isNot := add(lane.Instr{Op: lane.Equal, Args: [3]lane.Ref{is, add(lane.Instr{Op: lane.Const})}})
+			moved[i] = add(lane.Instr{Op: lane.Select, Args: [3]lane.Ref{isNot, moved[i], add(lane.Instr{Op: lane.Const, Value: specials[j][1]})}})
+		}
+	}
+	p.Outputs = moved[len(moved)-1:]
+	l.Features, l.NoSafeAction, l.Min[0], l.Max[0] = p.FirstOutputs(1), true, max(l.Min[0], -0x1p127), min(l.Max[0], 0x1p127)
+	return tr
+}
+
 // awkward is every triple of the values at which ops tend to differ between languages.
 func awkward() (inputs [][]float64) {
-	values := []float64{0, math.Copysign(0, -1), 1, -1, 0.5, -2.5, 3, -3, 20.25, 0x1p-40, -0x1p24, math.Inf(1), math.Inf(-1), math.NaN()}
+	values := []float64{0, math.Copysign(0, -1), 1, -1, 0.5, -2.5, 3, -3, 20.25, 0x1p-40, -0x1p24, specials[0][0], specials[1][0], specials[2][0]}
 	for _, a := range values {
 		for _, b := range values {
 			for _, c := range values {
@@ -129,7 +154,7 @@ func trials(t *testing.T) []trial {
 	}
 	edges := awkward()
 	for op := lane.Neg; op < lane.NumOps; op++ {
-		all = append(all, ofCode(op.String(), edges, lane.Instr{Op: op, Args: [3]lane.Ref{0, 1, 2}}))
+		all = append(all, unmasked(ofCode(op.String(), edges, lane.Instr{Op: op, Args: [3]lane.Ref{0, 1, 2}})))
 	}
 	constant := func(value float64) lane.Instr { return lane.Instr{Op: lane.Const, Value: value} }
 	clipped := ofCode("clipped", edges, lane.Instr{Op: lane.Neg})
@@ -139,10 +164,10 @@ func trials(t *testing.T) []trial {
 		constant(math.Atan2(101325, 300)), lane.Instr{Op: lane.Sub, Args: [3]lane.Ref{3, 4}})
 	fine.law.Weights[0] = 1e5
 	return slices.Concat(all, []trial{
-		clipped, fine,
+		unmasked(clipped), fine,
 		ofCode("constant", edges, constant(1), constant(0), lane.Instr{Op: lane.Div, Args: [3]lane.Ref{3, 4}}, lane.Instr{Op: lane.Tanh, Args: [3]lane.Ref{5}}),
 		ofCode("negative", edges, constant(-2), lane.Instr{Op: lane.Neg, Args: [3]lane.Ref{3}}, lane.Instr{Op: lane.Sub, Args: [3]lane.Ref{4, 3}}),
-		ofCode("special", edges, constant(math.NaN()), constant(math.Inf(-1)), lane.Instr{Op: lane.Select, Args: [3]lane.Ref{0, 3, 4}}),
-		ofCode("self", edges, lane.Instr{Op: lane.Equal}, lane.Instr{Op: lane.Min, Args: [3]lane.Ref{3, 3}}),
+		unmasked(ofCode("special", edges, constant(math.NaN()), constant(math.Inf(-1)), lane.Instr{Op: lane.Select, Args: [3]lane.Ref{0, 3, 4}})),
+		unmasked(ofCode("self", edges, lane.Instr{Op: lane.Equal}, lane.Instr{Op: lane.Min, Args: [3]lane.Ref{3, 3}})),
 	})
 }

@@ -20,6 +20,8 @@ const pythonWords = `False None True and as assert async await break class conti
 
 func reservedInPython(name string) bool { return slices.Contains(strings.Fields(pythonWords), name) }
 
+func reservedInONNX(string) bool { return false }
+
 // cKeywords are those of C23 and C++23, and the names that compilers claim.
 const cKeywords = `alignas alignof and and_eq asm auto bitand bitor bool break case catch char class co_await co_return
 	co_yield compl concept const const_cast consteval constexpr constinit continue decltype default delete do double

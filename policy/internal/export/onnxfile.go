@@ -19,6 +19,7 @@ const (
 // The element types of onnx.proto.
 const (
 	onnxFloat  = 1
+	onnxInt32  = 6
 	onnxInt64  = 7
 	onnxDouble = 11
 )
@@ -109,9 +110,11 @@ func (g *onnxGraph) integers(values ...int64) tensor {
 }
 
 // port is the ValueInfoProto of a float32 matrix with any number of rows, and these columns.
-func port(name tensor, columns []string) message {
+func port(name tensor, columns []string) message { return typedPort(name, onnxFloat, columns) }
+
+func typedPort(name tensor, elementType int, columns []string) message {
 	shape := message{}.nested(1, message{}.text(2, "batch")).nested(1, message{}.integer(1, len(columns)))
-	kind := message{}.nested(1, message{}.integer(1, onnxFloat).nested(2, shape))
+	kind := message{}.nested(1, message{}.integer(1, elementType).nested(2, shape))
 	return message{}.text(1, string(name)).nested(2, kind).text(3, fmt.Sprintf("%q", columns))
 }
 

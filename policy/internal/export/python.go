@@ -28,8 +28,8 @@ var numpyDialect = lane.Dialect{
 	},
 }
 
-func encodePython(l *feedback.Law, name string, bits int) ([]byte, error) {
-	if bits != 64 {
+func encodePython(l subject) ([]byte, error) {
+	if l.bits != 64 {
 		return nil, fault.Input("the python export computes in float64; float32 is for c and onnx")
 	}
 	dialect, tables, values := numpyDialect, l.Tables(), 2*l.Network().Units()
@@ -45,5 +45,5 @@ func encodePython(l *feedback.Law, name string, bits int) ([]byte, error) {
 	return render("python.tmpl", struct {
 		*source
 		Block int
-	}{newSource(l, name, &dialect), max(blockValues/values, 1)})
+	}{newSource(l, &dialect), max(blockValues/values, 1)})
 }

@@ -46,6 +46,13 @@ init = -1
 next = "clip(integral + 0.1*miss - last/8, -5, 5)"
 `
 
+// spoil puts a NaN and each infinity in each of two inputs, at steps apart.
+func spoil(inputs [][]float64) {
+	for i := range 6 {
+		inputs[7*i][i%2] = []float64{math.NaN(), math.Inf(1), math.Inf(-1)}[i%3]
+	}
+}
+
 // controllers have every part that a law can have, alone and together. Their inputs are one episode.
 func controllers(t *testing.T) (all []trial) {
 	t.Helper()
@@ -70,6 +77,7 @@ func controllers(t *testing.T) (all []trial) {
 			scale := []float64{1, 1, 1, 1, 200}[i/41*(i%2)] // the last ones drive the memory to its limit
 			tr.inputs = append(tr.inputs, []float64{float64(float32(scale * random.NormFloat64())), float64(float32(random.NormFloat64()))})
 		}
+		spoil(tr.inputs[20:])
 		if tr.law, err = basis.Law(nil, weights); err != nil {
 			t.Fatal(err)
 		}
@@ -78,12 +86,15 @@ func controllers(t *testing.T) (all []trial) {
 	return all
 }
 
+// episode acts as a policy.Controller does.
 func episode(l *feedback.Law, inputs [][]float64) (actions []float64) {
 	kept := l.Start()
 	for _, input := range inputs {
-		var action []float64
-		action, kept = l.Step(input, kept)
-		actions = append(actions, action...)
+		action, next := l.Step(input, kept)
+		if slices.ContainsFunc(slices.Concat(input, action, next), feedback.NotFinite) {
+			action, next = l.SafeAction(input, kept), kept
+		}
+		actions, kept = append(actions, action...), next
 	}
 	return actions
 }
@@ -98,7 +109,7 @@ func checkEpisode(t *testing.T, name string, raw []byte, want []float64, toleran
 
 func saveFloat32(t *testing.T, path string, l *feedback.Law, format string) string {
 	t.Helper()
-	data, err := EncodeFloat32(l, format, "")
+	data, err := EncodeFloat32(l, unjudged, format, "")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -153,7 +164,7 @@ func TestExportsDefineTheirInputs(t *testing.T) {
 	all := controllers(t)
 	l := all[slices.IndexFunc(all, func(tr trial) bool { return tr.name == "steps-own" })].law
 	for _, format := range Formats() {
-		data, err := Encode(l, format, "")
+		data, err := Encode(l, unjudged, format, "")
 		for _, want := range []string{"miss = gains[1] - x[0]", "gains = [1, 3, 2, 0.5]"} {
 			if err != nil || !strings.Contains(string(data), want) {
 				t.Errorf("%s lacks %s: %v", format, want, err)
@@ -162,9 +173,9 @@ func TestExportsDefineTheirInputs(t *testing.T) {
 	}
 }
 
-func TestANameInPythonMayBeOneOfTheThree(t *testing.T) {
+func TestANameInPythonMayBeOneOfItsOwn(t *testing.T) {
 	tr := ofCode("", nil)
-	for _, name := range []string{"step", "start", "MEMORY"} {
+	for _, name := range []string{"step", "start", "status", "MEMORY"} {
 		path := save(t, filepath.Join(t.TempDir(), "p.py"), tr.law, "python", name)
 		script := fmt.Sprintf("import runpy; print(runpy.run_path(%q)[%q]([1, 2, 3])[0])", path, name)
 		if out := command(t, nil, testtool.Python(t, "numpy"), "-c", script); strings.TrimSpace(string(out)) != "3.0" {
@@ -175,11 +186,11 @@ func TestANameInPythonMayBeOneOfTheThree(t *testing.T) {
 
 func TestFloat32IsRefusedWhereItCannotHoldThePolicy(t *testing.T) {
 	l := ofCode("", nil).law
-	if _, err := EncodeFloat32(l, "python", ""); err == nil {
+	if _, err := EncodeFloat32(l, unjudged, "python", ""); err == nil {
 		t.Error("python was written in float32")
 	}
 	l.Weights[0] = 2 * math.MaxFloat32
-	if _, err := EncodeFloat32(l, "c", ""); err == nil {
+	if _, err := EncodeFloat32(l, unjudged, "c", ""); err == nil {
 		t.Error("an infinite weight was written")
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/dpgpd/dpgpd/internal/fault"
+	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/policy"
 )
 
@@ -26,13 +27,17 @@ func isCopy(name string) bool {
 	return table || numbers || name == ProblemFile || name == InitFile
 }
 
-// Digest identifies a policy, and is empty for none.
+// Digest identifies a policy, whatever its verdict, and is empty for none.
 func Digest(p *policy.Policy) string {
 	if p == nil {
 		return ""
 	}
-	data, _ := p.MarshalJSON() // a policy that was trained or loaded has passed the same checks
+	data, _ := withoutVerdict(p) // a policy that was trained or loaded has passed the same checks
 	return digest(data)
+}
+
+func withoutVerdict(p *policy.Policy) ([]byte, error) {
+	return feedback.Wrap[policy.Policy](feedback.Of(p)).MarshalJSON()
 }
 
 // copies holds the content of each file that makes the run stand alone.
@@ -48,7 +53,7 @@ func (r *Run) copies() (files map[string][]byte, err error) {
 		files[n.file()] = n.bytes()
 	}
 	if r.Given.Init != nil {
-		files[InitFile], err = r.Given.Init.MarshalJSON()
+		files[InitFile], err = withoutVerdict(r.Given.Init)
 	}
 	return files, err
 }

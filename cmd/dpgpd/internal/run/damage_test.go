@@ -102,7 +102,7 @@ func TestRefusedRunIsLeftAsItWas(t *testing.T) {
 		"cut-off record":       {2, map[string]edit{RecordFile: cutInHalf}, "run.json is damaged"},
 		"edited settings":      {2, map[string]edit{RecordFile: replaced(`"samples": 32`, `"samples": 33`)}, "other settings"},
 		"edited when finished": {0, map[string]edit{RecordFile: replaced(`"samples": 32`, `"samples": 33`)}, "other settings"},
-		"later policy":         {0, map[string]edit{PolicyFile: replaced(`"format": 1`, `"format": 4`)}, "upgrade"},
+		"later policy":         {0, map[string]edit{PolicyFile: replaced(`"format": 4`, `"format": 5`)}, "upgrade"},
 		"not a run":            {2, map[string]edit{RecordFile: nil}, "no run.json"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -33,7 +33,11 @@ func (r *Run) Policy() (*policy.Policy, error) {
 }
 
 func (r *Run) writePolicy(p *policy.Policy) error {
-	data, err := p.MarshalJSON()
+	marshal := (*policy.Policy).MarshalJSON
+	if r.IsRound() {
+		marshal = withoutVerdict
+	}
+	data, err := marshal(p)
 	if err != nil {
 		return err
 	}

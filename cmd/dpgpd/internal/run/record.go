@@ -24,7 +24,7 @@ const (
 	// networkFormat is that of a run.json or sweep.json that format 1 cannot hold.
 	networkFormat = 2
 	// policyFormat is the latest of policy.json.
-	policyFormat = 3
+	policyFormat = 4
 	// NumbersFormat is that of a run.json or sweep.json with the numbers of tables.
 	NumbersFormat = 3
 	// learningFormat is that of a run.json whose model is fitted to a simulator's logs.

@@ -34,6 +34,9 @@ type movedBound struct {
 	Within float64 `json:"within,omitempty"`
 }
 
+// IsRound holds for the run of a round. Its verdict is on moved bounds, so its policy is stored with none.
+func (r *Run) IsRound() bool { return r.moved != nil }
+
 // measurement is the content of a round's file.
 type measurement struct {
 	Format   int         `json:"format"`

@@ -8,9 +8,15 @@ import numpy.typing as npt
 
 
 def run_in_steps(path: str, flat: npt.NDArray[np.float64]) -> npt.NDArray[np.float64]:
-    """Takes the inputs one after another, in two controllers side by side."""
+    """Takes the inputs one after another, in two controllers side by side. A file named for it adds the status to the actions."""
     module = runpy.run_path(path.removesuffix(".onnx").removesuffix(".f32").removesuffix(".py") + ".py")
-    memory, step = module["start"](2), module["step"]
+    memory, step, with_status = module["start"](2), module["step"], "steps-status" in path
+    if with_status:
+
+        def step_python(x: npt.NDArray[np.float64], kept: npt.NDArray[np.float64]) -> object:
+            return *module["step"](x, kept), module["status"](x)
+
+        step = step_python
     assert memory.shape == (2, module["MEMORY"]) and ("policy" in module) == (module["MEMORY"] == 0)
     if path.endswith(".onnx"):
         import onnx
@@ -25,14 +31,15 @@ def run_in_steps(path: str, flat: npt.NDArray[np.float64]) -> npt.NDArray[np.flo
 
         def step_onnx(x: npt.NDArray[np.float64], kept: npt.NDArray[np.float64]) -> object:
             if module["MEMORY"] == 0:
-                return session.run(["action"], {"input": x.astype(np.float32)})[0], kept
-            return session.run(["action", "next_memory"], {"input": x.astype(np.float32), "memory": kept.astype(np.float32)})
+                return *session.run(None, {"input": x.astype(np.float32)}), kept
+            return session.run(None, {"input": x.astype(np.float32), "memory": kept.astype(np.float32)})
 
         step = step_onnx
     actions = []
     for row in flat.reshape(-1, module["POLICY_INPUTS"]):
-        action, memory = step(np.stack([-row, row]), memory)
-        actions.append(action[1])
+        action, memory, *status = step(np.stack([-row, row]), memory)
+        assert len(status) == with_status and np.isfinite(memory).all() and np.isfinite(action).all()
+        actions.append(np.column_stack([action, *status])[1])
     return np.array(actions, dtype=np.float64)
 
 

@@ -1,4 +1,5 @@
 // Runs the C export named by HEADER, whose numbers are REAL, through one episode: from raw doubles to raw doubles.
+// WITH_STATUS adds the input's status and the step's result to each step's actions.
 #include <stdio.h>
 
 #include HEADER
@@ -15,14 +16,20 @@ int main(void) {
             input[i] = (REAL)wide[i];
         }
 #ifdef POLICY_MEMORY
-        policy_step(&state, input, action);
+        const int safe = policy_step(&state, input, action);
 #else
-        policy(input, action);
+        const int safe = policy(input, action);
 #endif
         for (int i = 0; i < POLICY_ACTIONS; i++) {
             const double value = (double)action[i];
             fwrite(&value, sizeof value, 1, stdout);
         }
+#ifdef WITH_STATUS
+        const double flags[] = {policy_status(input), safe};
+        fwrite(flags, sizeof flags, 1, stdout);
+#else
+        (void)safe;
+#endif
     }
     return 0;
 }

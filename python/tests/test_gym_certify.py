@@ -11,6 +11,9 @@ from gym_envs import Tank, gymnasium, safety, spaces, with_values
 
 import dpgpd
 from dpgpd.gym import Cost
+from dpgpd.gym._bridge import bridge
+from dpgpd.gym._costs import Scorer
+from dpgpd.gym._judge import Judge
 
 
 def half(observation):
@@ -69,6 +72,20 @@ def test_a_recurrent_baseline_gets_its_state_and_its_own_observation():
 
 def test_safety_gymnasiums_cost_is_read():
     assert certify(Tank(safety), costs={"cost": 25}).constraints["cost"].mean == 1
+
+
+def test_the_safe_action_does_not_hide_a_nan_from_a_verdict():
+    problem = dpgpd.Problem(discount=1, horizon=4)
+    level, u = problem.state("level", init=dpgpd.uniform(2, 3)), problem.action("u", min=-1, max=1)
+    problem.next(level, level)
+    problem.policy(base=np.sqrt(level - 2))
+    problem.maximize(u)
+    run = problem.train(max_steps=1e5, features="linear", progress=False)
+    assert run.predict([0.0])[0] == 0
+    with pytest.raises(dpgpd.InputError, match="action .* is not finite"):
+        certify(Tank(), run)
+    with pytest.raises(dpgpd.Error, match="action .* is not finite"), bridge(Judge(Tank(), Scorer({}))) as simulator:
+        run.evaluate(simulator=simulator, episodes=4)
 
 
 @pytest.mark.slow

@@ -48,6 +48,17 @@ def test_a_run_has_the_closed_forms_policy_and_displays_its_verdict(run):
         run.predict([1, 2])
 
 
+def test_a_run_knows_its_inputs_and_survives_a_nan(run):
+    rows = [[0.5], [40], [np.nan], [-np.inf]]
+    assert [run.input_status(row).name for row in rows] == ["OK", "OUTSIDE", "NOT_A_NUMBER", "NOT_A_NUMBER"]
+    assert run.input_status(rows).tolist() == [0, 1, 2, 2]
+    assert (run.input_status(run.episodes(200, seed=3).inputs) == dpgpd.InputStatus.OK).all()
+    actions = run.predict(rows)[0][:, 0]
+    assert actions[1] == pytest.approx(80 * actions[0]) and actions[0] < 0 and actions[2:].tolist() == [0, 0]
+    with pytest.raises(dpgpd.InputError, match="an observation has 1 numbers, x"):
+        run.input_status([1, 2])
+
+
 def test_episodes_follow_the_policy_and_add_up(run):
     episodes = run.episodes(5, seed=2)
     assert episodes["x"].shape == episodes["u"].shape == (5, 88) and len(episodes) == 5

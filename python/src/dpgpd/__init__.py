@@ -7,7 +7,7 @@ from ._errors import Error, InputError, TraceError
 from ._mujoco import from_mujoco
 from ._problem import Problem
 from ._results import Columns, Episodes, Estimate, Verdict
-from ._run import Run, Sweep
+from ._run import InputStatus, Run, Sweep
 from ._solving import Fitted, ProblemFile, load
 from .gym import certify, learn
 
@@ -18,6 +18,7 @@ __all__ = [
     "Estimate",
     "Fitted",
     "InputError",
+    "InputStatus",
     "Problem",
     "ProblemFile",
     "Run",

@@ -1,5 +1,6 @@
 """A trained policy, in its folder."""
 
+import enum
 import functools
 import importlib.util
 import json
@@ -17,6 +18,14 @@ import numpy.typing as npt
 from ._command import Interrupted, Source, call, flags
 from ._errors import InputError
 from ._results import Columns, Episodes, Floats, Verdict
+
+
+class InputStatus(enum.IntEnum):
+    """Whether an observation is one that the verdict speaks of. OUTSIDE is past the range of the closed loop that was judged."""
+
+    OK = 0
+    OUTSIDE = 1
+    NOT_A_NUMBER = 2
 
 
 class Run(Verdict):
@@ -57,16 +66,26 @@ class Run(Verdict):
 
         Pass the memory back at each step, and None at the start of an episode. The other arguments are
         Stable-Baselines3's: `state` is the memory, `episode_start` marks rows that start again, and every policy is deterministic.
+        A row with a NaN or an infinity keeps its memory, and gets the safe action: the allowed values nearest 0.
         """
-        inputs, policy = np.atleast_1d(np.asarray(observation, dtype=float)), self._policy
-        if inputs.shape[-1] != policy.POLICY_INPUTS:
-            raise InputError(f"an observation has {policy.POLICY_INPUTS} numbers, {', '.join(policy.names)}; this one has the shape {inputs.shape}")
+        inputs, policy = self._inputs(observation), self._policy
         first = np.broadcast_to(policy.start(1)[0], (*inputs.shape[:-1], policy.MEMORY))
         kept = state if memory is None else memory
         if kept is not None and episode_start is not None:
             kept = np.where(np.reshape(episode_start, (*inputs.shape[:-1], 1)), first, kept)
         action, after = policy.step(inputs, first if kept is None else kept)
         return action, after
+
+    def input_status(self, observation: npt.ArrayLike) -> Any:
+        """The InputStatus of one observation, or an array of their numbers for a row each of many."""
+        statuses = self._policy.status(self._inputs(observation))
+        return statuses if statuses.ndim else InputStatus(int(statuses))
+
+    def _inputs(self, observation: npt.ArrayLike) -> Floats:
+        inputs, policy = np.atleast_1d(np.asarray(observation, dtype=float)), self._policy
+        if inputs.shape[-1] != policy.POLICY_INPUTS:
+            raise InputError(f"an observation has {policy.POLICY_INPUTS} numbers, {', '.join(policy.names)}; this one has the shape {inputs.shape}")
+        return inputs
 
     @functools.cached_property
     def _policy(self) -> Any:

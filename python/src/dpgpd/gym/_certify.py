@@ -46,7 +46,8 @@ def certify(
 
 def _policy_of(policy: Any) -> Policy:
     if isinstance(policy, Run):
-        return lambda observations, rows, memory: Run.predict(policy, rows, memory)
+        export = policy._policy  # with no safe action, which would hide a NaN from the verdict
+        return lambda observations, rows, memory: export.step(policy._inputs(rows), export.start(len(rows)) if memory is None else memory, safe=False)
     if not (hasattr(policy, "predict") or callable(policy)):
         raise InputError(f"a policy is a function of an observation, a Run, or an object with predict, and not {policy!r}")
 

@@ -34,6 +34,10 @@ class Learned(Run):
         actions = _spaces.actions(self._action_space, np.atleast_2d(chosen))
         return actions[0] if inputs.ndim == 1 else np.asarray(actions), memory
 
+    def input_status(self, observation: Any) -> Any:
+        """Like `Run.input_status`, for an observation of the environment."""
+        return super().input_status(_spaces.flatten(self._observation_space, observation))
+
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_judge": None}  # an environment may not pickle
 

@@ -14,7 +14,7 @@ func (t *Trainer) withInputs(ctx context.Context, r *Result, v *certify.Verdict)
 	if err != nil {
 		return nil, err
 	}
-	r.EnvSteps, r.Seconds, r.Notes = r.EnvSteps+seen.Steps, t.soFar().Seconds(), append(r.Notes, seen.Notes...)
+	r.EnvSteps, r.Seconds = r.EnvSteps+seen.Steps, t.soFar().Seconds()
 	return r.stamped(seen), nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/dpgpd/dpgpd/backend"
@@ -107,9 +106,9 @@ func TestNoVerdictOutlivesItsTraining(t *testing.T) {
 	}
 }
 
-func TestAnInputThatIsNotFiniteOnTheModelIsNoted(t *testing.T) {
+func TestAnInputThatIsNotFiniteOnTheModelFailsTheEpisode(t *testing.T) {
 	_, _, r := trainGauges(t, "runs_on = false\n"+gauges+`observe = ["flat", "1/(ramp - 3)"]`, solver.Settings{})
-	if notes := strings.Join(r.Notes, "\n"); !strings.Contains(notes, `the input "1/(ramp - 3)" is NaN or infinite`) {
-		t.Errorf("got %s", notes)
+	if r.Status != solver.Violated || r.Diverged != r.Episodes {
+		t.Errorf("it is %s, with %d of %d diverged", r.Status, r.Diverged, r.Episodes)
 	}
 }

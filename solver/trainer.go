@@ -203,6 +203,5 @@ func (t *Trainer) Finish(ctx context.Context) (*Result, error) {
 	if r.Review, err = reviewQuickly(ctx, t.spec, outcome.Searched, searchedOn, r); err != nil {
 		return nil, err
 	}
-	r.Seconds = t.soFar().Seconds()
 	return t.withInputs(ctx, r, outcome.Verdict)
 }

@@ -48,6 +48,20 @@ def test_a_run_has_the_closed_forms_policy_and_displays_its_verdict(run):
         run.predict([1, 2])
 
 
+def test_a_review_finds_where_a_bias_breaks_the_budget(run):
+    p = dpgpd.Problem(discount=1, horizon=3)
+    x, u = p.state("x", init=0), p.action("u")
+    p.next(x, x)
+    p.minimize(u**2)
+    p.constrain("push", u, over="average", at_most=p.param("most", 1))
+    p.policy(base=2 * x)
+    review = p.review()
+    assert review.inputs["x"]["bias_high"] == pytest.approx(0.5, rel=0.05) and review.inputs["x"]["bias_low"] is None
+    assert review.inputs["x"]["gives_way"]["bias_high"] == "push" and review.json["left_out"] == ["most"]
+    assert p.review(set={"most": 3}).inputs["x"]["bias_high"] == pytest.approx(1.5, rel=0.05)
+    assert "The tightest margin is" in repr(review) and run.review(episodes=64).params["keep"]["high"] > 0.9
+
+
 def test_a_run_knows_its_inputs_and_survives_a_nan(run):
     rows = [[0.5], [40], [np.nan], [-np.inf]]
     assert [run.input_status(row).name for row in rows] == ["OK", "OUTSIDE", "NOT_A_NUMBER", "NOT_A_NUMBER"]

@@ -86,12 +86,15 @@ func (l *Loop) Record(e Episode, m Move, moved model.Moved, discount graph.Expr)
 		if l.watchAction {
 			watched = graph.Concat(watched, m.Action)
 		}
+		if l.Observed { // an export would give its safe action, which no verdict covers
+			watched = graph.Concat(watched, m.Obs.Slice(0, l.ObsSize))
+		}
 		next.peak = l.detach(graph.Concat(e.peak, watched.Abs()).Greatest())
 	}
 	return next
 }
 
-// End returns each signal's value in the user's sign, and 1 if a state or a value was ever NaN or
+// End returns each signal's value in the user's sign, and 1 if a state, an input or a value was ever NaN or
 // infinite, else 0.
 func (l *Loop) End(e Episode) (values, diverged graph.Expr) {
 	last := l.Score.Call(e.X, graph.Zeros(l.ActionSize), graph.Zeros(l.NoiseSize), graph.Of(l.Horizon))

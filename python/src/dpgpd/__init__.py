@@ -6,7 +6,7 @@ from ._draws import bernoulli, choice, exponential, lognormal, normal, poisson, 
 from ._errors import Error, InputError, TraceError
 from ._mujoco import from_mujoco
 from ._problem import Problem
-from ._results import Columns, Episodes, Estimate, Verdict
+from ._results import Columns, Episodes, Estimate, Review, Verdict
 from ._run import InputStatus, Run, Sweep
 from ._solving import Fitted, ProblemFile, load
 from .gym import certify, learn
@@ -21,6 +21,7 @@ __all__ = [
     "InputStatus",
     "Problem",
     "ProblemFile",
+    "Review",
     "Run",
     "Sweep",
     "TraceError",

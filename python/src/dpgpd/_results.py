@@ -68,6 +68,20 @@ class Verdict:
         return str(self.json["summary"]).rstrip()
 
 
+class Review:
+    """How much the plant may differ before a budget breaks. It displays as the command's tables.
+
+    `inputs`, `actions` and `params` hold, by name, the keys of `dpgpd review --json`. A limit is None where none was found.
+    """
+
+    def __init__(self, json: dict[str, Any]) -> None:
+        self.json = json
+        self.inputs, self.actions, self.params = ({entry["name"]: entry for entry in json[key]} for key in ("inputs", "actions", "params"))
+
+    def __repr__(self) -> str:
+        return str(self.json["summary"]).rstrip()
+
+
 class Columns(dict[str, npt.NDArray[Any]]):
     """A table, as an array for each column."""
 

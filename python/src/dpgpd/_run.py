@@ -17,7 +17,7 @@ import numpy.typing as npt
 
 from ._command import Interrupted, Source, call, flags
 from ._errors import InputError
-from ._results import Columns, Episodes, Floats, Verdict
+from ._results import Columns, Episodes, Floats, Review, Verdict
 
 
 class InputStatus(enum.IntEnum):
@@ -96,6 +96,10 @@ class Run(Verdict):
     def evaluate(self, *, set: Mapping[str, Any] | None = None, episodes: int | None = None, seed: int | None = None, **options: Any) -> Verdict:
         """Judge the policy on new noise. `set` changes params and bounds, and options are flags of `dpgpd eval`."""
         return Verdict(call("eval", flags(set=set, episodes=episodes, seed=seed, **options), self))
+
+    def review(self, *, set: Mapping[str, Any] | None = None, episodes: int | None = None, seed: int | None = None, **options: Any) -> Review:
+        """Find the policy's margins of noise, bias, gain, delay and params. Options are flags of `dpgpd review`."""
+        return Review(call("review", flags(set=set, episodes=episodes, seed=seed, **options), self))
 
     def episodes(self, count: int = 64, *, set: Mapping[str, Any] | None = None, seed: int | None = None) -> Episodes:
         """Simulate episodes and keep every step."""

@@ -16,7 +16,7 @@ from ._command import Source, call, flags, spell, training_flags
 from ._document import HEADER, Section, formula, write
 from ._errors import InputError
 from ._logs import log_files
-from ._results import Episodes, Verdict
+from ._results import Episodes, Review, Verdict
 from ._run import Run, Sweep, simulate, train
 from ._trace import Scalar
 
@@ -63,6 +63,11 @@ class Solvable(abc.ABC):
         """Judge a run's policy on this problem, or else the problem's base law. Options are flags of `dpgpd eval`."""
         with self._source() as source:
             return Verdict(call("eval", flags(policy=policy, set=set, **options), source.path, source=source))
+
+    def review(self, policy: Run | str | os.PathLike[str] | None = None, *, set: Mapping[str, Any] | None = None, **options: Any) -> Review:
+        """Find the margins of a run's policy on this problem, or else of its base law. Options are flags of `dpgpd review`."""
+        with self._source() as source:
+            return Review(call("review", flags(policy=policy, set=set, **options), source.path, source=source))
 
     def episodes(
         self, count: int = 64, policy: Run | str | os.PathLike[str] | None = None, *, set: Mapping[str, Any] | None = None, seed: int | None = None

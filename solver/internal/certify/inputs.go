@@ -3,7 +3,6 @@ package certify
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"slices"
 
@@ -29,7 +28,6 @@ const (
 type Inputs struct {
 	// Low and High are nil if no episode stayed finite.
 	Low, High []float64
-	Notes     []string
 	Steps     int64
 }
 
@@ -61,12 +59,8 @@ func MeasureInputs(ctx context.Context, backend engine.Backend, spec *model.Spec
 	if err != nil {
 		return seen, err
 	}
-	for i, result := range results {
+	for _, result := range results {
 		episodes := slices.Collect(slices.Chunk(result.Rows, 2*spec.ObsSize))
-		if bad := slices.IndexFunc(result.Rows, feedback.NotFinite); bad >= 0 && i == 0 && v.Diverged == 0 {
-			seen.Notes = []string{fmt.Sprintf("the input %q is NaN or infinite in some episodes. An export then gives its safe action, which the verdict does not cover: "+
-				"keep the input finite, as with clip", l.Inputs[bad%spec.ObsSize])}
-		}
 		seen.cover(slices.DeleteFunc(episodes, func(row []float64) bool { return slices.ContainsFunc(row, feedback.NotFinite) }), spec.ObsSize)
 		seen.Steps += result.Steps
 	}

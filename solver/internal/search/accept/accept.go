@@ -162,7 +162,7 @@ func (t *Trial) prepare(ctx context.Context) error {
 		err = t.retreat(ctx, t.onSamples(true))
 	}
 	if err == nil {
-		err = t.review(ctx)
+		err = t.reconsider(ctx)
 	}
 	if err != nil {
 		return err
@@ -205,8 +205,8 @@ func (t *Trial) inside(e goal.Estimate) bool {
 	return e.Diverged == 0
 }
 
-// review goes over to a leader that is better than the aimed policy, and inside its margins as it is.
-func (t *Trial) review(ctx context.Context) error {
+// reconsider goes over to a leader that is better than the aimed policy, and inside its margins as it is.
+func (t *Trial) reconsider(ctx context.Context) error {
 	if len(t.Aim.Goals) == 1 || t.tries > 0 || !t.leavesATry(t.tryCost()) {
 		return nil
 	}

@@ -41,11 +41,11 @@ func TestAPolicyIsAimedJustInsideItsBoundFromEitherSide(t *testing.T) {
 	}
 }
 
-func TestAReviewReturnsToABetterPolicyOnlyIfItKeepsTheBudget(t *testing.T) {
+func TestATrialReturnsToABetterPolicyOnlyIfItKeepsTheBudget(t *testing.T) {
 	for known, want := range map[float64]float64{-0.45: -0.45, -0.1: -0.2, -0.7: -0.2} {
 		tr := trial(t, labtest.Halfway, labtest.Affine(-0.2, 0))
 		labtest.Must(tr.Archive.Offer(t.Context(), tr.Lab, tr.Aim, 0, labtest.Affine(known, 0)))
-		if labtest.Check(tr.review(t.Context())); tr.climb.Weights[0] != want {
+		if labtest.Check(tr.reconsider(t.Context())); tr.climb.Weights[0] != want {
 			t.Errorf("knowing %v it is at %v, want %v", known, tr.climb.Weights[0], want)
 		}
 	}
@@ -148,7 +148,7 @@ func verdictOfEachTry(t *testing.T, episodes int) (verdicts []*certify.Verdict) 
 		And: labtest.Budget("x < 0.1", "sum", 0.5) + "[[constraint]]\nname = 'other'\nvalue = 'x > 0.8'\nat_most = 0.5\n",
 	}, labtest.Affine(0, 0))
 	for tr.Episodes = episodes; tr.tries < len(riskShares); tr.tries++ {
-		verdicts = append(verdicts, labtest.Must(tr.try(t.Context())))
+		verdicts = append(verdicts, labtest.Must(tr.try(t.Context(), tr.climb.Candidate)))
 	}
 	return verdicts
 }

@@ -156,6 +156,10 @@ func (a Action) Values(values ...float64) { entryOf(a.entry).Values = graph.Vect
 // PerEpisode has the action decided once, at step 0, and then held.
 func (a Action) PerEpisode() { entryOf(a.entry).PerEpisode = true }
 
+// Delay sets the whole steps that the action takes to reach the plant: a number, one per element, or a bounded expression
+// of per-episode noise. The plant and the signals then read the action that arrives, and the policy keeps those on their way.
+func (a Action) Delay(steps any) { entryOf(a.entry).Delay = graph.Of(steps) }
+
 // Base sets the user's own law for the action, which the learned part adds to. It may read the policy's
 // states and what the policy sees: the states, or the very expressions that Observe was given.
 func (a Action) Base(value any) { entryOf(a.entry).Base = graph.Of(value) }

@@ -14,8 +14,8 @@ import (
 // Parse reads the text of a problem file, as docs/problem-files.md describes it. filename appears
 // in errors, and names a problem that states no name.
 //
-// set, which may be nil, replaces params and bounds by expressions. Its keys are param.NAME,
-// bound.CONSTRAINT, or a bare name that is only one of those. The [solver] table is checked when
+// set, which may be nil, replaces params, bounds and the draws of noises by expressions. Its keys are param.NAME,
+// bound.CONSTRAINT, noise.NAME, or a bare name that is only one of those. The [solver] table is checked when
 // the problem is trained. The files of [data] are read from beside filename.
 func Parse(filename string, text []byte, set map[string]string) (*Problem, error) {
 	return ParseWith(filename, text, set, nil)

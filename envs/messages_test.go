@@ -205,14 +205,14 @@ func TestEachFaultHasItsMessage(t *testing.T) {
 func TestFaultsInSetNameTheKey(t *testing.T) {
 	text := []byte(edit("k = 2", "gain = 2\nfuel = 1", "at_most = 3", "over = 'ever'\nat_most = 0.1"))
 	for want, set := range map[string]map[string]string{
-		`p.toml: --set gian: unknown param or constraint "gian" (did you mean "gain"?)`: {"gian": "1"},
-		"the choices are bound.fuel, param.fuel, param.gain, solver.SETTING":            {"bound.gain": "1"},
-		"--set fuel: both a param and a constraint have that name":                      {"fuel": "1"},
-		"--set param.gain: it is also set as gain":                                      {"gain": "1", "param.gain": "2"},
-		`--set gain: unknown name "big"`:                                                {"gain": "big"},
-		"--set gain: the expression ends":                                               {"gain": "[1,"},
-		"--set gain: the value is NaN":                                                  {"gain": "0/0"},
-		"--set bound.fuel: a chance's bound":                                            {"bound.fuel": "5"},
+		`p.toml: --set gian: unknown param, noise or constraint "gian" (did you mean "gain"?)`: {"gian": "1"},
+		"the choices are bound.fuel, noise.w, param.fuel, param.gain, solver.SETTING":          {"bound.gain": "1"},
+		"--set fuel: both a param and a constraint have that name":                             {"fuel": "1"},
+		"--set param.gain: it is also set as gain":                                             {"gain": "1", "param.gain": "2"},
+		`--set gain: unknown name "big"`:                                                       {"gain": "big"},
+		"--set gain: the expression ends":                                                      {"gain": "[1,"},
+		"--set gain: the value is NaN":                                                         {"gain": "0/0"},
+		"--set bound.fuel: a chance's bound":                                                   {"bound.fuel": "5"},
 	} {
 		_, err := envs.Parse("p.toml", text, set)
 		wantRefusal(t, err, want)

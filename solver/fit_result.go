@@ -94,7 +94,8 @@ type FreeRun struct {
 	Validation bool
 	// Dt is the time between rows, or 0.
 	Dt float64
-	// Names has each measured element, with a column in Measured and in Simulated. A lost reading is NaN.
+	// Names has each measured element, with a column in Measured and in Simulated. A lost reading is NaN, and so is
+	// Simulated until the first logged action of a delay arrives.
 	Names               []string
 	Measured, Simulated [][]float64
 	// Actions has a column for each of the ActionNames.

@@ -82,8 +82,9 @@ var recipes = map[string]func(*testing.T, *solver.Result){
 			t.Errorf("the valve moves by up to %v, and the level ends at %v", fastest, level)
 		}
 	},
+	// With its delay line written out as states, the plant has a closed form.
 	"delay.toml": func(t *testing.T, r *solver.Result) {
-		wantNear(t, r, float64(train(t, "delay.toml", "riccati").Objective.Mean))
+		wantNear(t, r, float64(train(t, "testdata/delay-line.toml", "riccati").Objective.Mean))
 	},
 	// The best plan covers the same share of the way at each step, and misses by just the bound.
 	"terminal-cost.toml": func(t *testing.T, r *solver.Result) {

@@ -13,6 +13,8 @@ const policyState = "policy.state"
 type declared struct {
 	table
 	entry *model.Entry
+	// redrawn has a tree if --set has given a noise another draw.
+	redrawn expression
 }
 
 // readVariables declares all the variables, and reads the keys of the plant's.
@@ -30,8 +32,11 @@ func (r *reader) readVariables() {
 		e := v.entry
 		drawn := func(key string) graph.Expr { return r.evalOfPlant(r.parse(v.table, key), e.Size) }
 		e.Init, e.Sample, e.Draw = drawn("init"), drawn("sample"), drawn("draw")
+		if v.redrawn.tree != nil {
+			e.Replaced, e.Draw = e.Draw, r.evalOfPlant(v.redrawn, e.Size)
+		}
 		law := func(key string) graph.Expr { return r.evalOfPlant(r.parse(v.table, key), 0) }
-		e.Next, e.Rate, e.Guess, e.Zero = law("next"), law("rate"), law("guess"), law("zero")
+		e.Next, e.Rate, e.Guess, e.Zero, e.Delay = law("next"), law("rate"), law("guess"), law("zero"), law("delay")
 		r.refuseNetworks(r.parse(v.table, "zero"), "an algebraic equation cannot")
 	}
 }

@@ -1,6 +1,7 @@
 package reader
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -144,7 +145,7 @@ func (r *reader) explain(name string, e expression) {
 			}
 			d.explained, pending = true, append(pending, d.tree)
 			if i := slices.IndexFunc(r.variables, func(v declared) bool { return v.name == d.name }); i >= 0 && d.kind == "noise" {
-				r.addDefinition(d.name, "a noise of the model, drawn as "+spell(r.variables[i].Items["draw"].Value))
+				r.addDefinition(d.name, "a noise of the model, drawn as "+cmp.Or(r.variables[i].redrawn.text, spell(r.variables[i].Items["draw"].Value)))
 			} else if i >= 0 && r.variables[i].kind == "algebraic" {
 				zero := r.parse(r.variables[i].table, "zero")
 				pending = append(pending, zero.tree)

@@ -109,6 +109,11 @@ func (r *reader) locate(place model.Place) site {
 			return c.bound.site // which --set may have replaced
 		}
 	}
+	for _, v := range r.variables {
+		if v.redrawn.tree != nil && place == v.at("draw").Place {
+			return v.redrawn.site
+		}
+	}
 	if t, ok := r.tables[model.Place{Table: place.Table, Name: place.Name}]; ok {
 		return t.at(place.Key)
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/dpgpd/dpgpd/internal/tablekeys"
 )
 
-// override replaces the expressions of params and bounds, and the keys of [data].
+// override replaces the expressions of params, bounds and noises, and the keys of [data].
 func (r *reader) override(set map[string]string) {
 	targets := map[string]*expression{}
 	for _, name := range r.settable {
@@ -19,6 +19,11 @@ func (r *reader) override(set map[string]string) {
 	}
 	for i, c := range r.constraints {
 		targets["bound."+c.name] = &r.constraints[i].bound
+	}
+	for i, v := range r.variables {
+		if v.kind == "noise" {
+			targets["noise."+v.name] = &r.variables[i].redrawn
+		}
 	}
 	done := map[*expression]string{}
 	for _, key := range slices.Sorted(maps.Keys(set)) {
@@ -55,7 +60,8 @@ func findTarget(targets map[string]*expression, key string) (*expression, error)
 	if param != nil && bound != nil {
 		return nil, fmt.Errorf("both a param and a constraint have that name; write param.%s or bound.%[1]s", key)
 	}
-	for _, target := range []*expression{targets[key], param, bound} {
+	// A constraint may have a noise's name, which alone then means the bound.
+	for _, target := range []*expression{targets[key], param, bound, targets["noise."+key]} {
 		if target != nil {
 			return target, nil
 		}
@@ -74,6 +80,8 @@ func findTarget(targets map[string]*expression, key string) (*expression, error)
 	hint := ""
 	if !slices.Contains(names, name) {
 		hint = fault.Hint(name, names)
+	} else if targets["noise."+name] != nil {
+		hint = fmt.Sprintf(" (did you mean %q?)", "noise."+name)
 	}
-	return nil, fmt.Errorf("unknown param or constraint %.60q%s; the choices are %s", key, hint, strings.Join(append(choices, "solver.SETTING"), ", "))
+	return nil, fmt.Errorf("unknown param, noise or constraint %.60q%s; the choices are %s", key, hint, strings.Join(append(choices, "solver.SETTING"), ", "))
 }

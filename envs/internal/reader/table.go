@@ -18,7 +18,7 @@ var knownKeys = map[string][]string{
 		"network", "fit", "fitted",
 	},
 	"state":      {"name", "size", "init", "next", "rate", "sample"},
-	"action":     {"name", "size", "min", "max", "integer", "values", "per", "sample"},
+	"action":     {"name", "size", "min", "max", "integer", "values", "per", "delay", "sample"},
 	"noise":      {"name", "size", "draw", "per"},
 	"algebraic":  {"name", "size", "guess", "zero"},
 	"network":    {"name", "inputs", "size", "hidden"},

@@ -16,9 +16,11 @@ func (s *Spec) Advice() []string {
 func (s *Spec) ActionsRead() []bool {
 	const actionPort = 1
 	read := make([]bool, s.ActionSize)
-	for _, in := range slices.Concat(s.Laws.Code, s.Scores.Code) {
-		if in.Op == lane.Input && in.Port == actionPort {
-			read[in.Index] = true
+	for _, p := range s.actedOn() {
+		for _, in := range p.Code {
+			if in.Op == lane.Input && in.Port == actionPort {
+				read[in.Index] = true
+			}
 		}
 	}
 	return read

@@ -23,9 +23,11 @@ func (d *Draft) Build() (*Spec, error) {
 	for method, settings := range d.Settings {
 		s.Settings[method] = maps.Clone(settings)
 	}
+	defer d.dropLines()
 	for _, settle := range []func(*Spec) error{
-		d.settleTime, d.settleFitted, d.settleVariables, d.settleAlgebraics, d.settleObservation, d.settlePolicyStates, d.settleChoices, d.settleBounds, d.settleDraws,
-		d.settleDynamics, d.settleScore, d.settleBase, d.settleFeatures, d.settleNetwork, d.settleIndexes, d.settleRunsOn, d.settleMotion, d.settleHolds,
+		d.settleTime, d.settleFitted, d.settleVariables, d.settleAlgebraics, d.settleDelays, d.settleObservation, d.settlePolicyStates, d.settleChoices, d.settleBounds,
+		d.settleRests, d.settleDraws, d.settleDynamics, d.settleScore, d.settleBase, d.settleFeatures, d.settleNetwork, d.settleIndexes, d.settleRunsOn, d.settleMotion, d.settleHolds,
+		d.settleLines,
 	} {
 		if err := settle(s); err != nil {
 			return nil, err
@@ -56,7 +58,7 @@ func (d *Draft) stepFunc(s *Spec, value graph.Expr) (*graph.Func, error) {
 		b := graph.Binding{}
 		b.Bind(d.time, args[3])
 		spread(b, d.fullState(), args[0])
-		spread(b, d.withRole(RoleAction), args[1])
+		d.bindActions(b, args[1])
 		spread(b, d.withRole(RoleNoise), args[2])
 		return b.Rebuild(value)
 	}, s.FullSize, s.ActionSize, s.NoiseSize, 1)
@@ -97,7 +99,7 @@ func (d *Draft) settleScore(s *Spec) error {
 
 func (d *Draft) settleObservation(s *Spec) error {
 	at := Place{Table: "policy", Key: "observe"}
-	s.Observed = d.Observe != nil || d.fitted != nil
+	s.Observed = d.Observe != nil || d.fitted != nil || d.lines != nil
 	var obs graph.Expr
 	var err error
 	if s.Observations, obs, err = checkList(at, d.observed(), MaxObservations, func(x graph.Expr) (graph.Expr, error) {

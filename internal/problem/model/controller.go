@@ -203,33 +203,14 @@ type span struct{ low, high float64 }
 // spans follows the ops by which users cap a bound, as in max(-5, -charge). It gives comparisons
 // the span of truth, and knows nothing of the others.
 func spans(p *lane.Program, truth span) []span {
+	return spansBy(p, func(i int, all []span) span { return spanOf(&p.Code[i], all, truth) })
+}
+
+// spansBy gives the outputs' spans, by a rule for each value from those before it.
+func spansBy(p *lane.Program, rule func(i int, all []span) span) []span {
 	all := make([]span, len(p.Code))
-	for i, in := range p.Code {
-		a, b, c := all[in.Args[0]], all[in.Args[1]], all[in.Args[2]]
-		s := span{math.Inf(-1), math.Inf(1)}
-		switch in.Op {
-		case lane.Const:
-			s = span{in.Value, in.Value}
-		case lane.Neg:
-			s = span{-a.high, -a.low}
-		case lane.Min, lane.Max, lane.Add, lane.Floor, lane.Slope:
-			s = span{in.Eval(a.low, b.low, 0), in.Eval(a.high, b.high, 0)}
-		case lane.Sub:
-			s = span{a.low - b.high, a.high - b.low}
-		case lane.Mul, lane.Div:
-			if in.Op == lane.Mul || b.low > 0 || b.high < 0 {
-				corners := []float64{in.Eval(a.low, b.low, 0), in.Eval(a.low, b.high, 0), in.Eval(a.high, b.low, 0), in.Eval(a.high, b.high, 0)}
-				s = span{slices.Min(corners), slices.Max(corners)}
-			}
-		case lane.Less, lane.LessEq, lane.Equal:
-			s = truth
-		case lane.Select:
-			s = span{min(b.low, c.low), max(b.high, c.high)}
-		case lane.Lookup:
-			s = span{slices.Min(in.Table.Values), slices.Max(in.Table.Values)}
-		default:
-		}
-		if all[i] = s; !(s.low <= s.high) {
+	for i := range p.Code {
+		if all[i] = rule(i, all); !(all[i].low <= all[i].high) {
 			all[i] = span{math.Inf(-1), math.Inf(1)}
 		}
 	}
@@ -238,4 +219,31 @@ func spans(p *lane.Program, truth span) []span {
 		outputs[i] = all[out]
 	}
 	return outputs
+}
+
+func spanOf(in *lane.Instr, all []span, truth span) span {
+	a, b, c := all[in.Args[0]], all[in.Args[1]], all[in.Args[2]]
+	switch in.Op {
+	case lane.Const:
+		return span{in.Value, in.Value}
+	case lane.Neg:
+		return span{-a.high, -a.low}
+	case lane.Min, lane.Max, lane.Add, lane.Floor, lane.Slope:
+		return span{in.Eval(a.low, b.low, 0), in.Eval(a.high, b.high, 0)}
+	case lane.Sub:
+		return span{a.low - b.high, a.high - b.low}
+	case lane.Mul, lane.Div:
+		if in.Op == lane.Mul || b.low > 0 || b.high < 0 {
+			corners := []float64{in.Eval(a.low, b.low, 0), in.Eval(a.low, b.high, 0), in.Eval(a.high, b.low, 0), in.Eval(a.high, b.high, 0)}
+			return span{slices.Min(corners), slices.Max(corners)}
+		}
+	case lane.Less, lane.LessEq, lane.Equal:
+		return truth
+	case lane.Select:
+		return span{min(b.low, c.low), max(b.high, c.high)}
+	case lane.Lookup:
+		return span{slices.Min(in.Table.Values), slices.Max(in.Table.Values)}
+	default:
+	}
+	return span{math.Inf(-1), math.Inf(1)}
 }

@@ -11,6 +11,9 @@ import (
 	"github.com/dpgpd/dpgpd/internal/compiler/graph"
 )
 
+// The ends of a standard uniform draw.
+const lowestDraw, highestDraw = 0x1p-24, 1 - 0x1p-24
+
 // Each draw here is size independent ones. Its arguments are scalars, or of that size.
 
 // Uniform lies between low and high.

@@ -33,13 +33,17 @@ type Entry struct {
 	// Value stands for the variable in expressions.
 	Value graph.Expr
 
-	Init, Next, Rate, Sample, Min, Max, Base, Draw, Guess, Zero, Values graph.Expr
+	Init, Next, Rate, Sample, Min, Max, Base, Draw, Guess, Zero, Values, Delay graph.Expr
+	// Replaced is the draw that a noise had before it was given another. It keeps its random numbers, so that the other variables keep theirs.
+	Replaced graph.Expr
 	// These are an action's.
 	Integer, PerEpisode bool
 
 	// added holds if a fit declared it. nominal is the value of a param that varies.
 	added   bool
 	nominal graph.Expr
+	// sent is made by Draft.sent.
+	sent graph.Expr
 }
 
 // SignalDraft is a signal and its expression.
@@ -96,7 +100,9 @@ type Draft struct {
 	fitted   *fitted.Model
 	unfitted []string
 	open     []OpenNetwork
+	opened   bool // by BuildOpen
 	doubts
+	delayLines
 
 	graph     *graph.Graph
 	entries   []*Entry

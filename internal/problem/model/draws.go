@@ -15,12 +15,16 @@ type drawn struct {
 	value graph.Expr
 }
 
-func (d *Draft) settleDraws(s *Spec) (err error) {
-	var init, sample, noise []drawn
-	for _, e := range d.withRole(RoleEpisodeNoise) {
-		init = append(init, drawn{e, "draw", e.Draw})
+func drawsOf(noises []*Entry) (draws []drawn) {
+	for _, e := range noises {
+		draws = append(draws, drawn{e, "draw", e.Draw})
 	}
-	sample = slices.Clone(init)
+	return draws
+}
+
+func (d *Draft) settleDraws(s *Spec) (err error) {
+	init := drawsOf(d.withRole(RoleEpisodeNoise))
+	sample := slices.Clone(init)
 	for _, e := range d.withRole(RoleState) {
 		init = append(init, drawn{e, "init", e.Init})
 		if given(e.Sample) {
@@ -37,9 +41,6 @@ func (d *Draft) settleDraws(s *Spec) (err error) {
 		}
 		sample, first = append(sample, drawn{e, "sample", value}), first+e.Size
 	}
-	for _, e := range d.withRole(RoleNoise) {
-		noise = append(noise, drawn{e, "draw", e.Draw})
-	}
 
 	if s.Init, err = d.sampler(init, d.fullState()); err != nil {
 		return err
@@ -50,7 +51,7 @@ func (d *Draft) settleDraws(s *Spec) (err error) {
 	if s.Sample, err = d.sampler(sample, append(d.fullState(), d.withRole(RoleAction)...)); err != nil {
 		return err
 	}
-	s.Noise, err = d.sampler(noise, d.withRole(RoleNoise), s.FullSize, 1)
+	s.Noise, err = d.sampler(drawsOf(d.withRole(RoleNoise)), d.withRole(RoleNoise), s.FullSize, 1)
 	return err
 }
 
@@ -119,7 +120,8 @@ func (d *Draft) sampler(variables []drawn, results []*Entry, known ...int) (Samp
 
 // checkDraws brings each variable's value to its size, and lists the draws that they take.
 func (d *Draft) checkDraws(variables []drawn, statesKnown bool) (map[Role][]*Entry, error) {
-	draws, ready := map[Role][]*Entry{}, map[*Entry]bool{}
+	draws, late, ready := map[Role][]*Entry{}, map[Role][]*Entry{}, map[*Entry]bool{}
+	random := false
 	for i, v := range variables {
 		at := v.entry.place(v.key)
 		mayRead := v.mayRead()
@@ -133,18 +135,56 @@ func (d *Draft) checkDraws(variables []drawn, statesKnown bool) (map[Role][]*Ent
 		if values, _ := graph.Values(value); slices.ContainsFunc(values, notFinite) {
 			return nil, at.errorf("the value is infinite")
 		}
+		own := map[Role][]*Entry{}
 		for _, input := range graph.Inputs(value) {
 			switch read := d.leaves[input]; {
 			case ready[read]:
 			case read.Role == roleUniform || read.Role == roleNormal:
-				draws[read.Role], ready[read] = append(draws[read.Role], read), true
+				own[read.Role], ready[read] = append(own[read.Role], read), true
 			case read.Role == RoleState && !statesKnown:
 				return nil, at.errorf("it reads the state %q, but may read only the states declared before", read.Name)
 			}
 		}
-		variables[i].value, ready[v.entry] = value, true
+		for _, role := range drawRoles {
+			inPlace, others := d.inPlaceOf(v.entry.Replaced, role, own[role])
+			draws[role], late[role] = append(draws[role], inPlace...), append(late[role], others...)
+		}
+		variables[i].value, ready[v.entry], random = value, true, random || len(own) > 0
+	}
+	if !random { // every episode is the same, whatever was replaced
+		return nil, nil
+	}
+	for _, role := range drawRoles {
+		draws[role] = append(draws[role], late[role]...)
 	}
 	return draws, nil
+}
+
+var drawRoles = []Role{roleUniform, roleNormal}
+
+// inPlaceOf gives draws the random numbers of a replaced expression, if there is one. It fills those that
+// are left over with a draw that nothing reads, and returns apart the draws that find none.
+func (d *Draft) inPlaceOf(replaced graph.Expr, role Role, draws []*Entry) (inPlace, others []*Entry) {
+	if !given(replaced) {
+		return draws, nil
+	}
+	room := 0
+	for _, input := range graph.Inputs(replaced) {
+		if read := d.leaves[input]; read.Role == role {
+			room += read.Size
+		}
+	}
+	for _, draw := range draws {
+		if draw.Size <= room {
+			inPlace, room = append(inPlace, draw), room-draw.Size
+		} else {
+			others = append(others, draw)
+		}
+	}
+	if room > 0 {
+		inPlace = append(inPlace, d.leaf(role, "unread", room))
+	}
+	return inPlace, others
 }
 
 func (d *Draft) isStatedEpisodeNoise(input graph.Expr) bool {

@@ -91,14 +91,14 @@ func (d *Draft) Network(name string, shape lane.Network, inputs graph.Expr) grap
 
 const refit = "delete the [fitted] tables, and fit it again"
 
-// element finds one of the stated states or actions by its name.
+// element finds one of the stated states or actions, as it is sent, by its name.
 func (d *Draft) element(name string, roles ...Role) (graph.Expr, error) {
 	for _, e := range d.entries {
 		if e.added || !slices.Contains(roles, e.Role) || e.Value.Err() != nil {
 			continue
 		}
 		if i := slices.Index(ElementNames([]Variable{e.Variable}), name); i >= 0 {
-			return e.Value.At(i), nil
+			return d.sent(e).At(i), nil
 		}
 	}
 	return graph.Expr{}, Place{Table: "fitted"}.errorf("it was fitted with a variable %.60q, which the file no longer has; %s", name, refit)

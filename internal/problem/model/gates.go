@@ -16,7 +16,11 @@ func (s *Spec) Gated() *Spec {
 	for i := range idle {
 		idle[i] = min(max(0, s.Min[i]), s.Max[i])
 	}
-	gated, conditions := *s, []func([]float64) []float64{stepsOfActions(s.Laws), stepsOfActions(s.Scores)}
+	var conditions []func([]float64) []float64
+	for _, p := range s.actedOn() {
+		conditions = append(conditions, stepsOfActions(p))
+	}
+	gated := *s
 	gated.Choices = make(feedback.Choices, s.ActionSize)
 	for i := range idle {
 		c, span := s.Choices.At(i), s.Max[i]-s.Min[i]

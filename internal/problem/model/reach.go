@@ -36,7 +36,6 @@ func (d *Draft) refuseShortTables(s *Spec) error {
 	if len(d.Reaches()) == 0 {
 		return nil
 	}
-	const lowestDraw, highestDraw = 0x1p-24, 1 - 0x1p-24
 	episodes, tried := []clocks{d.clocks(lowestDraw), d.clocks(highestDraw)}, 0
 	for _, r := range d.Reaches() {
 		for _, known := range episodes {

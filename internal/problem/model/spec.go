@@ -130,6 +130,8 @@ type Spec struct {
 	Min, Max []float64
 	// Choices says which actions take separate values, and which are decided once.
 	Choices feedback.Choices
+	// Delays has one for each element of the actions, and is nil if none is ever late.
+	Delays []Delay
 	// Signals holds the objective and then the constraints.
 	Signals []Signal
 
@@ -139,6 +141,7 @@ type Spec struct {
 	Observe *graph.Func // (x, w, t) → what the policy sees
 	Score   *graph.Func // (x, a, w, t) → each signal
 	Next    *graph.Func // (x, a, w, t) → x
+	Arrived *graph.Func // (x, a, w, t) → the actions that the plant gets; nil without Delays
 	// Move is a whole step, under the problem's own laws if those given are nil.
 	Move func(x, a, w, t graph.Expr, under *Laws) Moved
 	// Dynamics is Next, lowered. Strained has Moved.Strain as further outputs.
@@ -150,6 +153,7 @@ type Spec struct {
 
 	laws, scores *graph.Func
 	motion       *motion
+	undelayed    *lane.Program
 
 	// FeatureKind is auto, linear, affine, quadratic, rbf, neural or list.
 	FeatureKind  string
@@ -217,6 +221,11 @@ func (s *Spec) HasBase() bool { return s.Base != nil }
 
 // HasOwnParts reports whether the controller has a base law, states, or bounds that vary.
 func (s *Spec) HasOwnParts() bool { return s.Base != nil || s.Limits != nil || s.Advance != nil }
+
+// HasNoise reports whether a noise of either kind has this name.
+func (s *Spec) HasNoise(name string) bool {
+	return slices.ContainsFunc(slices.Concat(s.EpisodeNoises, s.Noises), func(v Variable) bool { return v.Name == name })
+}
 
 // Constraints is Signals without the objective.
 func (s *Spec) Constraints() []Signal { return s.Signals[1:] }

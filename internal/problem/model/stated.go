@@ -29,7 +29,7 @@ func (s *Spec) Stated() *Spec {
 	return stated
 }
 
-// StatedVariables leaves out those that a fit added. Among the states, these come last.
+// StatedVariables leaves out those that a fit or a delay added. Among the states, these come last.
 func StatedVariables(variables []Variable) []Variable {
 	return slices.DeleteFunc(slices.Clone(variables), func(v Variable) bool { return strings.HasPrefix(v.Name, "(") })
 }

@@ -24,13 +24,14 @@ type Fit struct {
 }
 
 // Open is a plant whose unknowns are given from outside. The free params are its first per-episode noises, and
-// its networks' outputs are its last per-step noises. It has no scores.
+// its networks' outputs are its last per-step noises. It has no scores, and its actions are those that arrive.
 type Open struct {
 	*Spec
 	Free     []FreeParam
 	Networks []OpenNetwork
 	Measured []Variable
 	Measure  *graph.Func // (x, a, w, t) → what a log's row shows
+	Late     *graph.Func // (x, a, w, t) → the delay of each element of the actions; nil without Delays
 }
 
 // FreeParam is a param of which some elements are estimated. Its lists have every element.
@@ -85,7 +86,7 @@ func (d *Draft) OpenNetwork(name string, shape lane.Network, inputs graph.Expr) 
 // BuildOpen is Build for a draft whose free params vary, and whose networks are open.
 func (d *Draft) BuildOpen(free []FreeParam, measured []Named) (o *Open, err error) {
 	d.Objective, d.Constraints = &SignalDraft{Signal: Signal{Sign: 1}, Value: graph.Vector(0)}, nil
-	o = &Open{Free: free, Networks: d.open}
+	o, d.opened = &Open{Free: free, Networks: d.open}, true
 	if o.Spec, err = d.Build(); err != nil {
 		return nil, err
 	}
@@ -99,6 +100,11 @@ func (d *Draft) BuildOpen(free []FreeParam, measured []Named) (o *Open, err erro
 	}
 	for i, n := range o.Networks {
 		if _, o.Networks[i].Inputs, err = ofStep(Place{"network", n.Name, "inputs"}, Named{Value: n.inputs}); err != nil {
+			return nil, err
+		}
+	}
+	if o.Delays != nil {
+		if _, o.Late, err = ofStep(Place{Table: "action", Key: "delay"}, Named{Value: d.steps}); err != nil {
 			return nil, err
 		}
 	}

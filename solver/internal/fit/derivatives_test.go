@@ -59,7 +59,7 @@ func rubbingFitter(t *testing.T, on engine.Backend) (*fitter, member) {
 	if job.Open, err = model.Of(problem).Fit.Open(); err != nil {
 		t.Fatal(err)
 	}
-	f, err := newFitter(job)
+	f, err := newFitter(job, false)
 	if err != nil {
 		t.Fatal(err)
 	}

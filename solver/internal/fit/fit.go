@@ -70,7 +70,8 @@ type fitter struct {
 	shooter engine.Kernel
 }
 
-func newFitter(job Job) (*fitter, error) {
+// newFitter is told whether the logs are of whole episodes, which start with no action on its way.
+func newFitter(job Job, ofEpisodes bool) (*fitter, error) {
 	const startsAveraged = 256
 	p, err := newPlant(job.Open)
 	if err != nil {
@@ -88,7 +89,9 @@ func newFitter(job Job) (*fitter, error) {
 		return nil, fault.Input("the logs have %d rows, and the limit is %d", rows, MaxRows)
 	}
 	var whole []stretch
-	f.record, whole = newRecord(experiments)
+	if f.record, whole, err = p.recordOf(experiments, ofEpisodes); err != nil {
+		return nil, err
+	}
 	f.logs, f.validation, f.track = whole[:len(job.Logs)], whole[len(job.Logs):], make([]float64, f.rows*p.StateSize)
 	for _, column := range f.readings {
 		f.readingSpreads, f.periods = append(f.readingSpreads, spreadOf(within(column, f.logs))), append(f.periods, periodOf(column, whole))

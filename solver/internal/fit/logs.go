@@ -31,7 +31,7 @@ type Outcome struct {
 
 // Logs fits a plant, and gives a model that draws on all that the logs leave open.
 func Logs(ctx context.Context, job Job) (*Outcome, error) {
-	f, err := newFitter(job)
+	f, err := newFitter(job, false)
 	if err != nil {
 		return nil, err
 	}
@@ -64,10 +64,10 @@ func Logs(ctx context.Context, job Job) (*Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
-	o.Runs = append(runs, unseenRuns...)
 	if o.FitError = f.errorOf(runs, f.logs); restart < longestOf(slices.Concat(f.logs, f.validation)) {
 		o.Restart = restart
 	}
+	o.Runs = fromRowZero(append(runs, unseenRuns...), slices.Concat(f.logs, f.validation))
 	f.remark(o, job)
 	return o, nil
 }

@@ -32,7 +32,7 @@ type Rounds struct {
 
 // Fit takes all the logs so far. Of the outcome it gives the Values and the Model.
 func (r *Rounds) Fit(ctx context.Context, job Job) (*Outcome, error) {
-	f, err := newFitter(job)
+	f, err := newFitter(job, true)
 	if err != nil {
 		return nil, err
 	}

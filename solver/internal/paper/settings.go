@@ -62,6 +62,9 @@ func checkDiscounted(name string, spec *model.Spec) error {
 	if spec.Choices != nil {
 		return fault.Input("the method %s takes no action with integer, values or per; use the method auto", name)
 	}
+	if spec.Delays != nil {
+		return fault.Input("the method %s takes no action with a delay; use the method auto", name)
+	}
 	if spec.HasOwnParts() {
 		return fault.Input("the method %s has no place for a base law, policy states or action bounds that vary; use the method auto", name)
 	}

@@ -96,6 +96,15 @@ func TestAnAngleWrapsAndIsSeenThroughItsSineAndCosine(t *testing.T) {
 	}
 }
 
+// Only the first action arrives in time to move x, and the best one halves the start.
+func TestAnActionOnItsWayIsAStateThatThePolicySees(t *testing.T) {
+	text := head(1, 3) + table("state", "x", "init = 'uniform(-1, 1)'", "next = 'x + u + w'") + table("action", "u", "delay = 1") +
+		table("noise", "w", "draw = 'normal(0, 0.5)'") + "[objective]\nminimize = 'x^2 + u^2'\n"
+	if f, want := figureOf(t, text), 2.5/3+3*0.25; f == nil || !labtest.Near(f.Value, want, f.Error) || !f.Seen {
+		t.Errorf("got %+v, want %v, in sight", f, want)
+	}
+}
+
 func TestNoiseOfAnEpisodeIsKnownToTheBestPolicyAlone(t *testing.T) {
 	p := labtest.Plant{Horizon: 2, Init: "0", Next: "x", Minimize: "(u - aim)^2 + u^2", And: table("noise", "aim", "draw = 'normal(0, 1)'", "per = 'episode'")}
 	b := p.Surveyed(t)

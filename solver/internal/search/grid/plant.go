@@ -190,9 +190,10 @@ func (p *plant) begin(args ...graph.Expr) graph.Expr {
 	return state
 }
 
+// observe gives the policy's inputs, and the actions on their way, of which it keeps a copy.
 func (p *plant) observe(args ...graph.Expr) graph.Expr {
 	x, noise, _ := p.split(args[0], graph.Zeros(p.NoiseSize))
-	return p.Observe.Call(x, noise, args[1])
+	return graph.Concat(p.Observe.Call(x, noise, args[1]), graph.Read(x).Skip(p.StateSize-p.OnTheWay()).Take(p.OnTheWay()))
 }
 
 func (p *plant) move(args ...graph.Expr) graph.Expr {

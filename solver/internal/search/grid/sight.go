@@ -28,7 +28,7 @@ func (s *solver) seesAll() bool {
 	evaluator := lane.NewEvaluator(s.sight)
 	var places, looks [][]float64 // as shares of the box, and of each input's spread
 	for shares := range slices.Chunk(s.uniforms(trials*s.size), s.size) {
-		state, look := make([]float64, s.size), make([]float64, s.ObsSize)
+		state, look := make([]float64, s.size), make([]float64, len(s.sight.Outputs))
 		for i, a := range s.mesh.axes {
 			if a.count == 1 || !s.box[i].fractional {
 				shares[i] = math.Round(shares[i]*float64(a.count-1)) / float64(max(a.count-1, 1))
@@ -40,7 +40,7 @@ func (s *solver) seesAll() bool {
 		evaluator.Eval(look, state, vec.One(0))
 		places, looks = append(places, shares), append(looks, look)
 	}
-	for j := range s.ObsSize {
+	for j := range len(s.sight.Outputs) {
 		spread := vec.FirstPositive(stat.StdDev(vec.Each(looks, func(look []float64) float64 { return look[j] }), nil), 1)
 		for _, look := range looks {
 			look[j] /= spread * math.Sqrt(12) // as a uniform's is its width
@@ -71,7 +71,7 @@ func (s *solver) seesVariedStarts() bool {
 	evaluator := lane.NewEvaluator(s.sight)
 	var looks [][]float64
 	for state := range slices.Chunk(s.randomStarts(trials), s.size) {
-		look := make([]float64, s.ObsSize)
+		look := make([]float64, len(s.sight.Outputs))
 		evaluator.Eval(look, state, vec.One(0))
 		looks = append(looks, look)
 	}

@@ -140,7 +140,21 @@ func actionText(v check.Variable) (text string) {
 	if v.Held {
 		text += ", decided once"
 	}
-	return text
+	return text + delayText(v.Delay)
+}
+
+func delayText(ranges [][2]int) string {
+	if ranges == nil {
+		return ""
+	}
+	least, most := ranges[0][0], ranges[0][1]
+	for _, r := range ranges {
+		least, most = min(least, r[0]), max(most, r[1])
+	}
+	if least < most {
+		return fmt.Sprintf(", delayed by %d to %d steps", least, most)
+	}
+	return ", delayed by " + counted(int64(most), "step")
 }
 
 func boundsText(action check.Variable) string {

@@ -53,7 +53,7 @@ An empty reading is a lost one. A column episode separates experiments.`,
 		Args: takes("PROBLEM"),
 	}
 	f := &fitFlags{set: setFlag(command), logs: addLogFlags(command), solver: addSolverFlags(command, "seed"), backend: addBackendFlags(command), asJSON: jsonFlag(command)}
-	command.Flags().Lookup("set").Usage = "change param.NAME, bound.CONSTRAINT or data.NAME.KEY, as `KEY=VALUE` (repeatable)"
+	command.Flags().Lookup("set").Usage = "change param.NAME, noise.NAME, bound.CONSTRAINT or data.NAME.KEY, as `KEY=VALUE` (repeatable)"
 	textFlag(command, &f.out, "out", "the fitted problem's `file`, which may be PROBLEM itself (default: NAME-fitted.toml, beside it)")
 	f.outputs = addOutputFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error { return f.run(command.Context(), c, args[0]) }

@@ -29,7 +29,7 @@ func jsonFlag(command *cobra.Command) *bool {
 
 // setFlag adds --set. A value is not split at its commas, since it may be a vector.
 func setFlag(command *cobra.Command) *[]string {
-	return command.Flags().StringArray("set", nil, "change param.NAME, bound.CONSTRAINT, data.NAME.KEY or solver.SETTING, as `KEY=VALUE` (repeatable)")
+	return command.Flags().StringArray("set", nil, "change param.NAME, noise.NAME, bound.CONSTRAINT, data.NAME.KEY or solver.SETTING, as `KEY=VALUE` (repeatable)")
 }
 
 // backendFlags are --backend, --precision and --threads.

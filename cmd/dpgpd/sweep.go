@@ -46,7 +46,7 @@ Run the same command again to finish what is missing, or with more seeds or valu
 	}
 	f, flags := &sweepFlags{}, command.Flags()
 	flags.IntVar(&f.seeds, "seeds", 0, "train each combination on `N` seeds, counted from --seed (default 1)")
-	flags.StringArrayVar(&f.sets, "set", nil, "the values of param.NAME, bound.CONSTRAINT or solver.SETTING, as `KEY=V1,V2` (repeatable)")
+	flags.StringArrayVar(&f.sets, "set", nil, "the values of param.NAME, noise.NAME, bound.CONSTRAINT or solver.SETTING, as `KEY=V1,V2` (repeatable)")
 	flags.StringVar(&f.out, "out", "", "the sweep's `folder`")
 	flags.StringVar(&f.shard, "shard", "", "train only part `I/N`, counting from 0 or from 1; all parts share --out")
 	flags.IntVar(&f.parallel, "parallel", 0, fmt.Sprintf("train `N` points at once (default %d, or 1 under a time limit)", sweep.DefaultParallel))

@@ -71,6 +71,8 @@ type Variable struct {
 	Max  []solver.Number `json:"max,omitempty"`
 	// Choice is an action's.
 	feedback.Choice
+	// Delay has the least and the most steps for each element of an action, and is nil if they are all 0.
+	Delay [][2]int `json:"delay,omitempty"`
 }
 
 // Signal is the objective, which has a Sense, or a constraint, which has AtLeast, AtMost, or EqualTo with Within.
@@ -166,6 +168,9 @@ func newReport(spec *model.Spec) *Report {
 		for a := &r.Actions[i]; len(a.Min) < a.Size; element++ {
 			a.Choice = spec.Choices.At(element)
 			a.Min, a.Max = append(a.Min, solver.Number(spec.Min[element])), append(a.Max, solver.Number(spec.Max[element]))
+		}
+		for _, delay := range spec.DelaysOf(spec.Actions[i]) {
+			r.Actions[i].Delay = append(r.Actions[i].Delay, [2]int{delay.Least, delay.Most})
 		}
 	}
 	for _, c := range spec.Constraints() {

@@ -22,7 +22,7 @@ type Source struct {
 	// BuiltIn names a built-in problem. If it is empty, File is the path that Text was read from.
 	BuiltIn, File string
 	Text          []byte
-	// Set holds changed values, by param.NAME, bound.CONSTRAINT or a bare name.
+	// Set holds changed values, by param.NAME, noise.NAME, bound.CONSTRAINT or a bare name.
 	Set map[string]string
 	// Tables holds each file of [data], by the name that the problem gives it. The first Problem fills
 	// it, for all copies of the Source, unless it is Stored: then no file outside is ever read.
@@ -82,16 +82,19 @@ func (s *Source) assign(key, value string, settings *solver.Settings) error {
 	case kind == "data" && strings.Contains(name, "."):
 		s.setTableKey(name, value)
 		return nil
-	case slices.Contains(tablekeys.Names, name) && kind != "param" && kind != "bound":
+	case slices.Contains(tablekeys.Names, name) && kind != "param" && kind != "bound" && kind != "noise":
 		s.setTableKey(key, value)
 		return nil
 	case !qualified:
 		delete(s.Set, "param."+key)
 		delete(s.Set, "bound."+key)
+		s.dropOtherSpelling("noise."+key, key)
+	case kind == "noise":
+		s.dropOtherSpelling(name, name)
 	case kind == "param" || kind == "bound":
 		delete(s.Set, name)
 	case kind != "solver":
-		return fault.Unknown("prefix", kind, []string{"param", "bound", "solver", "data"})
+		return fault.Unknown("prefix", kind, []string{"param", "noise", "bound", "solver", "data"})
 	case settings == nil:
 		return errors.New("solver settings do not apply to this command")
 	default:
@@ -102,6 +105,17 @@ func (s *Source) assign(key, value string, settings *solver.Settings) error {
 	}
 	s.Set[key] = value
 	return nil
+}
+
+// dropOtherSpelling forgets an earlier value of a noise. It stays if a constraint has the name too, since that alone means the bound.
+func (s *Source) dropOtherSpelling(key, name string) {
+	if _, isSet := s.Set[key]; !isSet {
+		return
+	}
+	problem, err := s.parse(func(error) bool { return true })
+	if err != nil || !slices.ContainsFunc(model.Of(problem).Constraints(), func(c model.Signal) bool { return strings.HasPrefix(c.Name+"[", name+"[") }) {
+		delete(s.Set, key)
+	}
 }
 
 // Problem builds the problem, and checks its solver settings too.
@@ -174,6 +188,9 @@ func (s Source) builtIn() (*envs.Problem, error) {
 func withBound(spec *model.Spec, key, value string) (*model.Spec, error) {
 	if strings.HasPrefix(key, "param.") {
 		return nil, errors.New("a built-in problem has no params; a problem file does")
+	}
+	if strings.HasPrefix(key, "noise.") {
+		return nil, errors.New("a built-in problem's noise cannot be set; a problem file's can")
 	}
 	var names []string
 	for _, c := range spec.Constraints() {

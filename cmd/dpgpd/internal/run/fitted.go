@@ -88,7 +88,7 @@ func withoutParams(set map[string]string, spec *model.Spec) map[string]string {
 	set = maps.Clone(set)
 	maps.DeleteFunc(set, func(key, _ string) bool {
 		isBound := slices.ContainsFunc(spec.Constraints(), func(c model.Signal) bool { return c.Name == key })
-		return !isBound && !strings.HasPrefix(key, "bound.") && !strings.HasPrefix(key, "data.")
+		return !isBound && !spec.HasNoise(key) && !strings.HasPrefix(key, "bound.") && !strings.HasPrefix(key, "noise.") && !strings.HasPrefix(key, "data.")
 	})
 	return set
 }

@@ -156,6 +156,8 @@ func (p *Plan) qualifyKeys(spec *model.Spec) error {
 		case strings.Contains(key, "."):
 		case slices.ContainsFunc(spec.Constraints(), func(c model.Signal) bool { return c.Name == key }):
 			key = "bound." + key
+		case spec.HasNoise(key):
+			key = "noise." + key
 		default:
 			key = "param." + key
 		}

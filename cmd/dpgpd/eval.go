@@ -59,7 +59,7 @@ The episodes come from the model, from a simulator, or from a table.`,
 	command.Flags().Lookup("precision").Usage = "the rollouts' floating-point type: f32 or f64 (default f64)"
 	textFlag(command, &f.simulator, "simulator", "judge on the episodes that this shell `command` prints")
 	textFlag(command, &f.from, "from", "judge on the episodes in this CSV `file`")
-	textFlag(command, &f.saveEpisodes, "save-episodes", "write each episode's values to this CSV `file`")
+	textFlag(command, &f.saveEpisodes, "save-episodes", "write each episode's values and draws to this CSV `file`")
 	textFlag(command, &f.saveSteps, "save-steps", "write every step of a few typical and worst episodes to this CSV `file`")
 	command.Flags().BoolVar(&f.everyEpisode, "every-episode", false, "make --save-steps write all the --episodes")
 	tableFlags(command, f.keys.Set, map[string]string{
@@ -98,16 +98,20 @@ func (f *evalFlags) run(ctx context.Context, c *console, arg string) error {
 	}
 	spec := f.judged(s.problem)
 	tally := episodes.NewTally(spec)
+	draws, err := f.draws(spec, settings)
+	if err != nil {
+		return err
+	}
 	var result *solver.Result
 	judge := func(w io.Writer) (err error) {
-		table, spell := csv.NewWriter(w), episodes.FirstCells
-		_ = table.Write(episodes.Columns(spec)) // the table keeps its first error
+		table, spell, number := csv.NewWriter(w), episodes.FirstCells, 0
+		_ = table.Write(append(episodes.Columns(spec), draws.Columns...)) // the table keeps its first error
 		result, err = f.evaluate(ctx, c, s.problem, s.policy, settings, func(episode []float64) error {
 			if f.saveEpisodes == "" {
 				return tally.Add(episode)
 			}
-			cells := spell(episode)
-			spell = episodes.Cells
+			cells := spell(slices.Concat(episode, draws.Of(number)))
+			spell, number = episodes.Cells, number+1
 			return errors.Join(tally.Add(episode), table.Write(cells))
 		})
 		table.Flush()
@@ -140,6 +144,14 @@ func (f *evalFlags) run(ctx context.Context, c *console, arg string) error {
 		printSpread(c, result, spreads)
 		printNotes(c, result.Notes)
 	}, func(summary string) any { return resultJSON{result, s.dir(), spreads, summary} })
+}
+
+// draws are those that --save-episodes shows. Only the model's episodes have any that are known.
+func (f *evalFlags) draws(spec *model.Spec, settings solver.Settings) (episodes.Draws, error) {
+	if f.saveEpisodes == "" || f.outside() {
+		return episodes.Draws{}, nil
+	}
+	return episodes.NewDraws(spec, *cmp.Or(settings.Seed, new(uint64)))
 }
 
 func (f *evalFlags) outside() bool { return f.simulator != "" || f.from != "" }

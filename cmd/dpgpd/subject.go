@@ -29,7 +29,7 @@ type subjectFlags struct {
 
 func addSubjectFlags(command *cobra.Command) *subjectFlags {
 	f := &subjectFlags{set: setFlag(command)}
-	command.Flags().Lookup("set").Usage = "change param.NAME, bound.CONSTRAINT or data.NAME.KEY, as `KEY=VALUE` (repeatable)"
+	command.Flags().Lookup("set").Usage = "change param.NAME, noise.NAME, bound.CONSTRAINT or data.NAME.KEY, as `KEY=VALUE` (repeatable)"
 	textFlag(command, &f.policy, "policy", "judge the policy of this `run`, or of a policy.json")
 	return f
 }

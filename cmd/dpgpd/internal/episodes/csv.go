@@ -39,7 +39,7 @@ func FirstCells(values []float64) []string {
 	return append([]string{strconv.FormatFloat(values[0], 'e', -1, 64)}, Cells(values[1:])...)
 }
 
-var savedHeader = regexp.MustCompile(`^(objective(,constraint\.[^,\r]+)*|episode,kind,step,state\..*)$`)
+var savedHeader = regexp.MustCompile(`^(objective(,(constraint|noise|fitted|param|start)\.[^,\r]+)*|episode,kind,step,state\..*)$`)
 
 // WasSaved reports whether a file that starts so holds steps or episodes as they are saved here. A rig's log may have
 // the same header, so its numbers must also be spelt as FirstCells and Cells spell them.
@@ -59,8 +59,13 @@ func WasSaved(start []byte) bool {
 // WriteSteps writes the picked episodes as CSV, with a row for each step.
 func (r *Replay) WriteSteps(ctx context.Context, w io.Writer, picks []Pick) error {
 	table, spec := csv.NewWriter(w), r.spec
-	err := table.Write(slices.Concat([]string{"episode", "kind", "step"}, prefixed("state.", model.ElementNames(spec.States)),
-		prefixed("input.", model.ElementNames(spec.Observations)), prefixed("action.", model.ElementNames(spec.Actions)), Columns(spec)))
+	actions := model.ElementNames(spec.Actions)
+	header := slices.Concat([]string{"episode", "kind", "step"}, prefixed("state.", model.ElementNames(spec.States)[:r.states()]),
+		prefixed("input.", model.ElementNames(spec.Observations)), prefixed("action.", actions), Columns(spec))
+	for _, i := range r.delayed {
+		header = append(header, "arrived."+actions[i])
+	}
+	err := table.Write(header)
 	for _, pick := range picks {
 		kind := "typical"
 		if pick.Worst != "" {
@@ -69,7 +74,7 @@ func (r *Replay) WriteSteps(ctx context.Context, w io.Writer, picks []Pick) erro
 			kind = "any"
 		}
 		if err := r.Run(ctx, pick.Episode, func(s Step) bool {
-			err = table.Write(append([]string{strconv.Itoa(pick.Episode), kind, strconv.Itoa(s.Number)}, Cells(slices.Concat(s.States, s.Inputs, s.Actions, s.Scores))...))
+			err = table.Write(append([]string{strconv.Itoa(pick.Episode), kind, strconv.Itoa(s.Number)}, Cells(slices.Concat(s.States, s.Inputs, s.Actions, s.Scores, s.Arrived))...))
 			return err == nil
 		}); err != nil {
 			return err

@@ -227,3 +227,19 @@ def test_a_deep_graph_of_many_operations_is_written_and_solved():
     p.minimize(x, over="final")
     p.policy(base=0)
     assert p.evaluate(episodes=2).objective.mean == pytest.approx(chain(0.3), rel=1e-12)
+
+
+def test_a_delay_is_drawn_and_the_draws_explain_each_episode():
+    p = dpgpd.Problem(discount=1, horizon=4)
+    lag, gain = p.noise("lag", dpgpd.choice(3), per="episode"), p.noise("gain", dpgpd.uniform(0, 1), 2, per="episode")
+    x, u = p.state("x", init=dpgpd.normal()), p.action("u", delay=lag)
+    p.next(x, x + np.sum(gain) * u)
+    p.minimize(x, over="final")
+    p.policy(base=1)
+    episodes = p.episodes(20)
+    np.testing.assert_allclose(episodes.objective, episodes.draws["x"] + episodes["gain"].sum(axis=1) * (4 - episodes["lag"]))
+    assert list(episodes.states) == ["x"] and episodes.arrived["u"].tolist() == (np.arange(4) >= episodes["lag"][:, None]).tolist()
+    pinned = p.episodes(20, set={"lag": 2, "gain": dpgpd.uniform(1, 2)})
+    assert set(pinned["lag"]) == {2} and np.allclose(pinned["gain"], episodes["gain"] + 1) and (pinned.draws["x"] == episodes.draws["x"]).all()
+    with pytest.raises(dpgpd.InputError, match="as a string"):
+        p.episodes(1, set={"gain": dpgpd.uniform(0, x)})

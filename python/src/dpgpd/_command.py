@@ -17,7 +17,8 @@ from typing import Any
 import numpy as np
 
 from ._errors import Error, InputError
-from ._trace import Site, wrappers
+from ._formulas import spell_draw
+from ._trace import Scalar, Site, wrappers
 
 _BAD_INPUT, _INFEASIBLE, _INTERRUPTED = 2, 3, 130
 _ERROR = "dpgpd: "
@@ -77,6 +78,8 @@ def spell(value: Any) -> str:
         return str(os.fspath(value))
     if np.ndim(value):
         return f"[{', '.join(map(spell, value))}]"
+    if isinstance(value, Scalar):
+        return spell_draw(value)
     return str(int(value)) if isinstance(value, int | np.bool_) else str(np.asarray(value).item()).removesuffix(".0")
 
 

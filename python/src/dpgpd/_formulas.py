@@ -107,6 +107,17 @@ class Formulas:
         return lets
 
 
+def spell_draw(value: Scalar) -> str:
+    """The text of a draw that stands outside any problem, as in `set`."""
+    if not value.random or not all(term.random for term in _operations(value)):
+        raise bad_input("a value here is numbers or a draw of numbers, such as dpgpd.uniform(0.8, 1.2); write any other formula as a string")
+    return Formulas([value], (), None).text(value)
+
+
+def _operations(value: Scalar) -> list[Scalar]:
+    return [value, *(x for arg in value.args if isinstance(arg, Scalar) for x in _operations(arg))]
+
+
 def _refuse_shared_draws(value: Scalar) -> None:
     seen, waiting = set(), [value]
     while waiting:

@@ -89,10 +89,11 @@ class Problem(Solvable):
 
     def action(
         self, name: str, size: int | None = None, *, min: Any = None, max: Any = None,
-        integer: bool | None = None, values: Any = None, per: str | None = None, sample: Any = None,
+        integer: bool | None = None, values: Any = None, per: str | None = None, delay: Any = None, sample: Any = None,
     ) -> Any:  # fmt: skip
-        """What the policy decides."""
-        return self._declare("[[action]]", name, size, {"min": min, "max": max, "sample": sample}, integer=_flag(integer), values=formula(values), per=per)
+        """What the policy decides. With a `delay`, in steps, the plant and the scores read the action that arrives."""
+        sized = {"min": min, "max": max, "delay": delay, "sample": sample}
+        return self._declare("[[action]]", name, size, sized, integer=_flag(integer), values=formula(values), per=per)
 
     def noise(self, name: str, draw: Any, size: int | None = None, *, per: str | None = None) -> Any:
         """A random number for each step, or with per="episode" for each episode."""

@@ -111,7 +111,10 @@ def _column(cells: list[str], is_text: bool) -> npt.NDArray[Any]:
 
 @dataclass(frozen=True, repr=False)
 class Episodes:
-    """Simulated episodes. `episodes["x"]` is a state or an action, by episode, step and, if it has several, element."""
+    """Simulated episodes. `episodes["x"]` is a state or an action, by episode, step and, if it has several, element.
+
+    For a per-episode noise or a fitted param it is the draw, by episode and element.
+    """
 
     states: dict[str, Floats]
     actions: dict[str, Floats]
@@ -119,7 +122,9 @@ class Episodes:
     scores: dict[str, Floats]  # of "objective" and each constraint, by episode and step, with no discount
     objective: Floats  # each episode's value
     constraints: dict[str, Floats]
-    steps: Columns = field(compare=False)  # all but the last two, with a row for each step
+    steps: Columns = field(compare=False)  # what is by episode and step, with a row for each step
+    draws: dict[str, Floats]  # each per-episode noise, fitted param and drawn start, by episode and element
+    arrived: dict[str, Floats]  # like actions: what the plant got of those with a delay
 
     @classmethod
     def of(cls, steps: Columns, totals: Columns) -> "Episodes":
@@ -128,18 +133,20 @@ class Episodes:
         def under(prefix: str, table: Columns) -> dict[str, Floats]:
             return {name.removeprefix(prefix): column for name, column in table.items() if name.startswith(prefix)}
 
-        def variables(prefix: str) -> dict[str, Floats]:
+        def variables(prefix: str, table: Columns = steps) -> dict[str, Floats]:
             elements = defaultdict(list)
-            for name, column in under(prefix, steps).items():
-                elements[re.sub(r"\[\d+\]$", "", name)].append(column.reshape(count, -1))
+            for name, column in under(prefix, table).items():
+                elements[re.sub(r"\[\d+\]$", "", name)].append(column.reshape(count, -1) if table is steps else column)
             return {name: np.stack(columns, axis=-1) if len(columns) > 1 else columns[0] for name, columns in elements.items()}
 
         inputs = np.stack([column.reshape(count, -1) for column in under("input.", steps).values()], axis=-1)
         scores = {name: column.reshape(count, -1) for name, column in {"objective": steps["objective"], **under("constraint.", steps)}.items()}
-        return cls(variables("state."), variables("action."), inputs, scores, totals["objective"], under("constraint.", totals), steps)
+        draws = variables("noise.", totals) | variables("param.", totals) | variables("start.", totals)
+        constraints = under("constraint.", totals)
+        return cls(variables("state."), variables("action."), inputs, scores, totals["objective"], constraints, steps, draws, variables("arrived."))
 
     def __getitem__(self, name: str) -> Floats:
-        return (self.states | self.actions)[name]
+        return (self.draws | self.states | self.actions)[name]
 
     def __len__(self) -> int:
         return len(self.objective)

@@ -94,7 +94,7 @@ class Run(Verdict):
             return load_export(self.export(Path(folder, "policy.py")), self.path / "policy.json")
 
     def evaluate(self, *, set: Mapping[str, Any] | None = None, episodes: int | None = None, seed: int | None = None, **options: Any) -> Verdict:
-        """Judge the policy on new noise. `set` changes params and bounds, and options are flags of `dpgpd eval`."""
+        """Judge the policy on new noise. `set` changes params, noises and bounds, and options are flags of `dpgpd eval`."""
         return Verdict(call("eval", flags(set=set, episodes=episodes, seed=seed, **options), self))
 
     def review(self, *, set: Mapping[str, Any] | None = None, episodes: int | None = None, seed: int | None = None, **options: Any) -> Review:

@@ -53,7 +53,7 @@ class Solvable(abc.ABC):
     def train(self, *, set: Mapping[str, Any] | None = None, progress: bool = True, **settings: Any) -> Run:
         """Search for a policy and certify it. An interrupt returns the unfinished run, with the best policy so far.
 
-        `set` changes params and bounds. The other keywords are settings, such as seed and time_limit, and flags of
+        `set` changes params, noises and bounds. The other keywords are settings, such as seed and time_limit, and flags of
         `dpgpd train`, such as out, init and backend. The run goes in a new folder under runs/ unless `out` names one.
         """
         with self._source() as source:

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/cmplx"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -126,7 +127,11 @@ func randomLoop(random *rand.Rand) (l linearLoop) {
 
 func TestTheMarginsOfLinearLoopsAreThoseOfTheirPoles(t *testing.T) {
 	random, list := rand.New(rand.NewPCG(26, 1)), func(values []float64) string { return strings.ReplaceAll(fmt.Sprint(values), " ", ", ") }
-	for i := range 50 {
+	loops := 3
+	if os.Getenv("DPGPD_LONG") == "1" {
+		loops = 50
+	}
+	for i := range loops {
 		l := randomLoop(random)
 		var rows []string
 		for row := range slices.Chunk(l.a.RawMatrix().Data, len(l.b)) {
@@ -136,7 +141,7 @@ func TestTheMarginsOfLinearLoopsAreThoseOfTheirPoles(t *testing.T) {
 			t.Parallel()
 			// The policy sees one number, and only what grows for good passes the bound.
 			m := reviewBase(t, fmt.Sprintf(`discount = 1
-horizon = 1000
+horizon = 2500
 state = [{name = "x", size = %d, init = 1, next = "[%s] + %s*u"}]
 action = [{name = "u"}]
 objective = {minimize = "u^2", over = "average"}
@@ -154,10 +159,10 @@ policy = {observe = ["sum(%s*x)"], base = ["obs"]}`, len(l.b), strings.Join(rows
 const echo = `discount = 1
 horizon = 4
 runs_on = false
-params = {half = 0.5, level = "2*half", power = 2, steps = 4, ceiling = 9, unread = 1}
+params = {half = 0.5, level = "2*half", steps = 4, ceiling = 9, unread = 1}
 state = [{name = "x", init = "level", next = "x"}]
 action = [{name = "u", max = "ceiling"}]
-objective = {minimize = "(u - 5)^power", over = "average"}
+objective = {minimize = "(u - 5)^2", over = "average"}
 policy = {base = ["x"]}
 `
 
@@ -177,7 +182,7 @@ func TestEachKindOfMarginHasItsClosedForm(t *testing.T) {
 	if in.GivesWay["bias_low"] != "enough" || in.GivesWay["noise"] != "effort" || action.GivesWay["delay"] != "enough" {
 		t.Errorf("what gives way is %v and %v", in.GivesWay, action.GivesWay)
 	}
-	if slices.Sort(m.LeftOut); !slices.Equal(m.LeftOut, []string{"ceiling", "power", "steps", "unread"}) {
+	if slices.Sort(m.LeftOut); !slices.Equal(m.LeftOut, []string{"ceiling", "steps", "unread"}) {
 		t.Errorf("it left out %v", m.LeftOut)
 	}
 	if ranked := m.Ranked(); len(ranked) != 10 || ranked[0].Share > 0.2 || ranked[9].Kind != "noise" {

@@ -71,7 +71,9 @@ func (l *Loop) Record(e Episode, m Move, moved model.Moved, discount graph.Expr)
 		case model.Min:
 			sum, term = sum.Min(term), graph.Vector(0)
 		}
-		if len(lost) > 0 { // Kahan's summation
+		if len(lost) > 0 && signal.Over.Extreme() { // it adds nothing up, and may still be infinite
+			lost[i] = graph.Vector(0)
+		} else if len(lost) > 0 { // Kahan's summation
 			term = term.Sub(e.lost.At(i))
 			lost[i] = sum.Add(term).Sub(sum).Sub(term)
 		}

@@ -16,7 +16,8 @@ const (
 	// A plant that runs on is also judged in this stretch of one horizon, on one episode in so many.
 	laterStretch, laterShare = 8, 16
 	// A change counts only if it moves a value by so many standard errors.
-	clearly = 1.5
+	clearly    = 1.5
+	shortDelay = 8
 	// mostRows bounds the episodes whose rows one call returns.
 	mostRows = 1 << 20
 )
@@ -24,8 +25,8 @@ const (
 // bench runs cases of one closed loop, all on the same noise, and judges them in one stretch.
 type bench struct {
 	*Review
-	loop     changedLoop
-	kernel   engine.Kernel
+	loop     *rollout.Loop
+	kernels  map[int]engine.Kernel // by their longest delay
 	episodes int
 	later    bool
 	// signals has the problem's own for each of the loop's.
@@ -64,35 +65,53 @@ func (r *Review) benches(ctx context.Context, spec *model.Spec) ([]*bench, error
 	return []*bench{first, later}, nil
 }
 
-func (b *bench) load(ctx context.Context, spec *model.Spec) error {
-	loop, err := rollout.OfLaw(spec, b.Law)
-	if err != nil {
+func (b *bench) load(ctx context.Context, spec *model.Spec) (err error) {
+	if b.loop, err = rollout.OfLaw(spec, b.Law); err != nil {
 		return err
 	}
-	b.loop = changedLoop{loop, b.longestDelay()}
-	if b.kernel, err = rollout.Load(ctx, b.Backend, b.loop.scan()); err != nil {
-		return err
-	}
+	b.kernels = map[int]engine.Kernel{}
 	return b.run(ctx, []trial{{}}, func(_ trial, rows []float64) { b.unchanged = rows })
 }
 
-// run takes all the trials in one call, unless their rows would be too many. Each row has an episode's signals, and then 1 if it diverged.
+// run gives each trial's rows, which have an episode's signals, and then 1 if it diverged. A long line of past actions
+// slows every step, so the delays that need one have a call of their own.
 func (b *bench) run(ctx context.Context, trials []trial, each func(t trial, rows []float64)) error {
+	var short, long []trial
+	for _, t := range trials {
+		if t.Margin != nil && t.Kind == Delay && t.deviation > shortDelay {
+			long = append(long, t)
+		} else {
+			short = append(short, t)
+		}
+	}
+	if err := b.call(ctx, changedLoop{b.loop, min(shortDelay, b.longestDelay())}, short, each); err != nil {
+		return err
+	}
+	return b.call(ctx, changedLoop{b.loop, b.longestDelay()}, long, each)
+}
+
+// call takes all the trials at once, unless their rows would be too many.
+func (b *bench) call(ctx context.Context, loop changedLoop, trials []trial, each func(t trial, rows []float64)) (err error) {
+	if b.kernels[loop.longestDelay] == nil && len(trials) > 0 {
+		if b.kernels[loop.longestDelay], err = rollout.Load(ctx, b.Backend, loop.scan()); err != nil {
+			return err
+		}
+	}
 	for some := range slices.Chunk(trials, max(mostRows/b.episodes, 1)) {
 		tasks := make([]engine.Task, len(some))
 		for i, t := range some {
-			tasks[i] = engine.Task{Stream: b.Stream, Lanes: b.episodes, Params: slices.Concat(b.Law.Weights, b.loop.params(t)), Rows: true}
-			if b.loop.Deterministic() && (t.Margin == nil || t.Kind != Noise) {
+			tasks[i] = engine.Task{Stream: b.Stream, Lanes: b.episodes, Params: slices.Concat(b.Law.Weights, loop.params(t)), Rows: true}
+			if loop.Deterministic() && (t.Margin == nil || t.Kind != Noise) {
 				tasks[i].Lanes = 1
 			}
 		}
-		results, err := b.kernel.Run(ctx, tasks)
+		results, err := b.kernels[loop.longestDelay].Run(ctx, tasks)
 		if err != nil {
 			return err
 		}
 		for i, r := range results {
 			b.Steps += r.Steps
-			each(some[i], b.loop.CountedRows(rollout.Leading(r.Rows, tasks[i].Lanes, b.width()), b.width()))
+			each(some[i], loop.CountedRows(rollout.Leading(r.Rows, tasks[i].Lanes, b.width()), b.width()))
 		}
 	}
 	return nil

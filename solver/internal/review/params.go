@@ -2,12 +2,9 @@ package review
 
 import (
 	"context"
-	"math"
 	"slices"
 
-	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
-	"github.com/dpgpd/dpgpd/internal/problem/rollout"
 )
 
 // A param is reviewed if it has up to mostElements, until there are mostParams elements in all.
@@ -15,15 +12,8 @@ const mostElements, mostParams = 16, 128
 
 // openParams lists the params, and returns the problem in which they can be pinned.
 func (r *Review) openParams(ctx context.Context) (spec *model.Spec, err error) {
-	o := opening{Review: r, spec: r.Spec}
-	if names := fewEnough(r.Spec.Params, func(v model.Variable) model.Variable { return v }); len(names) > 0 {
-		if o.stated, err = o.sample(ctx, r.Spec); err == nil {
-			err = o.open(ctx, names)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
+	o := opening{stated: r.Spec, spec: r.Spec}
+	o.open(ctx, fewEnough(r.Spec.Params, func(v model.Variable) model.Variable { return v }))
 	var pins []model.Pin
 	all := r.Spec.Params
 	if o.spec.Pins != nil {
@@ -51,64 +41,33 @@ func fewEnough[T any](items []T, variable func(T) model.Variable) (kept []T) {
 	return kept
 }
 
-// opening finds the params that can vary. One that is a size cannot, since the file is then refused.
-// Nor can the exponent of a negative number, since the episodes are then not the problem's.
+// opening finds the params that can vary. One that is a size or a bound cannot, and the file is then refused.
 type opening struct {
-	*Review
-	stated engine.Result // of the problem as it is
+	stated *model.Spec
 	names  []string
 	spec   *model.Spec // in which those vary
 }
 
 // open adds all the params if it can, and otherwise what it can of each half.
-func (o *opening) open(ctx context.Context, params []model.Variable) error {
+func (o *opening) open(ctx context.Context, params []model.Variable) {
+	if len(params) == 0 || ctx.Err() != nil {
+		return
+	}
 	names := slices.Clone(o.names)
 	for _, p := range params {
 		names = append(names, p.Name)
 	}
-	if spec := o.varying(ctx, names); spec != nil {
-		o.names, o.spec = names, spec
-	} else if half := len(params) / 2; half > 0 && o.open(ctx, params[:half]) == nil {
-		return o.open(ctx, params[half:])
-	}
-	return ctx.Err()
-}
-
-// varying is nil unless the problem stays the same with those params open.
-func (o *opening) varying(ctx context.Context, names []string) *model.Spec {
-	spec, err := o.Spec.Varying(names)
+	spec, err := o.stated.Varying(names)
 	if err == nil {
-		spec, err = spec.Stepped(o.Spec.Stepping)
+		spec, err = spec.Stepped(o.stated.Stepping)
 	}
-	if err != nil {
-		return nil
+	switch half := len(params) / 2; {
+	case err == nil && len(spec.Signals) > len(o.stated.Signals):
+		o.names, o.spec = names, spec.Stated()
+	case err == nil:
+		o.names, o.spec = names, spec
+	case half > 0:
+		o.open(ctx, params[:half])
+		o.open(ctx, params[half:])
 	}
-	if len(spec.Signals) > len(o.Spec.Signals) {
-		spec = spec.Stated()
-	}
-	opened, err := o.sample(ctx, spec)
-	if err != nil {
-		return nil
-	}
-	for i, mean := range o.stated.Mean {
-		// Rounding differs, and a chaotic plant makes much of that.
-		if gap := math.Abs(opened.Mean[i] - mean); !(gap <= math.Sqrt(o.stated.Variance[i])+0.01*math.Abs(mean)+1e-9) && !math.IsNaN(mean) {
-			return nil
-		}
-	}
-	return spec
-}
-
-func (o *opening) sample(ctx context.Context, spec *model.Spec) (result engine.Result, err error) {
-	loop, err := rollout.OfLaw(spec, o.Law)
-	if err != nil {
-		return result, err
-	}
-	kernel, err := rollout.Load(ctx, o.Backend, loop.Returns())
-	if err != nil {
-		return result, err
-	}
-	result, err = rollout.RunOne(ctx, kernel, engine.Task{Stream: o.Stream, Lanes: fewestEpisodes, Params: o.Law.Weights})
-	o.Steps += result.Steps
-	return result, err
 }

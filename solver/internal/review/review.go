@@ -35,7 +35,7 @@ var (
 	// Full finds every margin.
 	Full = Depth{resolution: 0.05, cases: 8, longestDelay: 64, mostEpisodes: 1 << 14, params: true, later: true}
 	// Quick finds those of the inputs and actions to a factor of two, within the horizon.
-	Quick = Depth{resolution: 1, cases: 4, longestDelay: 8, mostEpisodes: 1 << 11}
+	Quick = Depth{resolution: 1, cases: 4, longestDelay: shortDelay, mostEpisodes: 1 << 11}
 )
 
 // Standing is a signal's value by the verdict, and the room that it has on each side, which may be infinite.

@@ -63,7 +63,7 @@ func alike(a, b *model.Spec) bool {
 	sameSignal := func(x, y model.Signal) bool {
 		return x.Name == y.Name && x.Over == y.Over && x.Sign == y.Sign && x.Worst == y.Worst
 	}
-	return a.Name == b.Name && slices.Equal(a.States, b.States) && slices.Equal(a.Actions, b.Actions) && slices.EqualFunc(a.Signals, b.Signals, sameSignal)
+	return a.Name == b.Name && slices.Equal(model.StatedVariables(a.States), model.StatedVariables(b.States)) && slices.Equal(a.Actions, b.Actions) && slices.EqualFunc(a.Signals, b.Signals, sameSignal)
 }
 
 func tabulate(runs []Run) comparison {

@@ -85,7 +85,7 @@ func simulate(ctx context.Context, run Run, justOne bool) ([]rollout.Trajectory,
 		return nil, err
 	}
 	steps, lanes := affordable(run, mostEpisodes)
-	if justOne || run.Spec.StateSize+run.Spec.ActionSize > 2*fewPanels {
+	if justOne || run.Spec.StateSize-run.Spec.OnTheWay()+run.Spec.ActionSize > 2*fewPanels {
 		lanes = 1
 	}
 	task := engine.Task{Stream: philox.Stream{Purpose: engine.PurposeDisplay}, Lanes: lanes, Params: run.Law.Weights}

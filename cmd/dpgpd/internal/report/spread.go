@@ -79,7 +79,7 @@ func drawSpread(ctx context.Context, run Run) (*spread, error) {
 		}
 		s.Signals.Rows = append(s.Signals.Rows, row[:len(s.Signals.Head)])
 	}
-	if picks := tally.Picks(); spec.StateSize+spec.ActionSize <= 2*fewPanels && spec.Horizon <= mostSteps && cost*len(picks) <= sampleWork {
+	if picks := tally.Picks(); spec.StateSize-spec.OnTheWay()+spec.ActionSize <= 2*fewPanels && spec.Horizon <= mostSteps && cost*len(picks) <= sampleWork {
 		s.Worst, err = drawPicks(ctx, run, picks)
 	}
 	return s, err

@@ -32,11 +32,13 @@ func TestAFragilePolicyGivesWayToOneThatIsAboutAsGood(t *testing.T) {
 
 func TestHardeningSpendsLittleAndNothingOnASturdyPolicy(t *testing.T) {
 	dear := twins(t, 0.003, 0.05)
-	if before, hardened := dear.Effort, labtest.Must(dear.harden(t.Context())); hardened != nil || dear.Effort == before {
-		t.Errorf("where it costs about 4%%, a search of the effort %g gave %v", dear.Effort-before, hardened)
+	before := dear.State
+	if hardened := labtest.Must(dear.harden(t.Context())); hardened != nil || dear.Effort == before.Effort {
+		t.Errorf("where it costs about 4%%, a search of the effort %g gave %v", dear.Effort-before.Effort, hardened)
 	}
 	sturdy := twins(t, 0.3, 0.002)
-	if before, hardened := sturdy.State, labtest.Must(sturdy.harden(t.Context())); hardened != nil || sturdy.Effort != before.Effort || sturdy.Streams != before.Streams {
+	before = sturdy.State
+	if hardened := labtest.Must(sturdy.harden(t.Context())); hardened != nil || sturdy.Effort != before.Effort || sturdy.Streams != before.Streams {
 		t.Errorf("a sturdy policy became %v, with the effort %g", hardened, sturdy.Effort-before.Effort)
 	}
 }

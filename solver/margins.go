@@ -25,7 +25,7 @@ type Margins struct {
 	Params  []ParamMargins  `json:"params"`
 	// LeftOut names the params that cannot vary, that only the controller reads or that are too many, and what a quick review could not afford.
 	LeftOut []string `json:"left_out,omitempty"`
-	// Quick holds for the review that ends a training: it has no params, and a limit may be twice as far as it says.
+	// Quick holds for the review that ends a training: it has no params, and its limits are good to about a factor of two.
 	Quick bool   `json:"quick"`
 	Seed  uint64 `json:"seed"`
 	// Episodes is how many each case ran.

@@ -172,6 +172,8 @@ func (b *bench) shareUsed(s Standing, before, after []float64) float64 {
 	if !b.later {
 		return math.Abs(shift) / max(room, clearly*noise)
 	}
-	// A later stretch may have more room than the first, and its few episodes show only what is plain.
-	return math.Abs(shift) / (room + max(math.Copysign(1, shift)*(s.Value-own), 0) + 2*clearly*noise)
+	// A later stretch may have more room than the first, or less. Its few episodes show only what is plain.
+	more := math.Copysign(1, shift) * (s.Value - own)
+	more = max(more, min(more+clearly*ownSpread/math.Sqrt(float64(len(before))), 0))
+	return math.Abs(shift) / (max(room+more, 0) + 2*clearly*noise)
 }

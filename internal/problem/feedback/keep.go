@@ -1,7 +1,6 @@
 package feedback
 
 import (
-	"bytes"
 	"slices"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
@@ -47,11 +46,8 @@ func (l *Law) sharesLimitsWith(own *Law) bool {
 		if ours == nil || len(ours.Outputs) < len(theirs.Outputs) {
 			return false
 		}
-		spell := func(p *lane.Program) []byte {
-			b := lane.NewBuilder(ours.Ports...)
-			return b.Finish(inline(b, p, b.Input)[:len(theirs.Outputs)]...).AppendKey(nil)
-		}
-		return bytes.Equal(spell(ours), spell(theirs))
+		b := lane.NewBuilder(ours.Ports...) // which gives equal values one Ref, in whatever order they come
+		return slices.Equal(inline(b, ours, b.Input)[:len(theirs.Outputs)], inline(b, theirs, b.Input))
 	}
 	return len(l.Initial) >= len(own.Initial) && same(l.Limits, own.Limits) &&
 		(own.Advance == nil || same(l.Advance, own.Advance) && slices.Equal(l.Initial[:len(own.Initial)], own.Initial))

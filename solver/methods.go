@@ -30,7 +30,7 @@ func (t *Trainer) newMethod() (method.Method, error) {
 	if spec.Clock != nil && *spec.Clock && s.Method != "auto" {
 		return nil, fault.Input("the method %s cannot give a policy a clock; use the method auto", s.Method)
 	}
-	switch s.Method {
+	switch t.searched = spec; s.Method {
 	case "auto":
 		return t.newAuto(spec)
 	case "sampled":
@@ -57,7 +57,14 @@ func (t *Trainer) newAuto(spec *model.Spec) (method.Method, error) {
 	if err != nil {
 		return nil, err
 	}
-	return auto.New(spec, t.backend, auto.Config{
+	listed := cmp.Or(s.Features, spec.FeatureKind) == "list"
+	if t.searched, err = spec.KeepingIntegrators(listed); err == nil && t.searched != spec {
+		start, err = features.KeepingIntegrators(spec, start, listed)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return auto.New(t.searched, t.backend, auto.Config{
 		Seed: *s.Seed, Features: s.Features, Init: start,
 		Iterations: s.Iterations, MaxSteps: s.MaxSteps, Episodes: s.Episodes, Width: s.Width, TimeLimit: s.TimeLimit, Elapsed: t.soFar,
 	})

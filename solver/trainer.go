@@ -54,6 +54,7 @@ type Iterate struct {
 // It serves one goroutine.
 type Trainer struct {
 	spec     *model.Spec
+	searched *model.Spec // as the method has it
 	backend  backend.Backend
 	settings Settings
 	method   method.Method
@@ -189,7 +190,7 @@ func (t *Trainer) Finish(ctx context.Context) (*Result, error) {
 	searchedOn := engine.In(cmp.Or(outcome.Precision, t.backend.Info().Precision), t.backend)
 	r := newResult(t.spec, searchedOn, p, outcome.Verdict)
 	r.Method, r.Seed, r.Iterations, r.EnvSteps = t.settings.Method, *t.settings.Seed, progress.Iterations, progress.Steps+steps
-	r.Notes = slices.Concat(outcome.Notes, r.Notes, remarks, t.spec.Advice())
+	r.Notes = slices.Concat(outcome.Notes, r.Notes, remarks, t.searched.KeptNote(feedback.Of(p).States), t.spec.Advice())
 	if r.Stop = progress.Stop; r.Stop == "" {
 		r.Stop = method.TimeLimit
 	}

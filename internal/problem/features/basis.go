@@ -13,8 +13,8 @@ import (
 	"github.com/dpgpd/dpgpd/internal/problem/model"
 )
 
-// Basis is a kind of features for one problem. Every named kind starts with the observation and
-// the policy's states, and all but linear go on with the constant 1.
+// Basis is a kind of features for one problem. Every named kind starts with the observation and the policy's
+// states as the problem Shows them, and all but linear go on with the constant 1.
 //
 // quadratic and rbf also need a placement: the centre and the inverse scale of each input, then
 // for rbf each bump's centre and its sharpness, both in scaled inputs.
@@ -36,7 +36,7 @@ func New(spec *model.Spec, kind string) (*Basis, error) {
 	if kind == "auto" {
 		kind = "affine"
 	}
-	b, n := &Basis{Kind: kind, Hidden: spec.Hidden, Memory: spec.Memory, spec: spec}, spec.SeenSize()
+	b, n := &Basis{Kind: kind, Hidden: spec.Hidden, Memory: spec.Memory, spec: spec}, spec.ShownSize()
 	if kind == "neural" {
 		if b.Kind, kind = "affine", "affine"; b.Hidden == nil {
 			b.Hidden = defaultHidden(spec)
@@ -72,7 +72,7 @@ func New(spec *model.Spec, kind string) (*Basis, error) {
 // defaultHidden is two layers that are no narrower than what goes in or comes out, up to a point.
 func defaultHidden(spec *model.Spec) []int {
 	width := 32
-	for width < min(max(spec.SeenSize(), 2*spec.ActionSize), 128) {
+	for width < min(max(spec.ShownSize(), 2*spec.ActionSize), 128) {
 		width *= 2
 	}
 	return []int{width, width}
@@ -91,20 +91,21 @@ func (b *Basis) PlacementSize() int {
 	if b.Kind != "quadratic" && b.Kind != "rbf" {
 		return 0
 	}
-	return 2*b.spec.SeenSize() + b.bumps*(b.spec.SeenSize()+1)
+	return 2*b.spec.ShownSize() + b.bumps*(b.spec.ShownSize()+1)
 }
 
 // Eval builds the features of an observation.
 func (b *Basis) Eval(obs, placement graph.Expr) graph.Expr {
-	switch b.Kind {
+	if b.Kind == "list" {
+		return b.spec.FeatureList.Call(obs)
+	}
+	switch obs = b.spec.Show(obs); b.Kind {
 	case "linear":
 		return obs
 	case "affine":
 		return graph.Concat(obs, graph.Vector(1))
-	case "list":
-		return b.spec.FeatureList.Call(obs)
 	}
-	n, place := b.spec.SeenSize(), graph.Read(placement)
+	n, place := b.spec.ShownSize(), graph.Read(placement)
 	scaled := obs.Sub(place.Take(n)).Mul(place.Take(n))
 	if b.Kind == "quadratic" {
 		left, right := graph.Pairs(scaled)
@@ -140,20 +141,25 @@ func (b *Basis) Law(placement, weights []float64) (*feedback.Law, error) {
 	inputs, states := model.ElementNames(b.spec.Observations), model.ElementNames(b.spec.PolicyStates)
 	l := &feedback.Law{
 		Problem: b.spec.Name, Inputs: inputs, Definitions: b.spec.Definitions, Actions: model.ElementNames(b.spec.Actions),
-		FeatureKind: b.Kind, FeatureNames: b.names(slices.Concat(inputs, states)), Hidden: b.Hidden, Memory: b.Memory,
+		FeatureKind: b.Kind, FeatureNames: b.names(b.spec.ShownNames()), Hidden: b.Hidden, Memory: b.Memory,
 		Weights: slices.Clone(weights), Min: b.spec.Min, Max: b.spec.Max, Choices: b.spec.Choices, States: states, Initial: b.spec.PolicyInit,
 	}
+	if err := setPrograms(l, f, b.spec); err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+// setPrograms gives a law its features, and a problem's own parts.
+func setPrograms(l *feedback.Law, psi *graph.Func, spec *model.Spec) (err error) {
 	lowered := func(f *graph.Func) (p *lane.Program) {
 		if f != nil && err == nil {
 			p, err = lower.Func(f)
 		}
 		return p
 	}
-	l.Features, l.Base, l.Limits, l.Advance = lowered(f), lowered(b.spec.Base), lowered(b.spec.Limits), lowered(b.spec.Advance)
-	if err != nil {
-		return nil, err
-	}
-	return l, nil
+	l.Features, l.Base, l.Limits, l.Advance = lowered(psi), lowered(spec.Base), lowered(spec.Limits), lowered(spec.Advance)
+	return err
 }
 
 // BaseLaw is the problem's base law alone: a policy whose weights are all 0.
@@ -176,5 +182,5 @@ func KeptTo(spec *model.Spec, l *feedback.Law) (*feedback.Law, error) {
 
 // Affine is the affine basis, whatever its size.
 func Affine(spec *model.Spec) *Basis {
-	return &Basis{Kind: "affine", Size: spec.SeenSize() + 1, spec: spec}
+	return &Basis{Kind: "affine", Size: spec.ShownSize() + 1, spec: spec}
 }

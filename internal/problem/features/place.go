@@ -6,6 +6,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
+
+	"github.com/dpgpd/dpgpd/internal/compiler/graph"
 )
 
 // Place fits a placement to observations that rollouts visited. It ignores those that are not finite.
@@ -13,11 +15,11 @@ func (b *Basis) Place(visited [][]float64) []float64 {
 	if b.PlacementSize() == 0 {
 		return nil
 	}
-	n := b.spec.SeenSize()
+	n := b.spec.ShownSize()
 	var points [][]float64
 	for _, obs := range visited {
-		if total := floats.Norm(obs, 1); total < math.MaxFloat32 {
-			points = append(points, slices.Clone(obs))
+		if shown, _ := graph.Values(b.spec.Show(graph.Vector(obs...))); floats.Norm(shown, 1) < math.MaxFloat32 {
+			points = append(points, slices.Clone(shown))
 		}
 	}
 	if len(points) == 0 {

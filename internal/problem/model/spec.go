@@ -154,6 +154,7 @@ type Spec struct {
 	laws, scores *graph.Func
 	motion       *motion
 	undelayed    *lane.Program
+	keeping      *keeping
 
 	// FeatureKind is auto, linear, affine, quadratic, rbf, neural or list.
 	FeatureKind  string

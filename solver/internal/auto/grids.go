@@ -116,7 +116,7 @@ func (t *training) bestPossible(verdict *certify.Verdict) *method.BestPossible {
 		}
 	}
 	assume("sight", !figure.Seen)
-	assume("kind", !t.ladder.grows)
+	assume("kind", !t.ladder.grows || t.Problem.KeptIntegrators() != nil)
 	assume("clock", t.Problem.MayGainFromAClock() && !t.ladder.triesClock && !t.ladder.asked.Clock)
 	assume("end", len(t.Problem.Lasting()) > 0)
 	assume("coin", figure.Tossed)

@@ -146,7 +146,7 @@ func (s *Simulation) Lift(c Candidate, to Shape) Candidate {
 	narrow, wide, lifted := s.family(c.Shape), s.family(to), s.Zero(to)
 	var units []int // where each of its units goes
 	for j := range narrow.Features {
-		if c.Shape.Features == "affine" && j == s.Spec.SeenSize() && to.Clock && !c.Shape.Clock { // the constant follows the clock
+		if c.Shape.Features == "affine" && j == narrow.Features-1 && to.Clock && !c.Shape.Clock { // the constant follows the clock
 			j++
 		}
 		units = append(units, j)

@@ -22,7 +22,7 @@ import (
 )
 
 // autoEdition follows the method's name in the checkpoints of today's auto.
-const autoEdition = "/6"
+const autoEdition = "/7"
 
 // StartsAgain reports whether a checkpoint is of an earlier release's search. Restore then starts the search
 // again, so give the policy that was saved with it as Settings.Init.

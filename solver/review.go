@@ -75,16 +75,20 @@ func stepEffort(spec *model.Spec, l *feedback.Law) float64 {
 	return spec.Effort() + spec.Scores.Effort() + l.Features.Effort() + l.Network().Effort() + overhead
 }
 
-// reviewQuickly ends a training. searched is the problem with the stepping of its search, or nil for its first one.
-func reviewQuickly(ctx context.Context, spec, searched *model.Spec, on backend.Backend, trained *Result) (_ *Margins, err error) {
-	r, start := review.Review{Backend: on, Spec: searched, Law: feedback.Of(trained.Policy), Stream: reviewStream(trained.Seed), Depth: review.Quick}, time.Now()
-	if searched == nil {
-		if r.Spec, err = strict.Start(spec); err != nil {
-			return nil, err
-		}
+// reviewQuickly ends a training. The problem has the stepping of its search.
+func reviewQuickly(ctx context.Context, spec *model.Spec, on backend.Backend, trained *Result) (*Margins, error) {
+	r := review.Review{Backend: on, Spec: spec, Law: feedback.Of(trained.Policy), Stream: reviewStream(trained.Seed), Depth: review.Quick}
+	r.Allowance = min(quickShare*float64(trained.EnvSteps), quickMost*reviewEffort/stepEffort(spec, r.Law))
+	return marginsOf(ctx, r, trained, time.Now())
+}
+
+// reviewBesideSimulator moves a simulator's verdict by what each change does to the model.
+func reviewBesideSimulator(ctx context.Context, spec *model.Spec, on backend.Backend, trained *Result) (*Margins, error) {
+	spec, err := strict.Start(spec)
+	if err != nil {
+		return nil, err
 	}
-	r.Allowance = min(quickShare*float64(trained.EnvSteps), quickMost*reviewEffort/stepEffort(r.Spec, r.Law))
-	return marginsOf(ctx, r, trained, start)
+	return reviewQuickly(ctx, spec, on, trained)
 }
 
 // standingsOf says how much room a verdict leaves each signal, and names one that it does not keep.
@@ -115,7 +119,6 @@ func standingsOf(spec *model.Spec, judged *Result) (standings []review.Standing,
 	return standings, broken
 }
 
-// marginsOf runs a review. A verdict from a simulator moves by what each change does to the model.
 func marginsOf(ctx context.Context, r review.Review, judged *Result, start time.Time) (*Margins, error) {
 	if !judged.isOf(r.Spec.Signals) {
 		r.Spec = r.Spec.Stated()

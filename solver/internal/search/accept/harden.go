@@ -2,9 +2,7 @@ package accept
 
 import (
 	"context"
-	"fmt"
 	"math"
-	"os"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/philox"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
@@ -115,7 +113,6 @@ func (h *hardening) probe(ctx context.Context, aside *lab.Lab, spreads model.Err
 
 // isFragile asks for more harm than the episodes' noise could show.
 func (h *hardening) isFragile() bool {
-	fmt.Fprintln(os.Stderr, "PROBE", h.without.At, h.under.At, h.Aim.Units, h.Aim.Worth) //DEBUG
 	if h.under.At.Diverged > 0 {
 		return h.without.At.Diverged == 0
 	}
@@ -155,7 +152,6 @@ func (h *hardening) search(ctx context.Context) ([]lab.Candidate, error) {
 		return nil, err
 	}
 	offered, err := trial.Archive.Offer(ctx, h.shaken, h.Aim, h.under.At.Lanes, winner)
-	fmt.Fprintln(os.Stderr, "WINNER", offered[0].At, effort/lab.Second) //DEBUG
 	if err == nil {
 		err = trial.moveTo(ctx, offered[0])
 	}
@@ -178,7 +174,6 @@ func (h *hardening) ifWorthIt(ctx context.Context, c lab.Candidate) ([]lab.Candi
 	if h.shaken.State = plain.State; err != nil {
 		return nil, err
 	}
-	fmt.Fprintln(os.Stderr, "WORTH", under.At, both[0].At, both[1].At, h.shaken.Effort/lab.Second, h.Effort/lab.Second) //DEBUG
 	gain := goal.Gain(h.Aim.Rank(h.under.At, nil, goal.Kept), h.Aim.Rank(under.At, nil, goal.Kept))
 	allowed := hardeningCost*math.Abs(both[0].At.Mean[0]) + 2*both[0].At.SD[0]/math.Sqrt(float64(h.Episodes))
 	if gain > fragileObjective/2 && h.Aim.Within(both[1].At, goal.Barely) && h.loss(both[0], both[1]) <= allowed {

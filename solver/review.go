@@ -23,7 +23,7 @@ const (
 	// reviewEffort is what a review's cases take by default, in simple operations: a few seconds of a core.
 	reviewEffort = 1.2e11
 	// A quick review takes this share of a training's steps, and no more than that share of reviewEffort.
-	quickShare, quickMost = 0.04, 2
+	quickShare, quickMost = 0.06, 2
 	// reviewIteration keeps a review's noise apart from that of any verdict on its seed.
 	reviewIteration = 1 << 30
 	mostReviewed    = 1 << 20

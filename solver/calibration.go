@@ -84,7 +84,7 @@ func (c Calibration) Run(ctx context.Context, problem *envs.Problem, on backend.
 		return nil, err
 	}
 	r := k.conclude(verdict, onModel)
-	if r.Review, err = reviewBesideSimulator(ctx, spec, on, r); err != nil {
+	if err := reviewBesideSimulator(ctx, spec, on, r); err != nil {
 		return nil, err
 	}
 	r.Seconds = trained.Seconds + time.Since(start).Seconds()

@@ -185,7 +185,7 @@ func (k *learner) conclude(ctx context.Context) (*Result, error) {
 	for i, multiplier := range best.multipliers {
 		r.Constraints[i].Multiplier = Number(multiplier)
 	}
-	if r.Review, err = reviewBesideSimulator(ctx, k.fitted, on, r); err != nil {
+	if err := reviewBesideSimulator(ctx, k.fitted, on, r); err != nil {
 		return nil, err
 	}
 	return r.stamped(certify.Inputs{}), nil

@@ -23,8 +23,10 @@ type Margins struct {
 	Inputs  []InputMargins  `json:"inputs"`
 	Actions []ActionMargins `json:"actions"`
 	Params  []ParamMargins  `json:"params"`
-	// LeftOut names the params that cannot vary, that only the controller reads or that are too many, and what a quick review could not afford.
+	// LeftOut names the params that cannot vary, that the plant does not read or that are too many, and what a quick review could not afford.
 	LeftOut []string `json:"left_out,omitempty"`
+	// AtRest holds if no input ever changes on the model, so that the margins cannot show where the loop is unstable.
+	AtRest bool `json:"at_rest,omitempty"`
 	// Quick holds for the review that ends a training: it has no params, and its limits are good to about a factor of two.
 	Quick bool   `json:"quick"`
 	Seed  uint64 `json:"seed"`

@@ -3,6 +3,7 @@ package solver
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -75,18 +76,21 @@ func stepEffort(spec *model.Spec, l *feedback.Law) float64 {
 	return spec.Effort() + spec.Scores.Effort() + l.Features.Effort() + l.Network().Effort() + overhead
 }
 
-// reviewQuickly ends a training. The problem has the stepping of its search.
-func reviewQuickly(ctx context.Context, spec *model.Spec, on backend.Backend, trained *Result) (*Margins, error) {
+// reviewQuickly ends a training. The problem has the stepping of its search. Only a cancellation is an error, since nothing else should cost a verdict.
+func reviewQuickly(ctx context.Context, spec *model.Spec, on backend.Backend, trained *Result) (err error) {
 	r := review.Review{Backend: on, Spec: spec, Law: feedback.Of(trained.Policy), Stream: reviewStream(trained.Seed), Depth: review.Quick}
 	r.Allowance = min(quickShare*float64(trained.EnvSteps), quickMost*reviewEffort/stepEffort(spec, r.Law))
-	return marginsOf(ctx, r, trained, time.Now())
+	if trained.Review, err = marginsOf(ctx, r, trained, time.Now()); err != nil {
+		trained.Notes = append(trained.Notes, fmt.Sprintf("there is no quick review: %v", err))
+	}
+	return ctx.Err()
 }
 
 // reviewBesideSimulator moves a simulator's verdict by what each change does to the model.
-func reviewBesideSimulator(ctx context.Context, spec *model.Spec, on backend.Backend, trained *Result) (*Margins, error) {
+func reviewBesideSimulator(ctx context.Context, spec *model.Spec, on backend.Backend, trained *Result) error {
 	spec, err := strict.Start(spec)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	return reviewQuickly(ctx, spec, on, trained)
 }
@@ -130,7 +134,7 @@ func marginsOf(ctx context.Context, r review.Review, judged *Result, start time.
 	m := &Margins{
 		Format: marginsFormat, Problem: r.Spec.Name, Status: judged.Status, Broken: r.Broken, Quick: r.Depth == review.Quick,
 		Seed: r.Stream.Seed, Episodes: r.Episodes, EnvSteps: r.Steps, Seconds: time.Since(start).Seconds(),
-		Inputs: []InputMargins{}, Actions: []ActionMargins{}, Params: []ParamMargins{}, LeftOut: r.LeftOut,
+		Inputs: []InputMargins{}, Actions: []ActionMargins{}, Params: []ParamMargins{}, LeftOut: r.LeftOut, AtRest: r.AtRest,
 	}
 	for _, s := range r.Inputs {
 		limits, why := limitsOf(s)

@@ -223,6 +223,36 @@ policy = {base = [0]}`, 1<<14)
 	}
 }
 
+func TestAReviewsDelayIsTheOneThatAFileStates(t *testing.T) {
+	// Each step of delay gives the plant a 1 for a 5, and the stated delay is 0 or 1.
+	m := reviewBase(t, `discount = 1
+horizon = 10
+runs_on = false
+noise = [{name = "lag", draw = "choice(2)", per = "episode"}]
+state = [{name = "x", init = 0, next = "x"}]
+action = [{name = "u", min = 1, max = 9, delay = "lag"}]
+objective = {minimize = "u"}
+constraint = [{name = "flow", value = "u", over = "average", at_least = 3.5}]
+policy = {base = [5]}`, 256)
+	if wantLimit(t, "delay", m.Actions[0].Delay, 3, 0); !slices.Equal(m.LeftOut, []string{"lag"}) {
+		t.Errorf("it left out %v", m.LeftOut)
+	}
+}
+
+func TestADiscountHidesNoInstabilityAndAnOperatingPointIsNoDropout(t *testing.T) {
+	const hover = `discount = 0.9
+state = [{name = "x", init = 1, next = "0.9*x + u - 20"}]
+action = [{name = "u"}]
+objective = {minimize = "x^2"}
+constraint = [{name = "near", value = "x^2", at_most = 40}]
+policy = {base = ["20 - 0.3*x"]}`
+	m := reviewBase(t, hover, 32)
+	wantLimit(t, "delay", m.Actions[0].Delay, linearLoop{mat.NewDense(1, 1, []float64{0.9}), []float64{1}, []float64{-0.3}}.delayMargin(), 0)
+	if resting := reviewBase(t, strings.Replace(hover, "init = 1", "init = 0", 1), 32); m.AtRest || !resting.AtRest {
+		t.Errorf("at rest from 1: %v, and from 0: %v", m.AtRest, resting.AtRest)
+	}
+}
+
 func TestAPolicyRemembersWhatItCommandedAndNotWhatArrived(t *testing.T) {
 	// Were the gain to reach "last", the action would grow by it at every step.
 	m := reviewBase(t, `discount = 1

@@ -201,7 +201,7 @@ func (t *Trainer) Finish(ctx context.Context) (*Result, error) {
 	for i, best := range outcome.Best {
 		r.Constraints[i].Best = new(Number(best))
 	}
-	if r.Review, err = reviewQuickly(ctx, cmp.Or(outcome.Searched, t.searched), searchedOn, r); err != nil {
+	if err := reviewQuickly(ctx, cmp.Or(outcome.Searched, t.searched), searchedOn, r); err != nil {
 		return nil, err
 	}
 	return t.withInputs(ctx, r, outcome.Verdict)

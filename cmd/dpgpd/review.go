@@ -114,12 +114,12 @@ func printReview(c *console, m *solver.Margins, page string) {
 			c.printTable(table)
 		}
 	}
-	c.print("\nEach limit is for one change alone, on %s. A dash means that none was found.", counted(int64(m.Episodes), "episode"))
+	c.print("\nEach limit is for one change alone, on %s. A dash means that none was found within 10 spreads, a gain of 100 or 64 steps.", counted(int64(m.Episodes), "episode"))
 	if len(culprits) > 1 {
 		c.print("In brackets is what gives way: %s.", strings.Join(slices.Sorted(maps.Keys(culprits)), ", "))
 	}
-	if len(m.LeftOut) > 0 {
-		c.print("Not varied: %s.", someOf(m.LeftOut))
+	if scope := report.Scope(m); scope != "" {
+		c.print("%s", scope)
 	}
 	if page != "" {
 		c.print("Report: %s", page)

@@ -38,7 +38,7 @@ func TestAStoredReviewOpensWhole(t *testing.T) {
 		t.Fatal(err)
 	}
 	dpgpd(t, exitDone, "report", dir)
-	if page := textOf(t, dir, run.ReportFile); strings.Contains(page, "leak down to") || !strings.Contains(page, "This is the quick review") {
+	if page := textOf(t, dir, run.ReportFile); strings.Contains(page, "leak down to") || !strings.Contains(page, "That is a quick look") {
 		t.Error("the page does not fall back on the quick review")
 	}
 }

@@ -55,7 +55,7 @@ func printTraining(c *console, result *solver.Result, r *run.Run) {
 		c.print("\n%s", strings.Join(lines, "\n"))
 	}
 	if result.Review != nil && result.Review.Broken == "" {
-		c.print("\n%s\nThat is a quick look at the inputs and actions. For all the margins: dpgpd review %s", report.Tightest(result.Review), run.ShellWord(r.Dir))
+		c.print("\n%s\n%s For all the margins: dpgpd review %s", report.Tightest(result.Review), report.Scope(result.Review), run.ShellWord(r.Dir))
 	}
 	printNotes(c, result.Notes)
 	if lines := choiceLines(result, r); len(lines) > 0 {

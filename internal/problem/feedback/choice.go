@@ -1,6 +1,7 @@
 package feedback
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -34,6 +35,14 @@ func (c Choice) Scores() int {
 
 // Discrete holds if the action takes separate values.
 func (c Choice) Discrete() bool { return c.Integer || c.Values != nil }
+
+// NearestZero is the value of the action's kind that is, whatever its limits.
+func (c Choice) NearestZero() float64 {
+	if c.Values == nil {
+		return 0
+	}
+	return slices.MinFunc(c.Values, func(a, b float64) int { return cmp.Compare(math.Abs(a), math.Abs(b)) })
+}
 
 // Allows reports whether a value is of the action's kind.
 func (c Choice) Allows(value float64) bool {

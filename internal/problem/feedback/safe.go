@@ -1,7 +1,6 @@
 package feedback
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -19,12 +18,8 @@ func (l *Law) Safe(tooLarge float64) *lane.Program {
 	}
 	limits := l.trustedLimits(b, tooLarge)
 	for i := range actions {
-		nearest := 0.0
-		if values := l.Choices.At(i).Values; values != nil {
-			nearest = slices.MinFunc(values, func(a, b float64) int { return cmp.Compare(math.Abs(a), math.Abs(b)) })
-		}
 		low, high := limits.of(i) // both are allowed values, so the clip gives one
-		actions[i] = b.Apply(lane.Min, b.Apply(lane.Max, b.Const(nearest), low), high)
+		actions[i] = b.Apply(lane.Min, b.Apply(lane.Max, b.Const(l.Choices.At(i).NearestZero()), low), high)
 	}
 	return b.Finish(actions...)
 }

@@ -1,9 +1,7 @@
 package model
 
 import (
-	"cmp"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/graph"
@@ -127,13 +125,15 @@ func (d *Draft) dropLines() {
 	d.sizes[RoleState], d.lines = d.sizes[RoleState]-len(added), nil
 }
 
-// settleRests fills each line with the allowed value nearest 0.
+// Rest is the allowed value nearest 0, of one element of the actions.
+func (s *Spec) Rest(action int) float64 {
+	return min(max(s.Choices.At(action).NearestZero(), s.Min[action]), s.Max[action])
+}
+
+// settleRests fills each line with its action's Rest.
 func (d *Draft) settleRests(s *Spec) error {
 	for i := range s.Delays {
-		s.Delays[i].Rest = min(max(0, s.Min[i]), s.Max[i])
-		if values := s.Choices.At(i).Values; values != nil {
-			s.Delays[i].Rest = slices.MinFunc(values, func(a, b float64) int { return cmp.Compare(math.Abs(a), math.Abs(b)) })
-		}
+		s.Delays[i].Rest = s.Rest(i)
 	}
 	for i, line := range d.lines {
 		for _, e := range line {

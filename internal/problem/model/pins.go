@@ -20,6 +20,8 @@ type Pins struct {
 type Pin struct {
 	Variable
 	First int
+	// Param holds if it stands for one.
+	Param bool
 }
 
 // settlePins follows Init, whose variables these are.
@@ -27,7 +29,7 @@ func (d *Draft) settlePins(s *Spec, init []drawn) error {
 	pins, first, read := &Pins{}, 0, d.readByThePlant()
 	for _, e := range d.withRole(RoleEpisodeNoise) {
 		if read[e.Value] && (!e.added || given(e.nominal)) {
-			pins.Noises = append(pins.Noises, Pin{Variable{strings.Trim(e.Name, "()"), e.Size}, first})
+			pins.Noises = append(pins.Noises, Pin{Variable{strings.Trim(e.Name, "()"), e.Size}, first, e.added})
 		}
 		first += e.Size
 	}
@@ -59,12 +61,20 @@ func (d *Draft) settlePins(s *Spec, init []drawn) error {
 	return err
 }
 
-// readByThePlant marks the variables that something other than the controller reads.
+// readByThePlant marks the variables that something other than the controller reads, but for those that give a delay:
+// its line is only as long as their draws need.
 func (d *Draft) readByThePlant() map[graph.Expr]bool {
 	read := map[graph.Expr]bool{}
 	for _, x := range slices.DeleteFunc(d.plantParts(), func(x graph.Expr) bool { return !given(x) }) {
 		for _, input := range graph.Inputs(x) {
 			read[input] = true
+		}
+	}
+	for _, e := range d.withRole(RoleAction) {
+		if given(e.Delay) {
+			for _, input := range graph.Inputs(e.Delay) {
+				read[input] = false
+			}
 		}
 	}
 	return read

@@ -162,8 +162,8 @@ func TestACrashInALargeSampleBringsStress(t *testing.T) {
 		labtest.Check(s.survey(t.Context()))
 		labtest.Check(s.open(t.Context()))
 		s.Effort += lab.Second / 10
-		if labtest.Check(s.close(t.Context(), labtest.Affine(gain, 0))); s.Fragile != want {
-			t.Errorf("with the gain %v, fragile is %v", gain, s.Fragile)
+		if labtest.Check(s.close(t.Context(), labtest.Affine(gain, 0))); s.CrashesRarely != want {
+			t.Errorf("with the gain %v, fragile is %v", gain, s.CrashesRarely)
 		}
 	}
 }

@@ -217,8 +217,8 @@ func (t *training) close(ctx context.Context, winner lab.Candidate) error {
 	if plan[e.Line].role == explores && gain > agreement { // what gained nothing on the old best has yet to try the new
 		t.reopen(func(other entry) bool { return other.Rung == e.Rung && plan[other.Line].role != explores })
 	}
-	if t.SeenDiverging && !t.Fragile && t.ladder.isTop(e.Rung) && slices.ContainsFunc(compared, func(c lab.Candidate) bool { return c.Shape.Equal(winner.Shape) && lab.RarelyCrashes(c.At, worth) }) {
-		t.Fragile = true
+	if t.SeenDiverging && !t.CrashesRarely && t.ladder.isTop(e.Rung) && slices.ContainsFunc(compared, func(c lab.Candidate) bool { return c.Shape.Equal(winner.Shape) && lab.RarelyCrashes(c.At, worth) }) {
+		t.CrashesRarely = true
 		t.reopen(every)
 	}
 	if e.Line == swarming && e.Doublings == 1 && !t.FavoursSwarms {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
@@ -47,22 +48,37 @@ func (r *Review) benches(ctx context.Context, spec *model.Spec) ([]*bench, error
 	for i := range spec.Signals {
 		first.signals = append(first.signals, i)
 	}
-	later := &bench{Review: r, episodes: max(r.Episodes/laterShare, min(r.Episodes, fewestEpisodes)), later: true}
-	var windows []model.Window
-	for _, i := range spec.Lasting() {
-		later.signals, windows = append(later.signals, i), append(windows, model.Window{Signal: i, Stretch: laterStretch})
-	}
-	if err := first.load(ctx, spec); err != nil || windows == nil || !r.Depth.later || laterStretch*spec.Horizon > model.MaxHorizon {
+	if err := first.load(ctx, spec); err != nil || !spec.RunsOn || !r.Depth.later || laterStretch*spec.Horizon > model.MaxHorizon {
 		return []*bench{first}, err
 	}
-	long, err := spec.Extended(windows, laterStretch)
-	if err == nil {
-		err = later.load(ctx, long)
-	}
-	if err != nil || later.diverged(later.unchanged) { // the verdict has found that this does not count
+	later, err := r.laterBench(ctx, spec)
+	if err != nil || later == nil || later.diverged(later.unchanged) { // the verdict has found that this does not count
 		return []*bench{first}, err
 	}
 	return []*bench{first, later}, nil
+}
+
+// laterBench starts each sum anew in its stretch, since a discount would hide a loop that is unstable. It is nil if no signal counts there.
+func (r *Review) laterBench(ctx context.Context, spec *model.Spec) (*bench, error) {
+	b := &bench{Review: r, episodes: max(r.Episodes/laterShare, min(r.Episodes, fewestEpisodes)), later: true}
+	averaged, windows := *spec, []model.Window{}
+	averaged.Signals = slices.Clone(spec.Signals)
+	for i, signal := range spec.Signals {
+		if signal.Over == model.Sum {
+			averaged.Signals[i].Over = model.Average
+		}
+	}
+	if b.signals = averaged.Lasting(); b.signals == nil {
+		return nil, nil
+	}
+	for _, i := range b.signals {
+		windows = append(windows, model.Window{Signal: i, Stretch: laterStretch})
+	}
+	long, err := averaged.Extended(windows, laterStretch)
+	if err != nil {
+		return nil, err
+	}
+	return b, b.load(ctx, long)
 }
 
 func (b *bench) load(ctx context.Context, spec *model.Spec) (err error) {
@@ -84,10 +100,10 @@ func (b *bench) run(ctx context.Context, trials []trial, each func(t trial, rows
 			short = append(short, t)
 		}
 	}
-	if err := b.call(ctx, changedLoop{b.loop, min(shortDelay, b.longestDelay())}, short, each); err != nil {
+	if err := b.call(ctx, changedLoop{b.loop, min(shortDelay, b.longestDelay()), b.Spec.RunsOn}, short, each); err != nil {
 		return err
 	}
-	return b.call(ctx, changedLoop{b.loop, b.longestDelay()}, long, each)
+	return b.call(ctx, changedLoop{b.loop, b.longestDelay(), b.Spec.RunsOn}, long, each)
 }
 
 // call takes all the trials at once, unless their rows would be too many.
@@ -147,7 +163,7 @@ func (b *bench) givesWay(rows []float64) (name string) {
 	}
 	most := 0.0
 	for i, signal := range b.signals {
-		if used := b.shareUsed(b.Standings[signal], b.column(b.unchanged, i), b.column(rows, i)); used > max(most, 1) {
+		if used := b.shareUsed(signal, b.column(b.unchanged, i), b.column(rows, i)); used > max(most, 1) {
 			name, most = b.Standings[signal].Name, used
 		}
 	}
@@ -156,7 +172,12 @@ func (b *bench) givesWay(rows []float64) (name string) {
 
 // shareUsed is how far a change moves a signal on the same episodes, over the room that the verdict left it. That room is
 // taken to be no less than the episodes can tell, or a single one that changed by chance would end every margin.
-func (b *bench) shareUsed(s Standing, before, after []float64) float64 {
+func (b *bench) shareUsed(signal int, before, after []float64) float64 {
+	s, restarted := b.Standings[signal], b.later && b.Spec.Signals[signal].Over == model.Sum
+	if restarted {
+		floats.Scale(stepsInASum(b.Spec), before)
+		floats.Scale(stepsInASum(b.Spec), after)
+	}
 	for i := range after {
 		after[i] -= before[i%len(before)]
 	}
@@ -175,5 +196,16 @@ func (b *bench) shareUsed(s Standing, before, after []float64) float64 {
 	// A later stretch may have more room than the first, or less. Its few episodes show only what is plain.
 	more := math.Copysign(1, shift) * (s.Value - own)
 	more = max(more, min(more+clearly*ownSpread/math.Sqrt(float64(len(before))), 0))
+	if restarted { // no verdict holds it to its bound there
+		more = max(more, 0)
+	}
 	return math.Abs(shift) / (max(room+more, 0) + 2*clearly*noise)
+}
+
+// stepsInASum is the sum of the discount's weights.
+func stepsInASum(spec *model.Spec) float64 {
+	if spec.Discount == 1 {
+		return float64(spec.Horizon)
+	}
+	return (1 - math.Pow(spec.Discount, float64(spec.Horizon))) / (1 - spec.Discount)
 }

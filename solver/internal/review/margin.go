@@ -118,13 +118,10 @@ func allWhole(values []float64) bool {
 
 // centreOf gives the mean of some values, to the digits that matter beside their spread, and that spread. If they are all one, it gives that and its size.
 func centreOf(values []float64) (centre, scale float64, varies bool) {
-	if len(values) == 0 {
+	if len(values) == 0 || stat.PopStdDev(values, nil) == 0 && math.Abs(values[0]) < math.SmallestNonzeroFloat32 {
 		return 0, 1, false
 	}
 	if least := slices.Min(values); slices.Max(values)-least <= 1e-12*math.Abs(least) {
-		if least == 0 {
-			return 0, 1, false
-		}
 		return least, math.Abs(least), false
 	}
 	centre, scale = stat.PopMeanStdDev(values, nil)
@@ -173,6 +170,9 @@ func paramsOf(spec *model.Spec, pins []model.Pin, stream philox.Stream) (params 
 				continue
 			}
 			centre, scale, varies := centreOf(values)
+			if pin.Param && varies { // a fit's doubt is no measure of how far it may go
+				scale = max(scale, math.Abs(centre))
+			}
 			below := smoothLadder(scale, farthest*max(math.Abs(centre)/scale, 1))
 			above := below
 			if varies && allWhole(values) {

@@ -15,15 +15,11 @@ func (r *Review) openParams(ctx context.Context) (spec *model.Spec, err error) {
 	o := opening{stated: r.Spec, spec: r.Spec}
 	o.open(ctx, fewEnough(r.Spec.Params, func(v model.Variable) model.Variable { return v }))
 	var pins []model.Pin
-	all := r.Spec.Params
 	if o.spec.Pins != nil {
 		pins = fewEnough(o.spec.Pins.Noises, func(p model.Pin) model.Variable { return p.Variable })
-		for _, pin := range o.spec.Pins.Noises {
-			all = append(slices.Clip(all), pin.Variable)
-		}
 	}
-	for _, v := range all {
-		if !slices.ContainsFunc(pins, func(p model.Pin) bool { return p.Name == v.Name }) && !slices.Contains(r.LeftOut, v.Name) {
+	for _, v := range slices.Concat(r.Spec.Params, model.StatedVariables(r.Spec.EpisodeNoises)) {
+		if !slices.ContainsFunc(pins, func(p model.Pin) bool { return p.Name == v.Name }) {
 			r.LeftOut = append(r.LeftOut, v.Name)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/dpgpd/dpgpd/internal/compiler/philox"
 	"github.com/dpgpd/dpgpd/internal/problem/feedback"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
+	"github.com/dpgpd/dpgpd/internal/problem/rollout"
 )
 
 // Divergence is what gives way where an episode becomes NaN or infinite.
@@ -65,7 +66,9 @@ type Review struct {
 	Inputs, Actions, Params []Subject
 	// LeftOut names the params that cannot vary or are too many, and what a quick review could not afford.
 	LeftOut []string
-	Steps   int64
+	// AtRest holds if no input ever changes, so that no instability can show.
+	AtRest bool
+	Steps  int64
 }
 
 // Run finds all the margins side by side: each call of the backend has the next case of every one.
@@ -75,6 +78,9 @@ func (r *Review) Run(ctx context.Context) error {
 		return err
 	}
 	r.Inputs, r.Actions, r.Steps = inputsOf(r.Spec, visits), actionsOf(r.Spec, visits, r.longestDelay()), steps
+	r.AtRest = !slices.ContainsFunc(visits, func(v rollout.Visit) bool {
+		return !slices.Equal(v.Obs[:r.Spec.ObsSize], visits[0].Obs[:r.Spec.ObsSize])
+	})
 	spec := r.Spec
 	if r.Depth.params {
 		if spec, err = r.openParams(ctx); err != nil {

@@ -1,8 +1,6 @@
 package review
 
 import (
-	"slices"
-
 	"github.com/dpgpd/dpgpd/internal/compiler/engine"
 	"github.com/dpgpd/dpgpd/internal/compiler/graph"
 	"github.com/dpgpd/dpgpd/internal/compiler/lane"
@@ -26,6 +24,8 @@ func (c *changes[T]) fields() []*T {
 type changedLoop struct {
 	*rollout.Loop
 	longestDelay int
+	// inService holds for a plant that runs on. It gets the first action until that arrives, so that a delay is no dropout at the start.
+	inService bool
 }
 
 func (l changedLoop) sizes() []int {
@@ -77,7 +77,7 @@ func (l changedLoop) scan() engine.Scan {
 		if l.Pins != nil {
 			x = l.Pins.Init.Call(c.pinned, c.values, in.Uniforms, in.Normals)
 		}
-		return graph.Concat(l.Begin(x).Pack(), graph.Vector(1), graph.Zeros(l.longestDelay+l.ActionSize)), graph.Of(l.Horizon)
+		return graph.Concat(l.Begin(x).Pack(), graph.Vector(1), l.resting(c), graph.Zeros(l.ActionSize)), graph.Of(l.Horizon)
 	}
 	scan.Step = func(in engine.Inputs) graph.Expr {
 		c, carry, normals := l.changes(in.Params), graph.Read(in.Carry), graph.Read(in.Normals)
@@ -95,19 +95,22 @@ func (l changedLoop) scan() engine.Scan {
 	return scan
 }
 
-// delay holds one action back. Until the first arrives the plant gets 0 or, where that is not allowed, the first.
+// resting is the delayed action's past at the start, as it would be for a stated delay.
+func (l changedLoop) resting(c changes[graph.Expr]) graph.Expr {
+	rests := make([]float64, l.ActionSize)
+	for i := range rests {
+		rests[i] = l.Rest(i)
+	}
+	return graph.Gather(c.delayed.Dot(rests), l.longestDelay, func(int) int { return 0 })
+}
+
+// delay holds one action back.
 func (l changedLoop) delay(c changes[graph.Expr], actions, past, t graph.Expr) (arrived, next graph.Expr) {
 	if l.longestDelay == 0 {
 		return actions, past
 	}
-	lacksZero := make([]float64, l.ActionSize)
-	for i := range lacksZero {
-		if l.Min[i] > 0 || l.Max[i] < 0 || !l.Choices.At(i).Allows(0) {
-			lacksZero[i] = 1
-		}
-	}
-	if slices.Contains(lacksZero, 1) {
-		past = t.Select(past, c.delayed.Mul(lacksZero).Dot(actions))
+	if l.inService {
+		past = t.Select(past, c.delayed.Dot(actions))
 	}
 	return c.delayed.Select(c.lag.Dot(past), actions), graph.Concat(c.delayed.Dot(actions), past).Slice(0, l.longestDelay)
 }

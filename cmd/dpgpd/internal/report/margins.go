@@ -36,6 +36,23 @@ func Tightest(m *solver.Margins) string {
 	return fmt.Sprintf("The tightest margin is %s. Past that, %s.", describeMargin(ranked[0]), givesWay(ranked[0].GivesWay))
 }
 
+// Scope says what a review did not cover, if anything.
+func Scope(m *solver.Margins) string {
+	var said []string
+	switch covered := len(m.Inputs) + len(m.Actions); {
+	case m.Quick && m.LeftOut != nil:
+		said = append(said, fmt.Sprintf("That is a quick look at %d of the %d inputs and actions.", covered, covered+len(m.LeftOut)))
+	case m.Quick:
+		said = append(said, "That is a quick look at the inputs and actions.")
+	case m.LeftOut != nil:
+		said = append(said, "Not varied: "+list(m.LeftOut)+".")
+	}
+	if m.AtRest {
+		said = append(said, "Nothing moves the inputs, so no instability can show: give the plant noise, or another start.")
+	}
+	return strings.Join(said, " ")
+}
+
 func givesWay(name string) string {
 	switch name {
 	case "objective":
@@ -72,7 +89,7 @@ func describeMargin(m solver.Margin) string {
 	case "gain_high":
 		return "a gain up to " + limit + " on " + name
 	case "delay":
-		return "a delay of up to " + limit + strings.TrimSuffix(" steps", map[bool]string{true: "s"}[m.Limit == 1]) + " on " + name
+		return "an added delay of up to " + counted(int(m.Limit), "step") + " on " + name
 	case "low":
 		return name + " down to " + limit + " (from " + significant(m.Nominal, 6) + ")"
 	default:
@@ -84,7 +101,7 @@ func drawMargins(m *solver.Margins) *marginsView {
 	if m == nil {
 		return nil
 	}
-	view, ranked := &marginsView{Sentence: Tightest(m)}, m.Ranked()
+	view, ranked := &marginsView{Sentence: Tightest(m) + " " + Scope(m)}, m.Ranked()
 	if m.Broken != "" || len(ranked) == 0 {
 		return view
 	}
@@ -99,8 +116,5 @@ func drawMargins(m *solver.Margins) *marginsView {
 	}
 	view.Caption = fmt.Sprintf("The %d tightest of %d limits, each for one change alone, on %s episodes. A bar is the change as a share of the spread of the input, "+
 		"action or noise, or of the param's value; a step of delay counts as 10%%.", len(view.Bars), len(ranked), count(m.Episodes))
-	if m.Quick {
-		view.Caption += " This is the quick review, which is rough: dpgpd review sharpens it, and adds the params."
-	}
 	return view
 }

@@ -2,6 +2,7 @@ package accept
 
 import (
 	"context"
+	"fmt"
 	"math"
 
 	"github.com/dpgpd/dpgpd/internal/compiler/philox"
@@ -32,23 +33,39 @@ const (
 // does not survive, since greater ones would cost it too much.
 var errorSizes = []float64{0.01, 0.001}
 
-// tryHardened gives a verdict only if it has certified a policy in place of a fragile one. A try that fails is used up.
+// tryHardened gives a verdict only if it has certified a policy in place of a fragile one. A try that fails is used up,
+// and the fragile policy is then readied for the next.
 func (t *Trial) tryHardened(ctx context.Context) (c lab.Candidate, verdict *certify.Verdict, err error) {
-	hardened, err := t.harden(ctx)
-	if hardened == nil || err != nil {
+	h, err := t.testFragility(ctx)
+	if h == nil || err != nil {
 		return c, nil, err
 	}
-	if verdict, err = t.try(ctx, hardened[0]); err != nil || verdict.Status != certify.Feasible {
+	hardened, cost, err := h.search(ctx)
+	if t.Spent = h.shaken.Spent; hardened != nil && err == nil {
+		verdict, err = t.try(ctx, hardened[0])
+	}
+	found := fmt.Sprintf("noise of %g%% of each input's and action's spread", 100*h.size)
+	switch {
+	case err != nil:
+		return c, nil, err
+	case verdict != nil && verdict.Status == certify.Feasible:
+		t.Notes = append(t.Notes, "the best policy did not survive "+found+", so the search went on to this one, which does better there")
+		return hardened[0], verdict, nil
+	case verdict != nil:
 		t.tries++
-		return c, nil, err
+		t.Aim.Margins = Margins(t.Lab, t.Aim, t.climb.At, t.Episodes, t.tries)
+		err = t.prepare(ctx)
 	}
-	t.Notes = append(t.Notes, "the best policy was fragile under small errors in its inputs and actions, so the search went on under such errors")
-	return hardened[0], verdict, nil
+	outcome := "No sturdier one was found"
+	if hardened == nil && cost > 0 {
+		outcome = fmt.Sprintf("The sturdier one that was found costs %.3g of the objective", cost)
+	}
+	t.Notes = append(t.Notes, fmt.Sprintf("the policy is fragile: it does not survive %s. %s. If the plant has such noise, state it in the problem", found, outcome))
+	return c, nil, err
 }
 
-// harden gives a policy that is about as good as the aimed one and keeps its budgets under small errors, if that one is fragile.
-// If it is not, the trial's noise and effort stay as they were.
-func (t *Trial) harden(ctx context.Context) (hardened []lab.Candidate, err error) {
+// testFragility gives nil unless the aimed policy is fragile. It leaves the trial's noise and effort as they were.
+func (t *Trial) testFragility(ctx context.Context) (fragile *hardening, err error) {
 	own, aside := t.climb.Candidate, t.Open(t.State)
 	if !t.inside(own.At) || !t.leavesATry(t.tryCost()) {
 		return nil, nil
@@ -64,21 +81,17 @@ func (t *Trial) harden(ctx context.Context) (hardened []lab.Candidate, err error
 	if err == nil {
 		h.without, err = aside.EvaluateOne(ctx, h.stream, h.lanes(), own)
 	}
-	fragile := false
 	for i := 0; i < len(errorSizes) && err == nil; i++ {
-		milder := h
-		if err = milder.probe(ctx, aside, spreads, errorSizes[i]); err != nil || !milder.isFragile() {
+		h.size = errorSizes[i]
+		if err = h.probe(ctx, aside, spreads); err != nil || !h.isFragile() {
 			break
 		}
-		h, fragile = milder, true
+		fragile = new(h)
 	}
-	if t.Steps = aside.Steps; !fragile || err != nil {
-		return nil, err
+	if t.Steps = aside.Steps; fragile != nil {
+		fragile.shaken.State = aside.State
 	}
-	h.shaken.State = aside.State
-	hardened, err = h.search(ctx)
-	t.Spent = h.shaken.Spent
-	return hardened, err
+	return fragile, err
 }
 
 // hardening is a search under errors of one size.
@@ -86,6 +99,7 @@ type hardening struct {
 	*Trial
 	// shaken is the simulation with those errors.
 	shaken *lab.Lab
+	size   float64
 	own    lab.Candidate
 	// without and under are the aimed policy, estimated on the same episodes of the stream.
 	without, under lab.Candidate
@@ -98,9 +112,9 @@ func (h *hardening) lanes() int {
 	return min(max(affordable(probeShare), min(int(events/h.Aim.RarestChance()), affordable(4*probeShare)), lab.FewLanes), fewestEpisodes)
 }
 
-func (h *hardening) probe(ctx context.Context, aside *lab.Lab, spreads model.Errors, size float64) error {
+func (h *hardening) probe(ctx context.Context, aside *lab.Lab, spreads model.Errors) error {
 	rigour := h.Rigour
-	rigour.Errors = &model.Errors{Inputs: vec.Scaled(size, spreads.Inputs), Actions: vec.Scaled(size, spreads.Actions)}
+	rigour.Errors = &model.Errors{Inputs: vec.Scaled(h.size, spreads.Inputs), Actions: vec.Scaled(h.size, spreads.Actions)}
 	sim, err := h.Simulate(rigour)
 	if err != nil {
 		return err
@@ -132,12 +146,13 @@ func (h *hardening) isFragile() bool {
 	return false
 }
 
-// search goes on from the aimed policy under the errors, and aims the winner there. It gives none that costs too much, or gains nothing.
-func (h *hardening) search(ctx context.Context) ([]lab.Candidate, error) {
+// search goes on from the aimed policy under the errors, and aims the winner there. It gives none that gains nothing there,
+// and of one that costs too much only that cost.
+func (h *hardening) search(ctx context.Context) (hardened []lab.Candidate, cost float64, err error) {
 	left := func(shape lab.Shape) float64 { return h.Left(shape) - (h.shaken.Effort - h.Effort) - 2*h.tryCost() }
 	effort := min(hardeningShare*h.Effort, left(h.own.Shape)/(1.5*race.Cost))
 	if effort <= 0 {
-		return nil, nil
+		return nil, 0, nil
 	}
 	trial := Trial{Lab: h.shaken, Aim: h.Aim, Archive: &archive.Archive{Free: h.Archive.Free}, Episodes: max(h.Episodes, h.under.At.Lanes), Left: left}
 	field := vec.Each(descend.FromLeader, func(r descend.Recipe) search.Searcher {
@@ -149,7 +164,7 @@ func (h *hardening) search(ctx context.Context) ([]lab.Candidate, error) {
 	}
 	winner, err := trial.race(ctx, h.Aim, effort, field)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	offered, err := trial.Archive.Offer(ctx, h.shaken, h.Aim, h.under.At.Lanes, winner)
 	if err == nil {
@@ -159,26 +174,28 @@ func (h *hardening) search(ctx context.Context) ([]lab.Candidate, error) {
 		err = trial.prepare(ctx)
 	}
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	return h.ifWorthIt(ctx, trial.climb.Candidate)
 }
 
-func (h *hardening) ifWorthIt(ctx context.Context, c lab.Candidate) ([]lab.Candidate, error) {
+func (h *hardening) ifWorthIt(ctx context.Context, c lab.Candidate) (hardened []lab.Candidate, cost float64, err error) {
 	under, err := h.shaken.EvaluateOne(ctx, h.stream, h.under.At.Lanes, c)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	plain := h.Open(h.shaken.State)
 	both, err := plain.Evaluate(ctx, plain.Fresh(), max(h.Episodes/2, 1), h.own, c)
 	if h.shaken.State = plain.State; err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	gain := goal.Gain(h.Aim.Rank(h.under.At, nil, goal.Kept), h.Aim.Rank(under.At, nil, goal.Kept))
-	allowed := hardeningCost*math.Abs(both[0].At.Mean[0]) + 2*both[0].At.SD[0]/math.Sqrt(float64(h.Episodes))
-	if gain > fragileObjective/2 && h.Aim.Within(both[1].At, goal.Barely) && h.loss(both[0], both[1]) <= allowed {
-		c.Prices = h.own.Prices // they were measured on the problem itself
-		return []lab.Candidate{c}, nil
+	if !(gain > fragileObjective/2) || !h.Aim.Within(both[1].At, goal.Barely) {
+		return nil, 0, nil
 	}
-	return nil, nil
+	if cost = h.loss(both[0], both[1]); cost > hardeningCost*math.Abs(both[0].At.Mean[0])+2*both[0].At.SD[0]/math.Sqrt(float64(h.Episodes)) {
+		return nil, cost, nil
+	}
+	c.Prices = h.own.Prices // they were measured on the problem itself
+	return []lab.Candidate{c}, cost, nil
 }

@@ -3,6 +3,7 @@ package accept
 import (
 	"fmt"
 	"math"
+	"strings"
 	"testing"
 
 	"github.com/dpgpd/dpgpd/solver/internal/certify"
@@ -30,15 +31,26 @@ func TestAFragilePolicyGivesWayToOneThatIsAboutAsGood(t *testing.T) {
 	}
 }
 
-func TestHardeningSpendsLittleAndNothingOnASturdyPolicy(t *testing.T) {
-	dear := twins(t, 0.003, 0.05)
-	before := dear.State
-	if hardened := labtest.Must(dear.harden(t.Context())); hardened != nil || dear.Effort == before.Effort {
-		t.Errorf("where it costs about 4%%, a search of the effort %g gave %v", dear.Effort-before.Effort, hardened)
+func TestAFragilePolicyStaysWhereASturdyOneCostsTooMuch(t *testing.T) {
+	tr := twins(t, 0.003, 0.05)
+	policy, verdict, err := tr.Run(t.Context(), nil)
+	if labtest.Check(err); verdict.Status != certify.Feasible || policy.Weights[1] < 300 || len(tr.Notes) != 1 || !strings.Contains(tr.Notes[0], "costs 0.04") {
+		t.Errorf("it is %s at %v, with the notes %q", verdict.Status, policy.Weights, tr.Notes)
 	}
-	sturdy := twins(t, 0.3, 0.002)
-	before = sturdy.State
-	if hardened := labtest.Must(sturdy.harden(t.Context())); hardened != nil || sturdy.Effort != before.Effort || sturdy.Streams != before.Streams {
-		t.Errorf("a sturdy policy became %v, with the effort %g", hardened, sturdy.Effort-before.Effort)
+}
+
+func TestAFailedTryOfTheSturdierPolicyLeavesTheNextToTheFirst(t *testing.T) {
+	tr := twins(t, 0.003, 0.002)
+	tr.Problem = labtest.Must(tr.Problem.WithBound(0, 1e-5)) // which no sample of this size can show
+	if _, verdict, err := tr.tryHardened(t.Context()); verdict != nil || err != nil || tr.tries != 1 || tr.climb.Weights[1] < 300 {
+		t.Errorf("it gave %v and %v, and is at %v after %d tries", verdict, err, tr.climb.Weights, tr.tries)
+	}
+}
+
+func TestNothingIsSpentOnASturdyPolicy(t *testing.T) {
+	tr := twins(t, 0.3, 0.002)
+	before := tr.State
+	if h := labtest.Must(tr.testFragility(t.Context())); h != nil || tr.Effort != before.Effort || tr.Streams != before.Streams {
+		t.Errorf("it counts as fragile, or took the effort %g", tr.Effort-before.Effort)
 	}
 }

@@ -19,7 +19,7 @@ const (
 	// Running means move these shares of the way in each update.
 	slowPace, fastPace = 0.02, 0.2
 	exposureWeight     = 0.1
-	// stress is how hard practice pushes its draws outwards, on a fragile plant.
+	// stress is how hard practice pushes its draws outwards, on a plant that crashes rarely.
 	stress = 16
 	// A price's logarithm moves by up to priceTravel over a whole descent and priceStep in an update, within ±priceRange.
 	priceTravel, priceStep, priceRange = 60.0, 0.05, 8.0
@@ -120,7 +120,7 @@ func (d *Descent) follow(ctx context.Context, l *lab.Lab, aim goal.Aim, r *rule,
 	memory := slices.Clone(d.Memory)
 	memory[r.worth.At], memory[r.restValue.At] = aim.Worth, aim.Goals[0].Sign*aim.RestValue
 	memory[r.cap.At] = d.Recipe.cap() / model.LeastShare(l.Spec.Signals) // the worst episodes are meant to count for more
-	memory[part(r.Params, r.Dials.Stress).At] = stress * vec.Indicator(l.Fragile)
+	memory[part(r.Params, r.Dials.Stress).At] = stress * vec.Indicator(l.CrashesRarely)
 	copy(r.actionUnits.In(memory), l.OutputUnits(d.Shape))
 	for i, g := range aim.Goals {
 		r.signs.In(memory)[i], r.units.In(memory)[i], r.priceUnits.In(memory)[i] = g.Sign, aim.Unit(i), aim.PriceUnit(i)

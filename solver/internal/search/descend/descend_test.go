@@ -108,8 +108,8 @@ func TestPracticeEndsNearlyAsTheProblemIs(t *testing.T) {
 		}
 		labtest.Check(d.begin(t.Context(), b.Lab, b.Aim, labtest.Must(ruleOf(b.Lab, d.Shape, b.Aim))))
 		first := dials(1.05)
-		b.Fragile = true
-		if b.Fragile = dials(900).Stress[0] == 0; b.Fragile {
+		b.CrashesRarely = true
+		if b.CrashesRarely = dials(900).Stress[0] == 0; b.CrashesRarely {
 			t.Error("a fragile plant gets no stress")
 		}
 		usual := cells(b, d, func(r *rule) engine.View { return r.adjoints })[0]

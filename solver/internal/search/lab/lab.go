@@ -111,8 +111,8 @@ type State struct {
 	// Compared holds once the precisions have been seen to differ, and Precise if the search then moved to float64.
 	// RoundsPorts holds once rounding a policy's inputs and actions has been seen to cost a constraint.
 	Compared, Precise, RoundsPorts bool
-	// SeenDiverging holds once some policy has, and Fragile once a good one has been seen to crash in too few episodes for an update to see.
-	Fragile, SeenDiverging bool
+	// SeenDiverging holds once some policy has, and CrashesRarely once a good one has been seen to crash in too few episodes for an update to see.
+	CrashesRarely, SeenDiverging bool
 	// SeenOnBound and SeenInside have a bit for each signal that was on its bound in every episode of some policy,
 	// and for each that some policy took strictly inside its bound.
 	SeenOnBound, SeenInside uint64

@@ -89,7 +89,7 @@ func describeMargin(m solver.Margin) string {
 	case "gain_high":
 		return "a gain up to " + limit + " on " + name
 	case "delay":
-		return "an added delay of up to " + counted(int(m.Limit), "step") + " on " + name
+		return "an added delay of up to " + limit + " on " + name + ", in steps"
 	case "low":
 		return name + " down to " + limit + " (from " + significant(m.Nominal, 6) + ")"
 	default:

@@ -260,7 +260,9 @@ func remainder(mean float64, signal model.Signal) string {
 	low, high := signal.Range()
 	room, unit := min(mean-low, high-mean), ""
 	if signal.Over == model.Ever {
-		room, unit = 100*room, " points"
+		if room, unit = 100*room, " points"; significant(math.Abs(room), 2) == "1" {
+			unit = " point"
+		}
 	}
 	switch {
 	case !finite(room):

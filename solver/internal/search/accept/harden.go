@@ -23,15 +23,16 @@ const (
 	// A policy is fragile if small errors take a budget past its bound by this share of its unit, or a chance to twice its bound,
 	// or cost this share of the objective's worth.
 	fragileBudget, fragileObjective = 0.1, 0.05
-	// hardeningCost is the most that a policy which survives them may give up, as a share of the objective, beside what the certificate cannot tell.
-	hardeningCost = 0.005
 	// The test for fragility, and the search under errors, get these shares of the effort so far.
 	probeShare, hardeningShare = 0.005, 0.3
 )
 
-// errorSizes are those of small errors, as shares of each input's and action's spread. A policy is hardened against the least that it
-// does not survive, since greater ones would cost it too much.
-var errorSizes = []float64{0.01, 0.001}
+// grade is a size of errors, as a share of each input's and action's spread, and the share of the objective that surviving them may cost.
+type grade struct{ size, cost float64 }
+
+// A policy is hardened against the least errors that it does not survive, since greater ones would cost it too much.
+// One that fails at the last would be of no use on any plant, so more may be spent on it.
+var grades = []grade{{0.01, 0.005}, {0.001, 0.01}}
 
 // tryHardened gives a verdict only if it has certified a policy in place of a fragile one. A try that fails is used up,
 // and the fragile policy is then readied for the next.
@@ -40,9 +41,9 @@ func (t *Trial) tryHardened(ctx context.Context) (c lab.Candidate, verdict *cert
 	if h == nil || err != nil {
 		return c, nil, err
 	}
-	hardened, cost, err := h.search(ctx)
-	if t.Spent = h.shaken.Spent; hardened != nil && err == nil {
-		verdict, err = t.try(ctx, hardened[0])
+	c, cost, err := h.search(ctx)
+	if t.Spent = h.shaken.Spent; cost <= h.cost*math.Abs(h.without.At.Mean[0]) && err == nil {
+		verdict, err = t.try(ctx, c)
 	}
 	found := fmt.Sprintf("noise of %g%% of each input's and action's spread", 100*h.size)
 	switch {
@@ -50,14 +51,14 @@ func (t *Trial) tryHardened(ctx context.Context) (c lab.Candidate, verdict *cert
 		return c, nil, err
 	case verdict != nil && verdict.Status == certify.Feasible:
 		t.Notes = append(t.Notes, "the best policy did not survive "+found+", so the search went on to this one, which does better there")
-		return hardened[0], verdict, nil
+		return c, verdict, nil
 	case verdict != nil:
 		t.tries++
 		t.Aim.Margins = Margins(t.Lab, t.Aim, t.climb.At, t.Episodes, t.tries)
 		err = t.prepare(ctx)
 	}
 	outcome := "No sturdier one was found"
-	if hardened == nil && cost > 0 {
+	if verdict == nil && !math.IsInf(cost, 0) {
 		outcome = fmt.Sprintf("The sturdier one that was found costs %.3g of the objective", cost)
 	}
 	t.Notes = append(t.Notes, fmt.Sprintf("the policy is fragile: it does not survive %s. %s. If the plant has such noise, state it in the problem", found, outcome))
@@ -81,8 +82,8 @@ func (t *Trial) testFragility(ctx context.Context) (fragile *hardening, err erro
 	if err == nil {
 		h.without, err = aside.EvaluateOne(ctx, h.stream, h.lanes(), own)
 	}
-	for i := 0; i < len(errorSizes) && err == nil; i++ {
-		h.size = errorSizes[i]
+	for i := 0; i < len(grades) && err == nil; i++ {
+		h.grade = grades[i]
 		if err = h.probe(ctx, aside, spreads); err != nil || !h.isFragile() {
 			break
 		}
@@ -99,7 +100,7 @@ type hardening struct {
 	*Trial
 	// shaken is the simulation with those errors.
 	shaken *lab.Lab
-	size   float64
+	grade
 	own    lab.Candidate
 	// without and under are the aimed policy, estimated on the same episodes of the stream.
 	without, under lab.Candidate
@@ -146,15 +147,13 @@ func (h *hardening) isFragile() bool {
 	return false
 }
 
-// search goes on from the aimed policy under the errors, and aims the winner there. It gives none that gains nothing there,
-// and of one that costs too much only that cost.
-func (h *hardening) search(ctx context.Context) (hardened []lab.Candidate, cost float64, err error) {
+// search goes on from the aimed policy under the errors, and aims the winner there. Its cost is infinite if it is no sturdier.
+func (h *hardening) search(ctx context.Context) (c lab.Candidate, cost float64, err error) {
 	left := func(shape lab.Shape) float64 { return h.Left(shape) - (h.shaken.Effort - h.Effort) - 2*h.tryCost() }
 	effort := min(hardeningShare*h.Effort, left(h.own.Shape)/(1.5*race.Cost))
 	if effort <= 0 {
-		return nil, 0, nil
+		return c, math.Inf(1), nil
 	}
-	trial := Trial{Lab: h.shaken, Aim: h.Aim, Archive: &archive.Archive{Free: h.Archive.Free}, Episodes: max(h.Episodes, h.under.At.Lanes), Left: left}
 	field := vec.Each(descend.FromLeader, func(r descend.Recipe) search.Searcher {
 		r.Noise *= gentleness
 		return descend.New(h.own, h.own, r, effort)
@@ -162,40 +161,38 @@ func (h *hardening) search(ctx context.Context) (hardened []lab.Candidate, cost 
 	if h.own.Shape.Linear() {
 		field = append(field, polish.New(h.own, effort))
 	}
-	winner, err := trial.race(ctx, h.Aim, effort, field)
-	if err != nil {
-		return nil, 0, err
+	trial := Trial{Lab: h.shaken, Aim: h.Aim, Archive: &archive.Archive{Free: h.Archive.Free}, Episodes: max(h.Episodes, h.under.At.Lanes), Left: left}
+	if c, err = trial.race(ctx, h.Aim, effort, field); err == nil {
+		_, err = trial.Archive.Offer(ctx, h.shaken, h.Aim, h.under.At.Lanes, c)
 	}
-	offered, err := trial.Archive.Offer(ctx, h.shaken, h.Aim, h.under.At.Lanes, winner)
 	if err == nil {
-		err = trial.moveTo(ctx, offered[0])
+		err = trial.moveTo(ctx, trial.Archive.Leaders[0])
 	}
 	if err == nil {
 		err = trial.prepare(ctx)
 	}
 	if err != nil {
-		return nil, 0, err
+		return c, 0, err
 	}
-	return h.ifWorthIt(ctx, trial.climb.Candidate)
+	c = trial.climb.Candidate
+	c.Prices = h.own.Prices // they were measured on the problem itself
+	cost, err = h.costOf(ctx, c)
+	return c, cost, err
 }
 
-func (h *hardening) ifWorthIt(ctx context.Context, c lab.Candidate) (hardened []lab.Candidate, cost float64, err error) {
+func (h *hardening) costOf(ctx context.Context, c lab.Candidate) (float64, error) {
 	under, err := h.shaken.EvaluateOne(ctx, h.stream, h.under.At.Lanes, c)
 	if err != nil {
-		return nil, 0, err
+		return 0, err
 	}
 	plain := h.Open(h.shaken.State)
 	both, err := plain.Evaluate(ctx, plain.Fresh(), max(h.Episodes/2, 1), h.own, c)
 	if h.shaken.State = plain.State; err != nil {
-		return nil, 0, err
+		return 0, err
 	}
 	gain := goal.Gain(h.Aim.Rank(h.under.At, nil, goal.Kept), h.Aim.Rank(under.At, nil, goal.Kept))
 	if !(gain > fragileObjective/2) || !h.Aim.Within(both[1].At, goal.Barely) {
-		return nil, 0, nil
+		return math.Inf(1), nil
 	}
-	if cost = h.loss(both[0], both[1]); cost > hardeningCost*math.Abs(both[0].At.Mean[0])+2*both[0].At.SD[0]/math.Sqrt(float64(h.Episodes)) {
-		return nil, cost, nil
-	}
-	c.Prices = h.own.Prices // they were measured on the problem itself
-	return []lab.Candidate{c}, cost, nil
+	return h.loss(both[0], both[1]), nil
 }

@@ -160,3 +160,16 @@ func TestTheBatteryComesWithinThreePercentOfADynamicProgram(t *testing.T) {
 		t.Errorf("the bill is %v", bill)
 	}
 }
+
+func TestAReactorTrainedWithoutSensorNoiseSurvivesALittle(t *testing.T) {
+	testtool.Long(t)
+	_, on := open(t, "polymer.toml")
+	withNoise := func(kelvins string) *envs.Problem {
+		return must(envs.ReadFile("polymer.toml", map[string]string{"jitter": "normal(0, " + kelvins + ")"}))
+	}
+	trained := logged(t, "with none", must(solver.Train(t.Context(), withNoise("0"), on, solver.Settings{Features: "neural"})))
+	r := logged(t, "with 0.01 K", must(solver.Evaluate(t.Context(), withNoise("0.01"), on, trained.Policy, solver.Settings{Episodes: 8000})))
+	if r.Constraints[0].Mean > 0.02 || r.Constraints[1].Mean > 0.02 {
+		t.Errorf("the chances are %+v", r.Constraints)
+	}
+}

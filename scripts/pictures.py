@@ -1,8 +1,8 @@
-"""Draws trained controllers at work, as SVG.
+"""Draws trained controllers at work, as SVG, and takes a screenshot of one report.
 
     python scripts/pictures.py runs/pictures docs/img
 
-Run it from the repository's root, with NumPy installed and dpgpd on PATH. It trains each problem with
+Run it from the repository's root, with NumPy installed and dpgpd and chromium on PATH. It trains each problem with
 --features neural into the first folder, unless a run is already there. Every path is an episode of dpgpd eval.
 """
 
@@ -192,6 +192,13 @@ PICTURES = {
 }
 
 
+def screenshot(run: Path, out: Path) -> None:
+    dpgpd("review", run)
+    with tempfile.TemporaryDirectory() as profile:
+        flags = ["--headless", "--no-sandbox", "--hide-scrollbars", "--disable-background-networking", f"--user-data-dir={profile}", "--window-size=1120,880"]
+        subprocess.run(["chromium", *flags, f"--screenshot={out}", (run / "report.html").absolute().as_uri()], check=True, capture_output=True)
+
+
 def main() -> None:
     if len(sys.argv) != 3:
         sys.exit(__doc__)
@@ -201,6 +208,7 @@ def main() -> None:
         if not (runs / name).exists():
             dpgpd("train", problem, "--features", "neural", "--out", runs / name)
         (out / f"{name}.svg").write_text(draw(runs / name).svg(), encoding="utf-8")
+    screenshot(runs / "hazards", out / "report.png")
 
 
 if __name__ == "__main__":

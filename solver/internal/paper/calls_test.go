@@ -64,8 +64,9 @@ func TestEnvStepsCountEverySimulatedStep(t *testing.T) {
 			if want := int64((taken+1)*rollouts+taken*samples) * horizon; last.EnvSteps != want {
 				t.Errorf("%s: %d iterations took %d steps, want %d", name, taken, last.EnvSteps, want)
 			}
-			if got := must(trainer.Finish(t.Context())).EnvSteps; got != on.steps.Load() {
-				t.Errorf("%s: %d iterations and the verdict count %d steps, and the backend ran %d", name, taken, got, on.steps.Load())
+			result := must(trainer.Finish(t.Context()))
+			if got := result.EnvSteps + result.Review.EnvSteps; got != on.steps.Load() {
+				t.Errorf("%s: %d iterations, the verdict and the review count %d steps, and the backend ran %d", name, taken, got, on.steps.Load())
 			}
 		}
 	}

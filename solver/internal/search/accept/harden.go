@@ -101,7 +101,7 @@ type hardening struct {
 	// shaken is the simulation with those errors.
 	shaken *lab.Lab
 	grade
-	own    lab.Candidate
+	own lab.Candidate
 	// without and under are the aimed policy, estimated on the same episodes of the stream.
 	without, under lab.Candidate
 	stream         philox.Stream

@@ -95,6 +95,7 @@ func matchesRiccati(t *testing.T, seed uint64) (value, multipliers bool) {
 }
 
 func TestAutoMatchesRiccatiOnARandomPlant(t *testing.T) {
+	testtool.Long(t)
 	needVectorPath(t)
 	// This one's multipliers move much with the size of the sample.
 	if value, multipliers := matchesRiccati(t, 5); !value || !multipliers {

@@ -87,6 +87,7 @@ func confirmInNumPy(t *testing.T, r *solver.Result) {
 }
 
 func TestAutoReachesATarget(t *testing.T) {
+	testtool.Long(t)
 	needVectorPath(t)
 	autoTargets[0].check(t, 0)
 }

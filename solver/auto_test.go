@@ -12,6 +12,7 @@ import (
 	"github.com/dpgpd/dpgpd/backend"
 	"github.com/dpgpd/dpgpd/envs"
 	"github.com/dpgpd/dpgpd/internal/problem/model"
+	"github.com/dpgpd/dpgpd/internal/testtool"
 	"github.com/dpgpd/dpgpd/solver"
 )
 
@@ -74,6 +75,7 @@ func within(got solver.Number, want, share float64) bool {
 }
 
 func TestAutoMatchesRiccatiOnAwkwardPlants(t *testing.T) {
+	testtool.Long(t)
 	// The narrow band's margin is dear, so it needs the usual certificate.
 	for name, settings := range map[string]solver.Settings{"unstable": brief, "kelvin": brief, "deterministic": brief, "narrow-band": {}} {
 		problem := hardProblem(t, name, nil)

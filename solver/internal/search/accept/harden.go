@@ -59,7 +59,7 @@ func (t *Trial) tryHardened(ctx context.Context) (c lab.Candidate, verdict *cert
 	}
 	outcome := "No sturdier one was found"
 	if verdict == nil && !math.IsInf(cost, 0) {
-		outcome = fmt.Sprintf("The sturdier one that was found costs %.3g of the objective", cost)
+		outcome = fmt.Sprintf("The sturdier one that was found costs %.4g of the objective", cost)
 	}
 	t.Notes = append(t.Notes, fmt.Sprintf("the policy is fragile: it does not survive %s. %s. If the plant has such noise, state it in the problem", found, outcome))
 	return c, nil, err

@@ -279,3 +279,14 @@ func TestATrainingEndsWithAQuickReview(t *testing.T) {
 		}
 	}
 }
+
+func TestAPeakIsJudgedInALaterStretchOfALongEpisode(t *testing.T) {
+	m := reviewBase(t, `discount = 1
+horizon = 600
+state = [{name = "x", init = 1, next = "1.004*x + u"}]
+action = [{name = "u"}]
+objective = {minimize = "u^2", over = "average"}
+constraint = [{name = "peak", value = "x", over = "max", at_most = 100}]
+policy = {base = ["-0.008*x"]}`, 1)
+	wantLimit(t, "gain_low", m.Actions[0].GainLow, (1.004-math.Pow(100, 1.0/4800))/0.008, 0.02)
+}

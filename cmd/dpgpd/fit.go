@@ -52,8 +52,7 @@ An empty reading is a lost one. A column episode separates experiments.`,
   dpgpd fit tanks.toml --log a.csv --map pump=uEst,level=yEst`,
 		Args: takes("PROBLEM"),
 	}
-	f := &fitFlags{set: setFlag(command), logs: addLogFlags(command), solver: addSolverFlags(command, "seed"), backend: addBackendFlags(command), asJSON: jsonFlag(command)}
-	command.Flags().Lookup("set").Usage = "change param.NAME, noise.NAME, bound.CONSTRAINT or data.NAME.KEY, as `KEY=VALUE` (repeatable)"
+	f := &fitFlags{set: problemSetFlag(command), logs: addLogFlags(command), solver: addSolverFlags(command, "seed"), backend: addBackendFlags(command), asJSON: jsonFlag(command)}
 	textFlag(command, &f.out, "out", "the fitted problem's `file`, which may be PROBLEM itself (default: NAME-fitted.toml, beside it)")
 	f.outputs = addOutputFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error { return f.run(command.Context(), c, args[0]) }

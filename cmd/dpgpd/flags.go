@@ -27,6 +27,13 @@ func jsonFlag(command *cobra.Command) *bool {
 	return command.Flags().Bool("json", false, "print the result as JSON")
 }
 
+// problemSetFlag is setFlag for a command that takes no solver.SETTING.
+func problemSetFlag(command *cobra.Command) *[]string {
+	set := setFlag(command)
+	command.Flags().Lookup("set").Usage = "change param.NAME, noise.NAME, bound.CONSTRAINT or data.NAME.KEY, as `KEY=VALUE` (repeatable)"
+	return set
+}
+
 // setFlag adds --set. A value is not split at its commas, since it may be a vector.
 func setFlag(command *cobra.Command) *[]string {
 	return command.Flags().StringArray("set", nil, "change param.NAME, noise.NAME, bound.CONSTRAINT, data.NAME.KEY or solver.SETTING, as `KEY=VALUE` (repeatable)")

@@ -28,8 +28,7 @@ type subjectFlags struct {
 }
 
 func addSubjectFlags(command *cobra.Command) *subjectFlags {
-	f := &subjectFlags{set: setFlag(command)}
-	command.Flags().Lookup("set").Usage = "change param.NAME, noise.NAME, bound.CONSTRAINT or data.NAME.KEY, as `KEY=VALUE` (repeatable)"
+	f := &subjectFlags{set: problemSetFlag(command)}
 	textFlag(command, &f.policy, "policy", "judge the policy of this `run`, or of a policy.json")
 	return f
 }

@@ -100,14 +100,7 @@ func (d *Draft) sampler(variables []drawn, results []*Entry, known ...int) (Samp
 		}
 		spread(b, draws[roleUniform], args[len(known)])
 		spread(b, draws[roleNormal], args[len(known)+1])
-		for _, v := range variables {
-			b.Bind(v.entry.Value, b.Rebuild(v.value))
-		}
-		values := make([]graph.Expr, len(results))
-		for i, e := range results {
-			values[i] = b.Rebuild(e.Value)
-		}
-		return graph.Concat(values...)
+		return drawInOrder(b, variables, results, func(_ *Entry, value graph.Expr) graph.Expr { return value })
 	}, append(known, counts.Uniforms, counts.Normals)...)
 	if err == nil {
 		_, err = measure(f)
@@ -116,6 +109,18 @@ func (d *Draft) sampler(variables []drawn, results []*Entry, known ...int) (Samp
 		return Sampler{}, Place{}.errorf("the draws: %w", err)
 	}
 	return Sampler{f, counts}, nil
+}
+
+// drawInOrder lets each variable read those before it. taken gives its value from the one that it drew.
+func drawInOrder(b graph.Binding, variables []drawn, results []*Entry, taken func(e *Entry, value graph.Expr) graph.Expr) graph.Expr {
+	for _, v := range variables {
+		b.Bind(v.entry.Value, taken(v.entry, b.Rebuild(v.value)))
+	}
+	values := make([]graph.Expr, len(results))
+	for i, e := range results {
+		values[i] = b.Rebuild(e.Value)
+	}
+	return graph.Concat(values...)
 }
 
 // checkDraws brings each variable's value to its size, and lists the draws that they take.

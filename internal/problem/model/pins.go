@@ -45,18 +45,12 @@ func (d *Draft) settlePins(s *Spec, init []drawn) error {
 		b, pinned, values := graph.Binding{}, graph.Read(args[0]), graph.Read(args[1])
 		spread(b, draws[roleUniform], args[2])
 		spread(b, draws[roleNormal], args[3])
-		for _, v := range init {
-			value := b.Rebuild(v.value)
-			if v.entry.Role == RoleEpisodeNoise {
-				value = pinned.Take(v.entry.Size).Select(values.Take(v.entry.Size), value)
+		return drawInOrder(b, init, d.fullState(), func(e *Entry, value graph.Expr) graph.Expr {
+			if e.Role != RoleEpisodeNoise {
+				return value
 			}
-			b.Bind(v.entry.Value, value)
-		}
-		var x []graph.Expr
-		for _, e := range d.fullState() {
-			x = append(x, b.Rebuild(e.Value))
-		}
-		return graph.Concat(x...)
+			return pinned.Take(e.Size).Select(values.Take(e.Size), value)
+		})
 	}, first, first, s.Init.Uniforms, s.Init.Normals)
 	return err
 }

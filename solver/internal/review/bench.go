@@ -48,7 +48,7 @@ func (r *Review) benches(ctx context.Context, spec *model.Spec) ([]*bench, error
 	for i := range spec.Signals {
 		first.signals = append(first.signals, i)
 	}
-	if err := first.load(ctx, spec); err != nil || !spec.RunsOn || !r.Depth.later || laterStretch*spec.Horizon > model.MaxHorizon {
+	if err := first.load(ctx, spec); err != nil || !spec.RunsOn || !r.Depth.thorough || laterStretch*spec.Horizon > model.MaxHorizon {
 		return []*bench{first}, err
 	}
 	later, err := r.laterBench(ctx, spec)

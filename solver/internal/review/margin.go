@@ -162,6 +162,9 @@ func actionsOf(spec *model.Spec, visits []rollout.Visit, longestDelay int) (acti
 
 // paramsOf covers the noises that can be pinned. One that draws whole numbers may name an option, so it keeps to those that it draws.
 func paramsOf(spec *model.Spec, pins []model.Pin, stream philox.Stream) (params []Subject, err error) {
+	if len(pins) == 0 {
+		return nil, nil
+	}
 	starts, err := drawStarts(spec, stream)
 	for _, pin := range pins {
 		for i, name := range model.ElementNames([]model.Variable{pin.Variable}) {

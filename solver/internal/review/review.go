@@ -29,12 +29,13 @@ type Depth struct {
 	resolution, cases float64
 	longestDelay      int
 	mostEpisodes      int
-	params, later     bool
+	// thorough adds the params and a later stretch, and leaves nothing out to save time.
+	thorough bool
 }
 
 var (
 	// Full finds every margin.
-	Full = Depth{resolution: 0.05, cases: 8, longestDelay: 64, mostEpisodes: 1 << 14, params: true, later: true}
+	Full = Depth{resolution: 0.05, cases: 8, longestDelay: 64, mostEpisodes: 1 << 14, thorough: true}
 	// Quick finds those of the inputs and actions to a factor of two, within the horizon.
 	Quick = Depth{resolution: 1, cases: 4, longestDelay: shortDelay, mostEpisodes: 1 << 11}
 )
@@ -82,7 +83,7 @@ func (r *Review) Run(ctx context.Context) error {
 		return !slices.Equal(v.Obs[:r.Spec.ObsSize], visits[0].Obs[:r.Spec.ObsSize])
 	})
 	spec := r.Spec
-	if r.Depth.params {
+	if r.Depth.thorough {
 		if spec, err = r.openParams(ctx); err != nil {
 			return err
 		}
@@ -141,7 +142,7 @@ func (r *Review) size() {
 		return r.Allowance / (r.Depth.cases * float64((len(r.margins())+1)*r.Spec.Horizon))
 	}
 	least := float64(fewestEpisodes)
-	if r.Depth.params {
+	if r.Depth.thorough {
 		least = max(least, min(events/r.rarest(), mostForAChance))
 	} else {
 		for _, subjects := range []*[]Subject{&r.Inputs, &r.Actions} {
